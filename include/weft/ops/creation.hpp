@@ -1,0 +1,72 @@
+#pragma once
+
+#include <initializer_list>
+
+#include "weft/tensor/tensor.hpp"
+
+namespace weft {
+
+namespace detail {
+Tensor copy_elements(const void* values, std::size_t count, DType dtype, const Shape& shape);
+}  // namespace detail
+
+/// Copies `values`, in row-major order, into a tensor of `shape`. Without a shape the result has one axis.
+template <Element T>
+Tensor tensor(std::span<const T> values, const Shape& shape) {
+  return detail::copy_elements(values.data(), values.size(), dtype_of<T>, shape);
+}
+template <Element T, std::size_t Extent>
+Tensor tensor(std::span<T, Extent> values, const Shape& shape) requires(!std::is_const_v<T>) {
+  return detail::copy_elements(values.data(), values.size(), dtype_of<T>, shape);
+}
+template <Element T>
+Tensor tensor(std::initializer_list<T> values, const Shape& shape) {
+  return detail::copy_elements(values.begin(), values.size(), dtype_of<T>, shape);
+}
+template <Element T>
+Tensor tensor(const std::vector<T>& values, const Shape& shape) {
+  if constexpr (std::same_as<T, bool>) {
+    const std::vector<char> bytes(values.begin(), values.end());
+    return detail::copy_elements(bytes.data(), bytes.size(), DType::boolean, shape);
+  } else {
+    return detail::copy_elements(values.data(), values.size(), dtype_of<T>, shape);
+  }
+}
+template <Element T>
+Tensor tensor(std::span<const T> values) {
+  return tensor(values, {values.size()});
+}
+template <Element T, std::size_t Extent>
+Tensor tensor(std::span<T, Extent> values) requires(!std::is_const_v<T>) {
+  return tensor(values, {values.size()});
+}
+template <Element T>
+Tensor tensor(std::initializer_list<T> values) {
+  return tensor(values, {values.size()});
+}
+template <Element T>
+Tensor tensor(const std::vector<T>& values) {
+  return tensor(values, {values.size()});
+}
+
+// Filled tensors store one element whatever their shape, and join operands on any device.
+
+/// A tensor of rank 0 with the C++ value's dtype.
+Tensor scalar(Scalar value);
+/// The dtype is float32 for a floating value, int64 for an integer, and bool for a bool.
+Tensor full(const Shape& shape, Scalar value);
+Tensor full(const Shape& shape, Scalar value, DType dtype);
+Tensor zeros(const Shape& shape, DType dtype = DType::f32);
+Tensor ones(const Shape& shape, DType dtype = DType::f32);
+Tensor full_like(const Tensor& x, Scalar value);
+Tensor zeros_like(const Tensor& x);
+Tensor ones_like(const Tensor& x);
+
+/// 0, 1, ..., stop - 1.
+Tensor arange(std::int64_t stop, DType dtype = DType::i64);
+
+/// A tensor without values. Ops on it check and infer shapes, and compute nothing.
+Tensor placeholder(const Shape& shape, DType dtype = DType::f32);
+Tensor placeholder(const Spec& spec);
+
+}  // namespace weft

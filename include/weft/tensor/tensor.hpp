@@ -1,0 +1,89 @@
+#pragma once
+
+#include <algorithm>
+#include <iosfwd>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "weft/core/error.hpp"
+#include "weft/core/scalar.hpp"
+#include "weft/core/spec.hpp"
+
+namespace weft {
+
+namespace detail {
+struct Node;
+struct TensorAccess;
+}  // namespace detail
+
+/// An immutable array. Copies are cheap and share their elements, also between threads.
+class Tensor {
+ public:
+  /// A tensor that holds nothing yet. Anything but assigning to it, or asking `defined()`, throws.
+  Tensor() = default;
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) noexcept = default;
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & noexcept = default;
+  ~Tensor() = default;
+
+  bool defined() const { return node_ != nullptr; }
+  const Spec& spec() const;
+  const Shape& shape() const { return spec().shape; }
+  DType dtype() const { return spec().dtype; }
+  Device device() const { return spec().device; }
+  int rank() const { return shape().rank(); }
+  /// The number of elements.
+  std::int64_t size() const { return shape().elements(); }
+  /// The length of one axis. A negative axis counts from the end.
+  std::int64_t size(std::int64_t axis) const;
+
+  /// Converts the elements. Floats become integers by truncation, saturating, and NaN becomes 0; integers wrap.
+  Tensor to(DType dtype) const;
+  Tensor to(Device device) const;
+
+  /// A view of one position on the first axis. A negative index counts from the end.
+  Tensor operator[](std::int64_t index) const;
+
+  /// The only element, converted to `T`.
+  template <Element T>
+  T item() const {
+    T value{};
+    read_item(&value, dtype_of<T>);
+    return value;
+  }
+
+  /// The elements in row-major order, converted to `T`.
+  template <Element T>
+  std::vector<T> to_vector() const {
+    // std::vector<bool> has no array of elements to fill.
+    std::vector<std::conditional_t<std::same_as<T, bool>, char, T>> values(static_cast<std::size_t>(size()));
+    read(values.data(), values.size(), dtype_of<T>);
+    if constexpr (std::same_as<T, bool>) {
+      return {values.begin(), values.end()};
+    } else {
+      return values;
+    }
+  }
+
+  /// Writes the elements in row-major order, converted to `T`. The sizes must be equal.
+  template <Element T, std::size_t Extent>
+  void copy_to(std::span<T, Extent> destination) const {
+    read(destination.data(), destination.size(), dtype_of<T>);
+  }
+
+ private:
+  friend struct detail::TensorAccess;
+
+  void read(void* destination, std::size_t count, DType dtype) const;
+  void read_item(void* destination, DType dtype) const;
+
+  std::shared_ptr<const detail::Node> node_;
+};
+
+/// The values, aligned in rows and abridged when there are many, then the dtype and shape.
+std::string to_string(const Tensor& x);
+std::ostream& operator<<(std::ostream& out, const Tensor& x);
+
+}  // namespace weft

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "weft/tensor/tensor.hpp"
+
+namespace weft {
+
+namespace detail {
+template <class T>
+struct TreeTraits;
+}  // namespace detail
+
+/// Named values, nested to any depth and kept in the order they were added. A Tree is a branch with children, one
+/// tensor, or one plain value. Paths join names with dots: "encoder.0.weight".
+class Tree {
+ public:
+  using Child = std::pair<std::string, Tree>;
+  /// A plain value rides along unchanged, and is part of a `jit` signature.
+  using Value = std::variant<bool, std::int64_t, double, std::string>;
+
+  /// An empty branch.
+  Tree() = default;
+  /// Each name may be a path.
+  Tree(std::initializer_list<Child> children);
+  Tree(Tensor leaf) : content_(std::move(leaf)) {}
+  template <Element T>
+  Tree(T value) {
+    using Stored = std::conditional_t<std::floating_point<T>, double, std::int64_t>;
+    content_ = Value(static_cast<std::conditional_t<std::same_as<T, bool>, bool, Stored>>(value));
+  }
+  explicit Tree(std::string text) : content_(Value(std::move(text))) {}
+
+  Tree(const Tree&) = default;
+  Tree(Tree&&) noexcept = default;
+  Tree& operator=(const Tree&) & = default;
+  Tree& operator=(Tree&&) & noexcept = default;
+  ~Tree() = default;
+
+  bool is_tensor() const { return std::holds_alternative<Tensor>(content_); }
+  bool is_value() const { return std::holds_alternative<Value>(content_); }
+  /// Whether this is a branch without children.
+  bool empty() const { return !is_tensor() && !is_value() && children().empty(); }
+  /// None, unless this is a branch.
+  std::span<const Child> children() const;
+
+  // A path that is absent, or holds something else, throws an error that lists what is there.
+  // The empty path is the tree itself.
+  bool contains(std::string_view path) const;
+  Tensor at(std::string_view path) const;
+  Tree operator[](std::string_view path) const;
+  Value value(std::string_view path) const;
+
+  /// Replaces or adds what is at `path`, making branches on the way.
+  void set(std::string_view path, Tree subtree) &;
+
+  /// Every tensor with its path, in order.
+  std::vector<std::pair<std::string, Tensor>> leaves() const;
+
+ private:
+  friend struct detail::TreeTraits<Tree>;
+
+  const Tree* lookup(std::string_view path) const;
+  const Tree& require(std::string_view path) const;
+
+  std::variant<std::vector<Child>, Tensor, Value> content_;
+};
+
+/// A line per leaf: its path, and its Spec or value.
+std::string to_string(const Tree& tree);
+std::ostream& operator<<(std::ostream& out, const Tree& tree);
+
+}  // namespace weft

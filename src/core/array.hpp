@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+
+#include "core/layout.hpp"
+#include "weft/core/scalar.hpp"
+#include "weft/core/spec.hpp"
+
+namespace weft::detail {
+
+/// Memory on some device. Each back end derives from it to free its own kind.
+struct Buffer {
+  Buffer() = default;
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  virtual ~Buffer() = default;
+
+  std::byte* data = nullptr;  // an address on the CPU; on a GPU, whatever its driver uses
+  std::int64_t bytes = 0;
+};
+
+/// Uninitialised CPU memory, aligned for any vector. Throws a weft::Error if there is not enough.
+std::shared_ptr<Buffer> allocate_host(std::int64_t bytes);
+
+/// Values without a graph: a strided view of a buffer.
+struct Array {
+  Spec spec;
+  Layout layout;
+  std::shared_ptr<Buffer> buffer;  // null in a placeholder
+
+  /// A contiguous, uninitialised array on the CPU. The shape must have passed `check_shape`.
+  static Array on_host(const Shape& shape, DType dtype);
+  /// One stored element, repeated.
+  static Array filled(const Shape& shape, Scalar value);
+
+  std::int64_t bytes() const { return spec.shape.elements() * size_of(spec.dtype); }
+  /// The first element of an array on the CPU.
+  std::byte* data() const { return buffer->data + layout.offset * size_of(spec.dtype); }
+  bool is_contiguous() const { return detail::is_contiguous(spec.shape, layout.strides); }
+  /// Whether this is one element on the CPU, however often repeated. The compiler sees such a value, and it joins
+  /// operands on any device.
+  bool is_filled() const;
+  /// The first element of an array on the CPU.
+  Scalar first() const;
+};
+
+}  // namespace weft::detail

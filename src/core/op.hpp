@@ -1,0 +1,116 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "core/shape_rules.hpp"
+#include "weft/core/scalar.hpp"
+
+namespace weft::detail {
+
+/// How the compiler and the back ends treat an op.
+enum class OpKind : std::uint8_t {
+  source,       // has no operand whose values matter
+  view,         // changes only the layout
+  elementwise,  // its operands broadcast to the result's shape
+  reduction,    // keeps the rank, with size 1 on `axes`
+  other,
+};
+
+// Every primitive, with the attributes that it reads. The operands of an element-wise op share one dtype.
+// clang-format off
+#define WEFT_OPS(X)                                                                                                   \
+  X(input, source)              /* start: which input */                                                              \
+  X(constant, source)           /* start: which constant */                                                           \
+  X(fill, source)               /* value */                                                                           \
+  X(iota, source)               /* the position in row-major order; its operand gives only the device */              \
+  X(identity, view)                                                                                                   \
+  X(stop_gradient, view)                                                                                              \
+  X(reshape, view)                                                                                                    \
+  X(transpose, view)            /* order */                                                                           \
+  X(broadcast, view)                                                                                                  \
+  X(slice, view)                /* axis, start, step */                                                               \
+  X(copy, elementwise)          /* makes a contiguous copy */                                                         \
+  X(cast, elementwise)                                                                                                \
+  X(negative, elementwise)                                                                                            \
+  X(abs, elementwise)                                                                                                 \
+  X(sqrt, elementwise)                                                                                                \
+  X(exp, elementwise)                                                                                                 \
+  X(expm1, elementwise)                                                                                               \
+  X(log, elementwise)                                                                                                 \
+  X(log1p, elementwise)                                                                                               \
+  X(sin, elementwise)                                                                                                 \
+  X(cos, elementwise)                                                                                                 \
+  X(tanh, elementwise)                                                                                                \
+  X(erf, elementwise)                                                                                                 \
+  X(sigmoid, elementwise)                                                                                             \
+  X(softplus, elementwise)                                                                                            \
+  X(relu, elementwise)                                                                                                \
+  X(add, elementwise)                                                                                                 \
+  X(subtract, elementwise)                                                                                            \
+  X(multiply, elementwise)                                                                                            \
+  X(mul_or_zero, elementwise)                                                                                         \
+  X(divide, elementwise)                                                                                              \
+  X(pow, elementwise)                                                                                                 \
+  X(maximum, elementwise)                                                                                             \
+  X(minimum, elementwise)                                                                                             \
+  X(equal, elementwise)                                                                                               \
+  X(not_equal, elementwise)                                                                                           \
+  X(less, elementwise)                                                                                                \
+  X(less_equal, elementwise)                                                                                          \
+  X(logical_and, elementwise)                                                                                         \
+  X(logical_or, elementwise)                                                                                          \
+  X(logical_not, elementwise)                                                                                         \
+  X(shift_right, elementwise)   /* on uint64, by less than 64 */                                                      \
+  X(threefry, elementwise)      /* (key, counter), both uint64: Threefry-2x32 with 20 rounds */                       \
+  X(where, elementwise)         /* (bool, a, b) */                                                                    \
+  X(require, elementwise)       /* (bool, int64 x): x where true; elsewhere 0, and the run fails. message, start */   \
+  X(sum, reduction)                                                                                                   \
+  X(max, reduction)                                                                                                   \
+  X(min, reduction)                                                                                                   \
+  X(matmul, other)              /* [..., m, k] by [..., k, n], with equal leading axes */                             \
+  X(gather, other)              /* (x, int64 indices shaped like the result), axis. The indices are in range */       \
+  X(scatter_add, other)         /* (updates, indices shaped like them) into zeros, axis. The transpose of gather */   \
+  X(pad, other)                 /* axis, start, step. Embeds its operand in zeros: the transpose of slice */          \
+  X(concat, other)              /* axis */                                                                            \
+  X(transfer, other)            /* between devices; never part of a Plan */
+// clang-format on
+
+enum class Op : std::uint8_t {
+#define WEFT_OP_CODE(name, kind) name,
+  WEFT_OPS(WEFT_OP_CODE)
+#undef WEFT_OP_CODE
+};
+
+struct OpInfo {
+  std::string_view name;
+  OpKind kind;
+};
+
+inline constexpr std::array kOps{
+#define WEFT_OP_INFO(name, kind) OpInfo{#name, OpKind::kind},
+    WEFT_OPS(WEFT_OP_INFO)
+#undef WEFT_OP_INFO
+};
+
+constexpr std::string_view name_of(Op op) { return kOps[static_cast<std::size_t>(op)].name; }
+constexpr OpKind kind_of(Op op) { return kOps[static_cast<std::size_t>(op)].kind; }
+
+/// What an op needs besides its operands and the Spec of its result.
+struct Attributes {
+  int axis = 0;
+  AxisMask axes = 0;
+  std::int64_t start = 0;
+  std::int64_t step = 0;
+  std::array<std::uint8_t, kMaxRank> order{};
+  Scalar value{};
+  /// A literal whose {0} is the offending value and whose {1} is `start`.
+  const char* message = nullptr;
+
+  bool operator==(const Attributes&) const = default;
+};
+
+/// What a reduction gives over no elements.
+Scalar reduction_identity(Op op, DType dtype);
+
+}  // namespace weft::detail

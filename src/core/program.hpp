@@ -1,0 +1,47 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/array.hpp"
+#include "core/op.hpp"
+
+namespace weft::detail {
+
+/// The position of an instruction in its Program, and so the name of its result.
+using ValueId = int;
+
+struct Instruction {
+  Op op;
+  Spec spec;
+  std::vector<ValueId> operands{};
+  Attributes attributes{};
+
+  bool operator==(const Instruction&) const = default;
+};
+
+std::size_t hash_of(const Instruction& instruction);
+
+/// A closed, flat function. The first `input_count` instructions are its inputs, and operands precede their users.
+struct Program {
+  std::vector<Instruction> code;
+  std::vector<ValueId> outputs;
+  std::vector<Array> constants;
+  int input_count = 0;
+
+  int size() const { return static_cast<int>(code.size()); }
+  const Instruction& operator[](ValueId id) const { return code[id]; }
+
+  ValueId add(Instruction instruction) {
+    code.push_back(std::move(instruction));
+    return size() - 1;
+  }
+  ValueId add_input(const Spec& spec) { return add({Op::input, spec, {}, {.start = input_count++}}); }
+  /// A filled array becomes a `fill`, whose value the compiler sees.
+  ValueId add_constant(const Array& array);
+};
+
+std::string to_text(const Program& program);
+
+}  // namespace weft::detail
