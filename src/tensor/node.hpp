@@ -69,6 +69,11 @@ inline Tensor apply(Op op, const Shape& shape, DType dtype, std::initializer_lis
 /// The one primitive that changes the device.
 Tensor apply_transfer(const Tensor& x, Device device);
 
+/// `x`, moved to `device` if that is a GPU and `x` is a filled tensor.
+inline Tensor beside(const Tensor& x, Device device) {
+  return !device.is_cpu() && node_of(x).value.is_filled() ? apply_transfer(x, device) : x;
+}
+
 /// The device that `tensors` share; filled ones fit any. Throws if they differ.
 Device common_device(std::string_view caller, std::span<const Tensor> tensors);
 

@@ -1,0 +1,54 @@
+#pragma once
+
+// What a kind of hardware must provide. Everything else, from single ops to training steps, arrives as a Plan.
+
+#include <span>
+
+#include "compiler/compile.hpp"
+
+namespace weft::detail {
+
+/// The memory behind a slot for one run.
+struct Binding {
+  const Buffer* buffer;
+  std::int64_t offset;  // in bytes
+};
+
+/// A Plan, ready to run any number of times and from any thread.
+class Runner {
+ public:
+  virtual ~Runner() = default;
+  /// Takes the inputs and then the outputs. The work may only be queued when this returns, but its checks are done.
+  virtual Failure run(std::span<const Binding> bindings) const = 0;
+};
+
+/// Whether to spend time preparing a Plan so that it runs faster.
+enum class Effort : std::uint8_t { single_op, replayed };
+
+/// One device. Its work happens in the order that it was asked for. Errors are thrown, and leave it usable.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual std::string description() const = 0;
+  virtual Target target() const = 0;
+  virtual std::unique_ptr<Runner> prepare(const Plan& plan, Effort effort) = 0;
+
+  virtual std::shared_ptr<Buffer> allocate(std::int64_t bytes) = 0;
+  /// `source` may be reused as soon as this returns.
+  virtual void upload(const std::byte* source, Binding destination, std::int64_t bytes) = 0;
+  virtual void download(Binding source, std::byte* destination, std::int64_t bytes) = 0;
+  virtual void synchronize() = 0;
+};
+
+/// Loads a GPU's component at first use. Throws if the device cannot be used. Back ends are never destroyed.
+Backend& backend_for(Device device);
+
+/// The one function that a GPU component exports, as `weft_open_backend`.
+using OpenBackend = Backend*(int index);
+
+inline Binding binding_of(const Array& array) {
+  return {array.buffer.get(), array.layout.offset * size_of(array.spec.dtype)};
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "backend/backend.hpp"
+
+namespace weft::detail {
+
+/// A Program, compiled for one device.
+class Compiled {
+ public:
+  Compiled(const Program& program, Device device, const CompileOptions& options, Effort effort);
+
+  /// Returns the outputs that are not updates, in new buffers. Throws if a check fails.
+  std::vector<Array> run(std::span<const Array* const> inputs) const;
+
+  std::size_t kernel_count() const { return kernel_count_; }
+  std::size_t arena_bytes() const { return arena_bytes_; }
+
+ private:
+  Backend* backend_;
+  std::unique_ptr<Runner> runner_;
+  std::vector<Array> outputs_;  // without buffers
+  std::vector<Attributes> checks_;
+  std::size_t kernel_count_;
+  std::size_t arena_bytes_;
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,163 @@
+// Turns operations into Loops: neighbouring links form chains, and temporaries share scratch memory by lifetime.
+
+#include <algorithm>
+#include <map>
+
+#include "backend/cpu/tile_code.hpp"
+
+namespace weft::detail::cpu {
+
+namespace {
+
+LinkCode swapped(LinkCode code) {
+  switch (code) {
+#define WEFT_SWAPPED_LINK(name, other) \
+  case LinkCode::name: return LinkCode::other;
+    WEFT_BINARY_LINKS(WEFT_SWAPPED_LINK)  // NOLINT(bugprone-branch-clone)
+#undef WEFT_SWAPPED_LINK
+    default: return code;
+  }
+}
+
+class Assembler {
+ public:
+  Assembler(TileCode code, const VectorKernels& kernels, TileProgram& program)
+      : code_(std::move(code)), kernels_(kernels), program_(program), uses_left_(code_.places.size()),
+        window_of_(code_.places.size(), -1) {}
+
+  void run() {
+    const std::vector<Operation>& operations = code_.operations;
+    for (const Operation& operation : operations) {
+      for (const int place : operation.in) ++uses_left_[place];
+    }
+    for (std::size_t index = 0; index < operations.size(); ++index) {
+      const Operation& operation = operations[index];
+      if (operation.function != nullptr) {
+        add_loop(operation);
+      } else {
+        const Operation* previous = index > 0 ? &operations[index - 1] : nullptr;
+        const Operation* next = index + 1 < operations.size() ? &operations[index + 1] : nullptr;
+        add_link(operation, same_chain(previous, operation) ? previous : nullptr, same_chain(next, operation) ? next : nullptr);
+      }
+    }
+
+    // The Windows come first in the scratch memory, and only now is their number known.
+    const std::int64_t window_bytes = round_up(std::ssize(program_.origins) * std::int64_t{sizeof(Window)}, 64);
+    for (Origin& origin : program_.origins) {
+      if (origin.slot == Origin::kScratch) origin.offset += window_bytes;
+    }
+    for (Totals& totals : program_.totals) totals.offset += window_bytes;
+    program_.scratch_bytes += window_bytes;
+  }
+
+ private:
+  /// Temporaries of one kind can stand in for each other, even within a chain.
+  using Kind = std::pair<bool, std::int64_t>;
+  Kind kind_of(int place) const { return {code_.places[place].reduced, size_of(code_.places[place].dtype)}; }
+
+  bool same_chain(const Operation* other, const Operation& link) const {
+    return other != nullptr && other->function == nullptr && other->reduced == link.reduced &&
+           code_.places[other->out].dtype == code_.places[link.out].dtype;
+  }
+
+  int add_window(const Origin& origin, const Strides& outer_steps = {}) {
+    program_.origins.push_back(origin);
+    for (int axis = 0; axis < program_.outer_rank; ++axis) {
+      program_.outer_steps.push_back(outer_steps.empty() ? 0 : outer_steps[axis]);
+    }
+    return static_cast<int>(program_.origins.size()) - 1;
+  }
+
+  int window(int index) {
+    const Place& place = code_.places[index];
+    int& window = window_of_[index];
+    if (window >= 0) return window;
+    if (place.origin) return window = add_window(*place.origin, place.outer_steps);
+
+    if (std::vector<int>& spare = spare_windows_[kind_of(index)]; !spare.empty()) {
+      window = spare.back();
+      spare.pop_back();
+      return window;
+    }
+    const std::int64_t row_bytes = size_of(place.dtype) * (place.reduced ? 1 : program_.tile.columns);
+    window = add_window({Origin::kScratch, program_.scratch_bytes, row_bytes});
+    program_.scratch_bytes += round_up(row_bytes * program_.tile.rows, 64);
+    return window;
+  }
+
+  void release_operands(const Operation& operation) {
+    for (const int place : operation.in) {
+      if (--uses_left_[place] == 0 && !code_.places[place].origin && window_of_[place] >= 0) {
+        spare_windows_[kind_of(place)].push_back(window_of_[place]);
+      }
+    }
+  }
+
+  /// Gives the last Loop a place to work on, and keeps it flat only if that place is.
+  int use(int index) {
+    const int used = window(index);
+    const Place& place = code_.places[index];
+    const std::int64_t row_bytes = place.reduced ? 0 : place.stride * program_.tile.columns;
+    Loop& loop = program_.loops.back();
+    if (loop.extent == Loop::Extent::flat && program_.origins[used].row_stride != row_bytes) loop.extent = Loop::Extent::tile;
+    return used;
+  }
+
+  Loop& start_loop(LoopFunction function, const Operation& operation) {
+    using enum Loop::Extent;
+    // In the last tile of a row that is cut into several, the rows of the temporaries do not follow each other.
+    const bool may_be_flat = operation.is_map && program_.has_whole_rows;
+    return program_.loops.emplace_back(
+        Loop{.run = function, .extent = operation.reduced ? reduced : (may_be_flat ? flat : tile), .parameters = operation.parameters});
+  }
+
+  void add_loop(const Operation& operation) {
+    Loop& loop = start_loop(operation.function, operation);
+    for (std::size_t index = 0; index < operation.in.size(); ++index) loop.in[index] = use(operation.in[index]);
+    // A map may write over its operand. Others may still need it.
+    if (operation.is_map) release_operands(operation);
+    loop.out = use(operation.out);
+    if (!operation.is_map) release_operands(operation);
+  }
+
+  void add_link(const Operation& operation, const Operation* previous, const Operation* next) {
+    if (previous == nullptr) start_loop(kernels_[code_.places[operation.out].dtype].chain, operation);
+    std::vector<Link>& links = program_.loops.back().links;
+    const auto with_operand = [&](LinkCode code, int index) {
+      const Place& place = code_.places[index];
+      const bool is_scalar = place.stride == 0 || place.reduced != operation.reduced;
+      links.push_back({static_cast<LinkCode>(static_cast<int>(code) + (is_scalar ? 1 : 0)), use(index)});
+    };
+
+    const int accumulator = previous != nullptr ? previous->out : -1;
+    const std::vector<int>& in = operation.in;
+    if (in.front() != accumulator && in.back() == accumulator) {
+      with_operand(swapped(operation.link), in.front());
+    } else {
+      if (in.front() != accumulator) with_operand(LinkCode::load, in.front());
+      if (in.size() == 2) with_operand(operation.link, in.back());
+      if (in.size() == 1) links.push_back({operation.link, 0});
+    }
+    release_operands(operation);
+
+    const bool next_takes_it = next != nullptr && std::ranges::find(next->in, operation.out) != next->in.end();
+    if (code_.places[operation.out].origin || uses_left_[operation.out] > (next_takes_it ? 1 : 0)) {
+      links.push_back({LinkCode::store, use(operation.out)});
+    }
+  }
+
+  TileCode code_;
+  const VectorKernels& kernels_;
+  TileProgram& program_;
+  std::vector<int> uses_left_;  // per place
+  std::vector<int> window_of_;  // per place
+  std::map<Kind, std::vector<int>> spare_windows_;
+};
+
+}  // namespace
+
+void assemble(TileCode code, const VectorKernels& kernels, TileProgram& program) {
+  Assembler(std::move(code), kernels, program).run();
+}
+
+}  // namespace weft::detail::cpu

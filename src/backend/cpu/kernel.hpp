@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+
+#include "backend/cpu/tile_program.hpp"
+
+namespace weft::detail::cpu {
+
+/// What a kernel runs with. Nothing is allocated once this exists.
+struct RunMemory {
+  const std::intptr_t* slots;  // as in TaskMemory
+  std::byte* scratch;
+  std::int64_t scratch_stride;  // from one task's scratch memory to the next
+  int threads;
+
+  TaskMemory for_task(int index) const { return {slots, scratch + index * scratch_stride}; }
+  std::byte* address(const Access& access) const {
+    return reinterpret_cast<std::byte*>(slots[access.slot] + access.offset);  // NOLINT(performance-no-int-to-ptr)
+  }
+};
+
+class CpuKernel {
+ public:
+  virtual ~CpuKernel() = default;
+  virtual void run(const RunMemory& memory) const = 0;
+  /// Per task.
+  virtual std::int64_t scratch_bytes() const = 0;
+};
+
+std::unique_ptr<CpuKernel> make_kernel(const Region& region, const VectorKernels& kernels);
+std::unique_ptr<CpuKernel> make_kernel(const Product& product, const VectorKernels& kernels);
+std::unique_ptr<CpuKernel> make_kernel(const Scatter& scatter, const VectorKernels& kernels);
+
+/// The longest row that a tile holds whole.
+inline constexpr std::int64_t kMaxRow = 4096;
+
+/// Writes the position on the first `rank` axes of `shape` that comes `flat`-th in row-major order.
+inline void unravel(std::int64_t flat, const Shape& shape, int rank, std::int64_t* position) {
+  for (int axis = rank - 1; axis >= 0; --axis) {
+    position[axis] = flat % shape[axis];
+    flat /= shape[axis];
+  }
+}
+
+inline std::int64_t offset_at(const std::int64_t* position, const Strides& strides, int rank) {
+  std::int64_t offset = 0;
+  for (int axis = 0; axis < rank; ++axis) offset += position[axis] * strides[axis];
+  return offset;
+}
+
+}  // namespace weft::detail::cpu

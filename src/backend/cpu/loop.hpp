@@ -1,0 +1,85 @@
+#pragma once
+
+// A Region runs tile by tile, as a short program of precompiled Loops. A tile is small enough that what one Loop
+// writes is still in the L1 cache when the next reads it.
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+namespace weft::detail::cpu {
+
+/// One value's part of the current tile.
+struct Window {
+  std::intptr_t address;
+  std::int64_t row_stride;  // in bytes
+
+  template <class T>
+  T* row(std::int64_t index) const {
+    return reinterpret_cast<T*>(address + index * row_stride);  // NOLINT(performance-no-int-to-ptr)
+  }
+};
+
+// A chain is a run of cheap float operations on an accumulator of several vectors, which stays in registers from
+// link to link. Comparisons give masks: all ones or all zeros, as wide as the float.
+//
+// These take a second operand from a window: name, and the code that does the same with the operands swapped.
+// clang-format off
+#define WEFT_BINARY_LINKS(X)      \
+  X(load, load)                   \
+  X(add, add)                     \
+  X(subtract, subtract_from)      \
+  X(subtract_from, subtract)      \
+  X(multiply, multiply)           \
+  X(mul_or_zero, mul_or_zero)     \
+  X(divide, divide_into)          \
+  X(divide_into, divide)          \
+  X(maximum, maximum)             \
+  X(minimum, minimum)             \
+  X(equal, equal)                 \
+  X(not_equal, not_equal)         \
+  X(less, greater)                \
+  X(greater, less)                \
+  X(less_equal, greater_equal)    \
+  X(greater_equal, less_equal)    \
+  X(bit_and, bit_and)             \
+  X(bit_or, bit_or)               \
+  X(bit_xor, bit_xor)
+// clang-format on
+
+/// Each binary code is followed by its twin, whose operand is one number per row.
+enum class LinkCode : std::uint8_t {
+#define WEFT_LINK_CODE(name, swapped) name, name##_scalar,
+  WEFT_BINARY_LINKS(WEFT_LINK_CODE)
+#undef WEFT_LINK_CODE
+      store,
+  square,
+  sqrt,
+  relu,
+};
+
+struct Link {
+  LinkCode code;
+  int window;
+};
+
+struct Loop;
+using LoopFunction = void (*)(const Loop& loop, const Window* windows, std::int64_t rows, std::int64_t columns);
+
+/// One pass over a tile. Unless its function says otherwise, the elements of each row are contiguous.
+struct Loop {
+  enum class Extent : std::uint8_t {
+    tile,
+    flat,     // the rows follow each other in every window, so the tile is one long row
+    reduced,  // one row, with an element per row of the tile
+  };
+
+  LoopFunction run = nullptr;
+  Extent extent = Extent::tile;
+  int out = 0;
+  std::array<int, 3> in{};
+  std::array<std::int64_t, 2> parameters{};
+  std::vector<Link> links{};
+};
+
+}  // namespace weft::detail::cpu

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+
+namespace weft::detail::cpu {
+
+/// While it lives, subnormal results on this thread become zero, if `enable`. Subnormal inputs still count.
+class FlushDenormals {
+ public:
+  explicit FlushDenormals(bool enable);
+  FlushDenormals(const FlushDenormals&) = delete;
+  FlushDenormals& operator=(const FlushDenormals&) = delete;
+  ~FlushDenormals();
+
+ private:
+  std::uint64_t saved_;
+  bool changed_;
+};
+
+/// How many tasks to cut `work` into, in units of one vectorised pass over a float. One, unless each thread gains.
+int task_count(std::int64_t work, int threads);
+
+/// Task `index` of `count`.
+struct Task {
+  int index;
+  int count;
+
+  /// This task's share of `total` items is [begin, end).
+  std::int64_t begin(std::int64_t total) const { return total * index / count; }
+  std::int64_t end(std::int64_t total) const { return total * (index + 1) / count; }
+};
+
+void run_tasks(int count, void (*function)(const void* context, Task task), const void* context);
+
+/// Runs `body(Task)` for each task, in the caller's floating-point mode. If the pool is busy, the caller runs them
+/// all, so results never depend on it. `body` must not throw.
+template <class Body>
+void parallel(int count, const Body& body) {
+  if (count == 1) return body(Task{0, 1});
+  run_tasks(count, [](const void* context, Task task) { (*static_cast<const Body*>(context))(task); }, &body);
+}
+
+}  // namespace weft::detail::cpu

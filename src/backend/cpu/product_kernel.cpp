@@ -1,0 +1,191 @@
+// The blocking of a matrix product.
+//
+// A block of b, `depth_` by `columns_`, is packed to stay in L2. A register tile's rows of a stay in L1 while they
+// meet all of it. So c is finished a few whole rows of the block at a time, and the epilogue takes them from L1.
+
+#include <algorithm>
+#include <utility>
+
+#include "backend/cpu/kernel.hpp"
+#include "backend/cpu/parallel.hpp"
+#include "backend/cpu/scalar_math.hpp"
+
+namespace weft::detail::cpu {
+
+namespace {
+
+using std::int64_t;
+
+constexpr int64_t kL1Bytes = 16 << 10;   // the share of each cache that one operand may count on
+constexpr int64_t kL2Bytes = 256 << 10;
+constexpr int64_t kMaxDepth = 512;
+constexpr int64_t kMaxPartialRows = 64 * kTileRows;  // rows of c that wait for the next block of the depth
+
+template <class T>
+void multiply_integers(const Block& block) {
+  const auto at = [](const Matrix& matrix, int64_t row, int64_t column) -> T& {
+    return reinterpret_cast<T*>(matrix.data)[row * matrix.row_stride + column * matrix.column_stride];
+  };
+  for (int64_t i = 0; i < block.rows; ++i) {
+    for (int64_t j = 0; j < block.columns; ++j) {
+      T sum{};
+      for (int64_t k = 0; k < block.depth; ++k) sum = wrapping_add(sum, wrapping_multiply(at(block.a, i, k), at(block.b, k, j)));
+      at(block.c, i, j) = sum;
+    }
+  }
+}
+
+/// The size of each of as few equal blocks as cover `total` with at most about `limit` each.
+int64_t even_block(int64_t total, int64_t limit, int64_t multiple) {
+  return std::min(total, round_up(ceil_div(total, ceil_div(total, limit)), multiple));
+}
+
+class ProductKernel final : public CpuKernel {
+ public:
+  ProductKernel(const Product& product, const VectorKernels& kernels)
+      : product_(product), size_(size_of(product.dtype)), m_(domain()[-2]), n_(domain()[-1]), k_(product.depth) {
+    choose_method(kernels);
+    rows_ = std::min(m_, std::max<int64_t>(kL1Bytes / size_ / columns_ / kTileRows, 1) * kTileRows);
+    band_ = depth_ < k_ ? std::min(m_, round_up(kMaxPartialRows, rows_)) : m_;
+    column_blocks_ = ceil_div(n_, columns_);
+    units_ = extent(domain(), all_axes(batch_rank())) * column_blocks_;
+
+    const Access* store = product.plain_store();
+    has_epilogue_ = store == nullptr;
+    if (has_epilogue_) epilogue_ = translate(product.epilogue, {rows_, columns_}, kernels);
+    scratch_bytes_ = epilogue_.scratch_bytes;
+    if (has_epilogue_) c_offset_ = reserve((depth_ < k_ ? band_ : rows_) * columns_);
+    if (packs_b_) b_offset_ = reserve(depth_ * round_up(columns_, panel_width_));
+    if (packs_a_) a_offset_ = reserve(depth_ * kTileRows);
+  }
+
+  int64_t scratch_bytes() const override { return scratch_bytes_; }
+
+  void run(const RunMemory& memory) const override {
+    const int tasks = task_count(domain().elements() * (k_ / 2 + 1), memory.threads);
+    // Whole blocks of b are the better split, since then each is packed once.
+    const bool by_units = tasks == 1 || units_ % tasks == 0 || units_ >= int64_t{4} * tasks || m_ < int64_t{kTileRows} * tasks;
+    parallel(tasks, [&](Task task) {
+      if (task.count == 1) return run_units(memory, task, 0, units_, 0, m_);
+      if (by_units) return run_units(memory, task, task.begin(units_), task.end(units_), 0, m_);
+      run_units(memory, task, 0, units_, task.begin(m_), task.end(m_));
+    });
+  }
+
+ private:
+  const Shape& domain() const { return product_.epilogue.domain; }
+  int batch_rank() const { return domain().rank() - 2; }
+
+  int64_t reserve(int64_t elements) { return std::exchange(scratch_bytes_, scratch_bytes_ + round_up(elements * size_, 64)); }
+
+  void choose_method(const VectorKernels& all_kernels) {
+    const Strides& a = product_.a.strides;
+    const Strides& b = product_.b.strides;
+    depth_ = k_;
+    columns_ = std::min<int64_t>(n_, 512);
+    if (!is_floating(product_.dtype)) {
+      multiply_ = dispatch(product_.dtype, []<class T>(T) { return &multiply_integers<T>; });
+      return;
+    }
+    const FloatKernels& kernels = all_kernels[product_.dtype];
+    if (std::min(m_, n_) <= 4 && a[-1] == 1 && b[-2] == 1 && k_ >= kernels.lanes) {
+      multiply_ = kernels.dot;
+      return;
+    }
+    multiply_ = kernels.multiply;
+    pack_ = kernels.pack;
+    panel_width_ = kernels.panel_width;
+    depth_ = even_block(k_, kMaxDepth, 4);
+    columns_ = even_block(n_, std::min<int64_t>(kL2Bytes / size_ / depth_, 1024), panel_width_);
+    // Packing pays only for what is read again, and is too spread out to stay in the cache as it is.
+    const bool b_has_vectors = b[-1] == 1 && n_ % kernels.lanes == 0;
+    packs_b_ = !b_has_vectors || (m_ > kTileRows && std::abs(b[-2]) * depth_ * size_ > kL1Bytes);
+    packs_a_ = a[-2] == 1 && std::abs(a[-1]) * depth_ * size_ > 2 * kL1Bytes && columns_ > 2 * panel_width_;
+  }
+
+  Matrix matrix(const RunMemory& memory, const Access& access, const int64_t* batch) const {
+    return {memory.address(access) + offset_at(batch, access.strides, batch_rank()) * size_, access.strides[-2], access.strides[-1]};
+  }
+
+  Matrix from(Matrix matrix, int64_t row, int64_t column) const {
+    matrix.data += (row * matrix.row_stride + column * matrix.column_stride) * size_;
+    return matrix;
+  }
+
+  /// A unit is one block of columns of one matrix in the batch.
+  void run_units(const RunMemory& memory, Task task, int64_t first, int64_t last, int64_t top, int64_t bottom) const {
+    std::array<int64_t, kMaxRank> batch;
+    for (int64_t unit = first; unit < last; ++unit) {
+      int64_t column = 0;
+      if (units_ > 1) column = unit % column_blocks_ * columns_;
+      if (batch_rank() > 0) unravel(unit / column_blocks_, domain(), batch_rank(), batch.data());
+      for (int64_t row = top; row < bottom; row += band_) {
+        const TileShape shape{std::min(band_, bottom - row), std::min(columns_, n_ - column)};
+        run_band(memory, memory.for_task(task.index), {batch.data(), row, column, shape});
+      }
+    }
+  }
+
+  void run_band(const RunMemory& memory, TaskMemory task, const Tile& band) const {
+    const Matrix a = from(matrix(memory, product_.a, band.outer), band.row, 0);
+    const Matrix b = from(matrix(memory, product_.b, band.outer), 0, band.column);
+    const Matrix c = has_epilogue_ ? Matrix{task.scratch + c_offset_, columns_, 1}
+                                   : from(matrix(memory, *product_.plain_store(), band.outer), band.row, band.column);
+    const bool reuses_c = has_epilogue_ && depth_ == k_;
+
+    for (int64_t k = 0; k < k_; k += depth_) {
+      Block block{0, band.shape.columns, std::min(depth_, k_ - k), {}, from(b, k, 0), c, panel_width_, k > 0};
+      if (packs_a_) block.a_buffer = task.scratch + a_offset_;
+      if (packs_b_) {
+        pack_(block.b, block.depth, block.columns, task.scratch + b_offset_);
+        block.b = {task.scratch + b_offset_, panel_width_, 1};
+        block.panel_stride = panel_width_ * block.depth;
+      }
+      for (int64_t row = 0; row < band.shape.rows; row += rows_) {
+        block.rows = std::min(rows_, band.shape.rows - row);
+        block.a = from(a, row, k);
+        if (!reuses_c) block.c = from(c, row, 0);
+        multiply_(block);
+        if (has_epilogue_ && k + depth_ >= k_) {
+          task.product = block.c.data;
+          epilogue_.run(task, {band.outer, band.row + row, band.column, {block.rows, block.columns}});
+        }
+      }
+    }
+  }
+
+  Product product_;
+  int64_t size_;
+  int64_t m_;
+  int64_t n_;
+  int64_t k_;
+
+  void (*multiply_)(const Block&) = nullptr;
+  decltype(FloatKernels::pack) pack_ = nullptr;
+  int64_t panel_width_ = 0;
+  bool packs_a_ = false;
+  bool packs_b_ = false;
+
+  // The sizes of the blocks. A band is the rows that share one packing of b.
+  int64_t depth_ = 0;
+  int64_t columns_ = 0;
+  int64_t rows_ = 0;
+  int64_t band_ = 0;
+  int64_t column_blocks_ = 0;
+  int64_t units_ = 0;
+
+  bool has_epilogue_ = false;
+  TileProgram epilogue_;
+  int64_t scratch_bytes_ = 0;
+  int64_t a_offset_ = 0;
+  int64_t b_offset_ = 0;
+  int64_t c_offset_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<CpuKernel> make_kernel(const Product& product, const VectorKernels& kernels) {
+  return std::make_unique<ProductKernel>(product, kernels);
+}
+
+}  // namespace weft::detail::cpu

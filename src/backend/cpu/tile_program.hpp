@@ -1,0 +1,102 @@
+#pragma once
+
+// A Region, translated into Loops. Its domain is read as [outer..., rows, columns], and a tile is a rectangle of rows
+// and columns at one outer position.
+
+#include <deque>
+
+#include "backend/cpu/vector/kernels.hpp"
+#include "compiler/plan.hpp"
+
+namespace weft::detail::cpu {
+
+struct TileShape {
+  std::int64_t rows;
+  std::int64_t columns;
+};
+
+/// Where a tile lies in the domain.
+struct Tile {
+  const std::int64_t* outer;
+  std::int64_t row;
+  std::int64_t column;
+  TileShape shape;
+};
+
+/// What one task works with.
+struct TaskMemory {
+  /// The address of each of the Plan's slots. Before the first is that of the run's Failure.
+  const std::intptr_t* slots;
+  std::byte* scratch;
+  /// In an epilogue, the product's tile. Its rows are as long as those of a whole tile.
+  std::byte* product = nullptr;
+};
+
+/// How to find a Window, given a tile.
+struct Origin {
+  static constexpr int kFailure = -1;
+  static constexpr int kAbsolute = -2;
+  static constexpr int kScratch = -3;
+  static constexpr int kProduct = -4;
+
+  int slot;
+  std::int64_t offset = 0;
+  std::int64_t row_stride = 0;
+  // The bytes that the window moves by, per row and per column of the tile's position.
+  std::int64_t row_step = 0;
+  std::int64_t column_step = 0;
+};
+
+/// A reduction over more than one tile. Each task combines its tiles into totals in its own scratch memory.
+struct Totals {
+  Op op;
+  DType dtype;
+  std::int64_t offset;
+  std::int64_t count;
+  Access result;
+};
+
+struct TileProgram {
+  TileShape tile{};
+  bool has_whole_rows = false;
+  std::vector<Loop> loops;
+  std::vector<Origin> origins;
+  std::vector<std::int64_t> outer_steps;  // per origin, per outer axis
+  int outer_rank = 0;
+  std::vector<Totals> totals;
+  std::int64_t scratch_bytes = 0;  // the Windows come first
+  std::deque<std::uint64_t> constants;
+
+  TileProgram() = default;
+  TileProgram(TileProgram&&) = default;  // NOLINT(performance-noexcept-move-constructor): std::deque's may throw
+  TileProgram& operator=(TileProgram&&) = default;
+
+  void run(const TaskMemory& memory, const Tile& tile) const;
+};
+
+/// The domain must have at least two axes. Reduced steps other than reductions need tiles of whole rows.
+TileProgram translate(const Region& region, TileShape tile, const VectorKernels& kernels);
+
+inline void TileProgram::run(const TaskMemory& memory, const Tile& at) const {
+  auto* windows = reinterpret_cast<Window*>(memory.scratch);
+  const std::array<std::intptr_t, 3> local{0, reinterpret_cast<std::intptr_t>(memory.scratch),
+                                           reinterpret_cast<std::intptr_t>(memory.product)};
+  Window* window = windows;
+  const std::int64_t* outer_step = outer_steps.data();
+  for (const Origin& origin : origins) {
+    std::intptr_t address =
+        origin.slot > Origin::kAbsolute ? memory.slots[origin.slot] : local[Origin::kAbsolute - origin.slot];
+    for (int axis = 0; axis < outer_rank; ++axis) address += at.outer[axis] * *outer_step++;
+    *window++ = {address + origin.offset + at.row * origin.row_step + at.column * origin.column_step, origin.row_stride};
+  }
+  const auto [rows, columns] = at.shape;
+  for (const Loop& loop : loops) {
+    if (loop.extent == Loop::Extent::tile) {
+      loop.run(loop, windows, rows, columns);
+    } else {
+      loop.run(loop, windows, 1, loop.extent == Loop::Extent::flat ? rows * columns : rows);
+    }
+  }
+}
+
+}  // namespace weft::detail::cpu

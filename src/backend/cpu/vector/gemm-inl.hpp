@@ -1,0 +1,255 @@
+// The inner kernels of the matrix product. A register tile of c is kTileRows by one panel. Elements of `a` are
+// broadcast straight from memory through its strides, so a transposed `a` costs nothing.
+#if defined(WEFT_GEMM_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef WEFT_GEMM_INL
+#undef WEFT_GEMM_INL
+#else
+#define WEFT_GEMM_INL
+#endif
+
+#include "backend/cpu/vector/lanes-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::detail::cpu::HWY_NAMESPACE {
+
+// NOLINTBEGIN(*-avoid-c-arrays): std::array would drop the vectors' attributes
+
+/// With 32 registers a tile takes 24 of them, and with 16 it takes 12.
+inline constexpr int kTileVectors = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON ? 4 : 2;
+template <class T>
+inline constexpr int64_t kPanelWidth = kTileVectors * kLanes<T>;
+
+template <class T>
+T* elements(const Matrix& matrix) {
+  return reinterpret_cast<T*>(matrix.data);
+}
+
+/// Multiplies `Rows` rows of `a` by `panels` panels, of which only the first `Vectors` vectors count, and of the last
+/// of those only `lanes` lanes.
+template <class T, int Rows, int Vectors>
+HWY_NOINLINE void multiply_tiles(const Block& block, const Matrix& a, const T* b, T* c, int64_t panels, int64_t lanes) {
+  const int64_t a_row = a.row_stride;
+  const int64_t a_step = a.column_stride;
+  const int64_t b_step = block.b.row_stride;
+  const int64_t c_row = block.c.row_stride;
+  for (; panels > 0; --panels, b += block.panel_stride, c += kPanelWidth<T>) {
+    Vector<T> sums[Rows][Vectors];
+    WEFT_UNROLL
+    for (int i = 0; i < Rows; ++i) {
+      WEFT_UNROLL
+      for (int j = 0; j < Vectors; ++j) sums[i][j] = hn::Zero(Tag<T>());
+    }
+    const T* a_column = elements<T>(a);
+    const T* b_row = b;
+    int64_t remaining = block.depth;
+    do {
+      Vector<T> right[Vectors];
+      WEFT_UNROLL
+      for (int j = 0; j < Vectors; ++j) right[j] = load(b_row + j * kLanes<T>);
+      WEFT_UNROLL
+      for (int i = 0; i < Rows; ++i) {
+        const Vector<T> left = splat(a_column[i * a_row]);
+        WEFT_UNROLL
+        for (int j = 0; j < Vectors; ++j) sums[i][j] = hn::MulAdd(left, right[j], sums[i][j]);
+      }
+      a_column += a_step;
+      b_row += b_step;
+    } while (--remaining > 0);
+
+    const bool accumulate = block.accumulate;
+    WEFT_UNROLL
+    for (int i = 0; i < Rows; ++i) {
+      WEFT_UNROLL
+      for (int j = 0; j < Vectors; ++j) {
+        T* to = c + i * c_row + j * kLanes<T>;
+        if (j < Vectors - 1 || HWY_LIKELY(lanes == kLanes<T>)) {
+          store(accumulate ? hn::Add(sums[i][j], load(to)) : sums[i][j], to);
+        } else {
+          store_first(accumulate ? hn::Add(sums[i][j], load_first(to, lanes)) : sums[i][j], to, lanes);
+        }
+      }
+    }
+  }
+}
+
+/// The last panel, when it has only `columns` columns.
+template <class T, int Rows, int Vectors = kTileVectors>
+HWY_INLINE void multiply_edge(const Block& block, const Matrix& a, const T* b, T* c, int64_t columns) {
+  constexpr int64_t kBefore = (Vectors - 1) * kLanes<T>;
+  if (columns > kBefore) {
+    multiply_tiles<T, Rows, Vectors>(block, a, b, c, 1, columns - kBefore);
+  } else if constexpr (Vectors > 1) {
+    multiply_edge<T, Rows, Vectors - 1>(block, a, b, c, columns);
+  }
+}
+
+template <class T, int Rows = kTileRows>
+HWY_INLINE void multiply_rows(const Block& block, int64_t first, int64_t rows) {
+  if constexpr (Rows > 1) {
+    if (rows < Rows) return multiply_rows<T, Rows - 1>(block, first, rows);
+  }
+  Matrix a = block.a;
+  a.data += first * a.row_stride * static_cast<int64_t>(sizeof(T));
+  if (block.a_buffer != nullptr) {
+    for (int64_t k = 0; k < block.depth; ++k) {
+      std::memcpy(block.a_buffer + k * Rows * sizeof(T), elements<T>(a) + k * a.column_stride, Rows * sizeof(T));
+    }
+    a = {block.a_buffer, 1, Rows};
+  }
+  const T* b = elements<T>(block.b);
+  T* c = elements<T>(block.c) + first * block.c.row_stride;
+  const int64_t panels = block.columns / kPanelWidth<T>;
+  if (panels > 0) multiply_tiles<T, Rows, kTileVectors>(block, a, b, c, panels, kLanes<T>);
+  multiply_edge<T, Rows>(block, a, b + panels * block.panel_stride, c + panels * kPanelWidth<T>,
+                         block.columns % kPanelWidth<T>);
+}
+
+template <class T>
+void multiply(const Block& block) {
+  for (int64_t first = 0; first < block.rows;) {
+    // A tile of one or two rows would wait on its own sums, so the last seven or eight rows are shared evenly.
+    const int64_t left = block.rows - first;
+    const int64_t rows = left == kTileRows + 1 || left == kTileRows + 2 ? 4 : std::min<int64_t>(left, kTileRows);
+    multiply_rows<T>(block, first, rows);
+    first += rows;
+  }
+}
+
+#if HWY_TARGET != HWY_SCALAR
+/// A vector whose 128-bit blocks come from addresses `stride` elements apart.
+template <class D, class T>
+HWY_INLINE hn::Vec<D> load_blocks(D tag, const T* from, int64_t stride) {
+  constexpr int64_t kBlocks = hn::MaxLanes(D()) * sizeof(T) / 16;
+  if constexpr (kBlocks == 1) {
+    return hn::LoadU(tag, from);
+  } else {
+    const hn::Half<D> half;
+    return hn::Combine(tag, load_blocks(half, from + kBlocks / 2 * stride, stride), load_blocks(half, from, stride));
+  }
+}
+
+/// Transposes 128 bits from each of a vector's worth of columns, which lie `stride` apart, into rows of a panel.
+template <class T>
+HWY_INLINE void transpose_blocks(const T* from, int64_t stride, T* to) {
+  const Tag<T> tag;
+  constexpr int kSide = 16 / sizeof(T);
+  Vector<T> rows[kSide];
+  WEFT_UNROLL
+  for (int i = 0; i < kSide; ++i) rows[i] = load_blocks(tag, from + i * stride, kSide * stride);
+  WEFT_UNROLL
+  for (int round = 1; round < kSide; round *= 2) {
+    Vector<T> mixed[kSide];
+    WEFT_UNROLL
+    for (int i = 0; i < kSide / 2; ++i) {
+      mixed[2 * i] = hn::InterleaveLower(tag, rows[i], rows[i + kSide / 2]);
+      mixed[2 * i + 1] = hn::InterleaveUpper(tag, rows[i], rows[i + kSide / 2]);
+    }
+    WEFT_UNROLL
+    for (int i = 0; i < kSide; ++i) rows[i] = mixed[i];
+  }
+  WEFT_UNROLL
+  for (int i = 0; i < kSide; ++i) store(rows[i], to + i * kPanelWidth<T>);
+}
+#endif
+
+/// Packs one vector's worth of columns, or `lanes` of them.
+template <class T>
+HWY_INLINE void pack_strip(const T* from, int64_t row_stride, int64_t column_stride, int64_t depth, int64_t lanes, T* to) {
+  int64_t k = 0;
+  if (column_stride == 1) {
+    for (; k < depth; ++k) store(load_first(from + k * row_stride, lanes), to + k * kPanelWidth<T>);
+  }
+#if HWY_TARGET != HWY_SCALAR
+  if (row_stride == 1 && lanes == kLanes<T>) {
+    constexpr int64_t kSide = 16 / sizeof(T);
+    for (; k + kSide <= depth; k += kSide) transpose_blocks(from + k, column_stride, to + k * kPanelWidth<T>);
+  }
+#endif
+  for (; k < depth; ++k) {
+    T* row = to + k * kPanelWidth<T>;
+    store(hn::Zero(Tag<T>()), row);
+    for (int64_t lane = 0; lane < lanes; ++lane) row[lane] = from[k * row_stride + lane * column_stride];
+  }
+}
+
+template <class T>
+void pack(const Matrix& b, int64_t depth, int64_t columns, std::byte* panels) {
+  const T* from = elements<T>(b);
+  T* to = reinterpret_cast<T*>(panels);
+  const int64_t row_stride = b.row_stride;
+  int64_t column = 0;
+  if (b.column_stride == 1) {
+    // A few rows at a time: the source is read in order, and each visit to a panel fills several cache lines.
+    constexpr int64_t kRows = 8;
+    column = columns - columns % kPanelWidth<T>;
+    for (int64_t first = 0; first < depth; first += kRows) {
+      const int64_t last = std::min(first + kRows, depth);
+      for (int64_t panel = 0; panel < column; panel += kPanelWidth<T>) {
+        for (int64_t k = first; k < last; ++k) {
+          WEFT_UNROLL
+          for (int64_t j = 0; j < kPanelWidth<T>; j += kLanes<T>) {
+            store(load(from + k * row_stride + panel + j), to + panel * depth + k * kPanelWidth<T> + j);
+          }
+        }
+      }
+    }
+  }
+  for (; column < columns; column += kLanes<T>) {
+    const int64_t within = column % kPanelWidth<T>;
+    pack_strip(from + column * b.column_stride, row_stride, b.column_stride, depth,
+               std::min(kLanes<T>, columns - column), to + (column - within) * depth + within);
+  }
+}
+
+/// The products of `one` with `Count` vectors that lie `stride` apart.
+template <class T, int Count>
+HWY_INLINE void dot_products(const T* one, const T* many, int64_t stride, int64_t depth, T* out, int64_t out_stride) {
+  Vector<T> sums[Count];
+  WEFT_UNROLL
+  for (int i = 0; i < Count; ++i) sums[i] = hn::Zero(Tag<T>());
+  int64_t k = 0;
+  for (; k + kLanes<T> <= depth; k += kLanes<T>) {
+    WEFT_UNROLL
+    for (int i = 0; i < Count; ++i) sums[i] = hn::MulAdd(load(one + k), load(many + i * stride + k), sums[i]);
+  }
+  WEFT_UNROLL
+  for (int i = 0; i < Count; ++i) {
+    if (k < depth) {
+      sums[i] = hn::MulAdd(load_first(one + k, depth - k), load_first(many + i * stride + k, depth - k), sums[i]);
+    }
+    out[i * out_stride] = hn::GetLane(hn::SumOfLanes(Tag<T>(), sums[i]));
+  }
+}
+
+template <class T>
+void dot(const Block& block) {
+  struct Side {
+    const T* data;
+    int64_t count;
+    int64_t stride;
+    int64_t out_stride;
+  };
+  Side few{elements<T>(block.a), block.rows, block.a.row_stride, block.c.row_stride};
+  Side many{elements<T>(block.b), block.columns, block.b.column_stride, 1};
+  if (few.count > many.count) std::swap(few, many);
+  for (int64_t j = 0; j < many.count;) {
+    const bool has_four = j + 4 <= many.count;
+    for (int64_t i = 0; i < few.count; ++i) {
+      const T* one = few.data + i * few.stride;
+      T* out = elements<T>(block.c) + i * few.out_stride + j * many.out_stride;
+      if (has_four) {
+        dot_products<T, 4>(one, many.data + j * many.stride, many.stride, block.depth, out, many.out_stride);
+      } else {
+        dot_products<T, 1>(one, many.data + j * many.stride, many.stride, block.depth, out, many.out_stride);
+      }
+    }
+    j += has_four ? 4 : 1;
+  }
+}
+
+// NOLINTEND(*-avoid-c-arrays)
+
+}  // namespace weft::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

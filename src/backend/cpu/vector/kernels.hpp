@@ -1,0 +1,68 @@
+#pragma once
+
+// The float kernels that Highway compiles once per instruction set.
+
+#include "backend/cpu/loop.hpp"
+#include "core/op.hpp"
+
+namespace weft::detail::cpu {
+
+/// A strided matrix. Strides count elements.
+struct Matrix {
+  std::byte* data;
+  std::int64_t row_stride;
+  std::int64_t column_stride;
+};
+
+/// c = a b, or c += a b. The rows of `c` are contiguous.
+struct Block {
+  std::int64_t rows;
+  std::int64_t columns;
+  std::int64_t depth;
+  Matrix a;
+  Matrix b;
+  Matrix c;
+  /// For `multiply`: the elements from one panel of `b` to the next.
+  std::int64_t panel_stride = 0;
+  bool accumulate = false;
+  /// For `multiply`: if not null, room for `kTileRows * depth` elements, where rows of `a` are copied before use.
+  std::byte* a_buffer = nullptr;
+};
+
+/// The rows of a register tile.
+inline constexpr int kTileRows = 6;
+
+struct FloatKernels {
+  std::int64_t lanes;
+  LoopFunction chain;
+  /// Null for an op without a vector kernel.
+  LoopFunction (*map)(Op op);
+  /// As `scalar_reduce_rows` and `scalar_reduce_columns`.
+  LoopFunction (*reduce_rows)(Op op);
+  LoopFunction (*reduce_columns)(Op op);
+
+  /// The columns of a register tile, and so of a panel.
+  std::int64_t panel_width;
+  /// Copies `b` into panels, each `depth` contiguous rows of `panel_width`, padded to whole vectors with zeros.
+  void (*pack)(const Matrix& b, std::int64_t depth, std::int64_t columns, std::byte* panels);
+  /// Reads `b` a panel at a time, in whole vectors.
+  void (*multiply)(const Block& block);
+  /// For operands that are both contiguous along the depth. Never accumulates.
+  void (*dot)(const Block& block);
+};
+
+struct VectorKernels {
+  const char* name;
+  FloatKernels f32;
+  FloatKernels f64;
+
+  const FloatKernels& operator[](DType dtype) const { return dtype == DType::f32 ? f32 : f64; }
+};
+
+/// One for each instruction set that this machine has, best first.
+std::vector<VectorKernels> supported_vector_kernels();
+
+/// The set in use.
+const VectorKernels& vector_kernels();
+
+}  // namespace weft::detail::cpu

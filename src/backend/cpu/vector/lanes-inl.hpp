@@ -1,0 +1,94 @@
+// What the vector kernels share. The guard lets Highway include this once per instruction set.
+#if defined(WEFT_LANES_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef WEFT_LANES_INL
+#undef WEFT_LANES_INL
+#else
+#define WEFT_LANES_INL
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <cstdint>
+
+#include "backend/cpu/vector/kernels.hpp"
+
+#undef WEFT_UNROLL
+#define WEFT_UNROLL _Pragma("GCC unroll 16")
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::detail::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using std::int64_t;
+
+template <class T>
+using Tag = hn::ScalableTag<T>;
+template <class T>
+using Vector = hn::Vec<Tag<T>>;
+template <class T>
+inline constexpr int64_t kLanes = hn::MaxLanes(Tag<T>());
+
+template <class T>
+HWY_INLINE Vector<T> splat(T value) {
+  return hn::Set(Tag<T>(), value);
+}
+
+template <class T>
+HWY_INLINE Vector<T> load(const T* from) {
+  return hn::LoadU(Tag<T>(), from);
+}
+
+template <class T>
+HWY_INLINE void store(Vector<T> value, T* to) {
+  hn::StoreU(value, Tag<T>(), to);
+}
+
+// The first `count` lanes. No memory past them is touched, and the other lanes load as zero.
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+template <class T>
+HWY_INLINE Vector<T> load_first(const T* from, int64_t count) {
+  return hn::MaskedLoad(hn::FirstN(Tag<T>(), count), Tag<T>(), from);
+}
+#else
+template <class T>
+HWY_INLINE Vector<T> load_first(const T* from, int64_t count) {
+  std::array<T, kLanes<T>> lanes{};
+  for (int64_t lane = 0; lane < kLanes<T> && lane < count; ++lane) lanes[lane] = from[lane];
+  return load(lanes.data());
+}
+#endif
+
+template <class T>
+HWY_INLINE void store_first(Vector<T> value, T* to, int64_t count) {
+#if HWY_TARGET == HWY_AVX3
+  hn::BlendedStore(value, hn::FirstN(Tag<T>(), count), Tag<T>(), to);
+#else
+  // AVX2's masked store is microcoded on AMD, and slower than this.
+  std::array<T, kLanes<T>> lanes;
+  store(value, lanes.data());
+  int64_t done = 0;
+  WEFT_UNROLL
+  for (int64_t piece = kLanes<T>; piece >= 1; piece /= 2) {
+    if ((count & piece) == 0) continue;
+    std::memcpy(to + done, lanes.data() + done, piece * sizeof(T));
+    done += piece;
+  }
+#endif
+}
+
+// Highway's Max and Min treat NaN as each instruction set does. In these it wins.
+template <class V>
+HWY_INLINE V maximum(V a, V b) {
+  return hn::IfThenElse(hn::Or(hn::Gt(a, b), hn::IsNaN(a)), a, b);
+}
+
+template <class V>
+HWY_INLINE V minimum(V a, V b) {
+  return hn::IfThenElse(hn::Or(hn::Lt(a, b), hn::IsNaN(a)), a, b);
+}
+
+}  // namespace weft::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,170 @@
+// Elementary functions over the whole range, subnormals, infinities and NaN included. Highway's own are specified
+// only on part of it. Each reduces its argument to a short interval and sums a Taylor series there.
+#if defined(WEFT_MATH_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef WEFT_MATH_INL
+#undef WEFT_MATH_INL
+#else
+#define WEFT_MATH_INL
+#endif
+
+#include <limits>
+#include <numbers>
+
+#include "backend/cpu/vector/lanes-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::detail::cpu::HWY_NAMESPACE {
+
+template <class T>
+struct Math {
+  using V = Vector<T>;
+  using Bits = hwy::MakeSigned<T>;
+  using BitVector = Vector<Bits>;
+  using Limits = std::numeric_limits<T>;
+
+  static constexpr bool kSingle = sizeof(T) == 4;
+  static constexpr int kMantissa = Limits::digits - 1;
+  static constexpr Bits kBias = Limits::max_exponent - 1;
+  /// Adding this rounds a small number to an integer, which is then in the low bits.
+  static constexpr T kRounder = T{1.5} * static_cast<T>(Bits{1} << kMantissa);
+  /// ln 2 in two parts. The first is short, so that its product with an exponent is exact.
+  static constexpr T kLn2High = kSingle ? 0x1.62e4p-1 : 0x1.62e42feep-1;
+  static constexpr T kLn2Low = kSingle ? 0x1.7f7d1cf79abcap-20 : 0x1.a39ef35793c76p-33;
+
+  static HWY_INLINE BitVector bits_of(V x) { return hn::BitCast(Tag<Bits>(), x); }
+  static HWY_INLINE V from_bits(BitVector bits) { return hn::BitCast(Tag<T>(), bits); }
+  static HWY_INLINE V constant(T value) { return splat(value); }
+  static HWY_INLINE V at_most(V x, T limit) { return hn::IfThenElse(hn::Gt(x, constant(limit)), constant(limit), x); }
+  static HWY_INLINE V at_least(V x, T limit) { return hn::IfThenElse(hn::Lt(x, constant(limit)), constant(limit), x); }
+
+  static constexpr double inverse_factorial(int n) { return n <= 1 ? 1 : inverse_factorial(n - 1) / n; }
+
+  /// 2^n, for an integer n given as n + kRounder.
+  static HWY_INLINE V power_of_two(V rounded) {
+    return from_bits(hn::Add(hn::ShiftLeft<kMantissa>(bits_of(rounded)), bits_of(constant(1))));
+  }
+
+  /// The sum of r^(k - Term) / k! from k = Term on.
+  template <int Term>
+  static HWY_INLINE V exp_series(V r) {
+    constexpr auto kCoefficient = static_cast<T>(inverse_factorial(Term));
+    if constexpr (Term == (kSingle ? 7 : 13)) {
+      return constant(kCoefficient);
+    } else {
+      return hn::MulAdd(exp_series<Term + 1>(r), r, constant(kCoefficient));
+    }
+  }
+
+  /// Splits exp(x) into 2^n (1 + fraction). Returns the fraction, and n + kRounder in `rounded`.
+  static HWY_INLINE V split_exp(V x, V& rounded) {
+    rounded = hn::MulAdd(x, constant(std::numbers::log2e_v<T>), constant(kRounder));
+    const V n = hn::Sub(rounded, constant(kRounder));
+    const V r = hn::NegMulAdd(n, constant(kLn2Low), hn::NegMulAdd(n, constant(kLn2High), x));
+    return hn::MulAdd(exp_series<2>(r), hn::Mul(r, r), r);
+  }
+
+  static HWY_INLINE V exp(V x) {
+    V rounded;
+    const V fraction = split_exp(at_least(at_most(x, kSingle ? 89 : 710), kSingle ? -105 : -747), rounded);
+    // 2^n may be out of range although the result is not, so it is applied in two halves.
+    const V n = hn::Sub(rounded, constant(kRounder));
+    const V half = hn::MulAdd(n, constant(0.5), constant(kRounder));
+    const V rest = hn::Add(hn::Sub(rounded, half), constant(kRounder));
+    return hn::Mul(hn::Mul(hn::Add(fraction, constant(1)), power_of_two(half)), power_of_two(rest));
+  }
+
+  /// exp(x) - 1, where 2^n is normal.
+  static HWY_INLINE V moderate_expm1(V x) {
+    V rounded;
+    const V fraction = split_exp(x, rounded);
+    const V scale = power_of_two(rounded);
+    return hn::MulAdd(fraction, scale, hn::Sub(scale, constant(1)));
+  }
+
+  static HWY_INLINE V expm1(V x) {
+    const V moderate = hn::CopySign(moderate_expm1(at_least(at_most(x, 40), -40)), x);
+    return hn::IfThenElse(hn::Gt(x, constant(40)), exp(x), moderate);
+  }
+
+  static HWY_INLINE V tanh(V x) {
+    const V magnitude = at_most(hn::Abs(x), 20);
+    const V t = moderate_expm1(hn::Add(magnitude, magnitude));
+    return hn::CopySignToAbs(hn::Div(t, hn::Add(t, constant(2))), x);
+  }
+
+  static HWY_INLINE V sigmoid(V x) {
+    const V e = exp(hn::Neg(hn::Abs(x)));
+    return hn::Div(hn::IfThenElse(hn::Lt(x, constant(0)), e, constant(1)), hn::Add(e, constant(1)));
+  }
+
+  /// The sum of 2 z^(k - Term) / (2k + 1) from k = Term on.
+  template <int Term>
+  static HWY_INLINE V log_series(V z) {
+    constexpr auto kCoefficient = static_cast<T>(2.0 / (2 * Term + 1));
+    if constexpr (Term == (kSingle ? 4 : 10)) {
+      return constant(kCoefficient);
+    } else {
+      return hn::MulAdd(log_series<Term + 1>(z), z, constant(kCoefficient));
+    }
+  }
+
+  static HWY_INLINE V log(V x) {
+    // x = 2^n (1 + f), with 1 + f between the square roots of 1/2 and 2.
+    const auto is_tiny = hn::Lt(x, constant(Limits::min()));
+    const BitVector bits = bits_of(hn::IfThenElse(is_tiny, hn::Mul(x, constant(0x1p54)), x));
+    const BitVector exponent =
+        hn::ShiftRight<kMantissa>(hn::Sub(bits, bits_of(constant(std::numbers::sqrt2_v<T> / 2))));
+    const V f = hn::Sub(from_bits(hn::Sub(bits, hn::ShiftLeft<kMantissa>(exponent))), constant(1));
+    const V n = hn::Sub(from_bits(hn::Add(exponent, bits_of(constant(kRounder)))),
+                        hn::IfThenElse(is_tiny, constant(kRounder + 54), constant(kRounder)));
+
+    // log(1 + f) = 2 atanh(s) = f - s (f - tail), with s = f / (2 + f).
+    const V s = hn::Div(f, hn::Add(f, constant(2)));
+    const V z = hn::Mul(s, s);
+    const V correction = hn::MulAdd(s, hn::Sub(hn::Mul(z, log_series<1>(z)), f), hn::Mul(n, constant(kLn2Low)));
+    const V result = hn::MulAdd(n, constant(kLn2High), hn::Add(f, correction));
+
+    const V infinity = constant(Limits::infinity());
+    const V not_positive = hn::IfThenElse(hn::Eq(x, constant(0)), hn::Neg(infinity), constant(Limits::quiet_NaN()));
+    return hn::IfThenElse(hn::Gt(x, constant(0)), hn::IfThenElse(hn::Eq(x, infinity), x, result), not_positive);
+  }
+
+  /// The quotient undoes the rounding of 1 + x.
+  static HWY_INLINE V log1p(V x) {
+    const V u = hn::Add(x, constant(1));
+    const auto is_x = hn::Or(hn::Eq(u, constant(1)), hn::Eq(u, constant(Limits::infinity())));
+    return hn::IfThenElse(is_x, x, hn::Mul(log(u), hn::Div(x, hn::Sub(u, constant(1)))));
+  }
+
+  static HWY_INLINE V softplus(V x) { return hn::Add(at_least(x, 0), log1p(exp(hn::Neg(hn::Abs(x))))); }
+};
+
+template <class T, Vector<T> (*Function)(Vector<T>)>
+void map_tile(const Loop& loop, const Window* windows, int64_t rows, int64_t columns) {
+  for (int64_t row = 0; row < rows; ++row) {
+    const T* in = windows[loop.in[0]].row<T>(row);
+    T* out = windows[loop.out].row<T>(row);
+    int64_t column = 0;
+    for (; column + kLanes<T> <= columns; column += kLanes<T>) store(Function(load(in + column)), out + column);
+    if (column < columns) store_first(Function(load_first(in + column, columns - column)), out + column, columns - column);
+  }
+}
+
+template <class T>
+LoopFunction find_map(Op op) {
+  switch (op) {
+    case Op::exp: return &map_tile<T, &Math<T>::exp>;
+    case Op::expm1: return &map_tile<T, &Math<T>::expm1>;
+    case Op::log: return &map_tile<T, &Math<T>::log>;
+    case Op::log1p: return &map_tile<T, &Math<T>::log1p>;
+    case Op::tanh: return &map_tile<T, &Math<T>::tanh>;
+    case Op::sigmoid: return &map_tile<T, &Math<T>::sigmoid>;
+    case Op::softplus: return &map_tile<T, &Math<T>::softplus>;
+    default: return nullptr;
+  }
+}
+
+}  // namespace weft::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,101 @@
+// Reductions within a tile. Both kinds combine blocks of 16 first, so a sum's error grows as in pairwise summation.
+#if defined(WEFT_REDUCE_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef WEFT_REDUCE_INL
+#undef WEFT_REDUCE_INL
+#else
+#define WEFT_REDUCE_INL
+#endif
+
+#include <limits>
+
+#include "backend/cpu/vector/lanes-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::detail::cpu::HWY_NAMESPACE {
+
+template <class T, Op Reduction>
+struct Reduce {
+  using V = Vector<T>;
+  static constexpr int64_t kBlock = 16;
+
+  static HWY_INLINE V identity() {
+    constexpr T kInfinity = std::numeric_limits<T>::infinity();
+    return splat<T>(Reduction == Op::sum ? 0 : (Reduction == Op::max ? -kInfinity : kInfinity));
+  }
+
+  static HWY_INLINE V combine(V a, V b) {
+    if constexpr (Reduction == Op::sum) return hn::Add(a, b);
+    if constexpr (Reduction == Op::max) return maximum(a, b);
+    if constexpr (Reduction == Op::min) return minimum(a, b);
+  }
+
+  static HWY_INLINE T across_lanes(V v) {
+    const Tag<T> tag;
+    if constexpr (Reduction == Op::sum) return hn::GetLane(hn::SumOfLanes(tag, v));
+    if (!hn::AllFalse(tag, hn::IsNaN(v))) return std::numeric_limits<T>::quiet_NaN();
+    return hn::GetLane(Reduction == Op::max ? hn::MaxOfLanes(tag, v) : hn::MinOfLanes(tag, v));
+  }
+
+  /// Combines up to kBlock vectors that lie `stride` elements apart. The processor overlaps one block with the next.
+  template <bool Partial>
+  static HWY_INLINE V block(const T* first, int64_t stride, int64_t count, int64_t lanes = 0) {
+    V total = identity();
+    for (int64_t index = 0; index < std::min(count, kBlock); ++index) {
+      total = combine(total, Partial ? load_first(first + index * stride, lanes) : load(first + index * stride));
+    }
+    return total;
+  }
+
+  static void rows(const Loop& loop, const Window* windows, int64_t rows, int64_t columns) {
+    const int64_t whole = columns / kLanes<T>;
+    const int64_t rest = columns % kLanes<T>;
+    T* out = windows[loop.out].row<T>(0);
+    for (int64_t row = 0; row < rows; ++row) {
+      const T* in = windows[loop.in[0]].row<T>(row);
+      V total = identity();
+      if (rest > 0) total = hn::IfThenElse(hn::FirstN(Tag<T>(), rest), load_first(in + whole * kLanes<T>, rest), total);
+      for (int64_t start = 0; start < whole; start += kBlock * kBlock) {
+        V blocks = identity();
+        for (int64_t first = start; first < std::min(start + kBlock * kBlock, whole); first += kBlock) {
+          blocks = combine(blocks, block<false>(in + first * kLanes<T>, kLanes<T>, whole - first));
+        }
+        total = combine(total, blocks);
+      }
+      out[row] = across_lanes(total);
+    }
+  }
+
+  static void columns(const Loop& loop, const Window* windows, int64_t rows, int64_t columns) {
+    const int64_t stride = windows[loop.in[0]].row_stride / static_cast<int64_t>(sizeof(T));
+    T* out = windows[loop.out].row<T>(0);
+    for (int64_t first = 0; first < rows; first += kBlock) {
+      const T* in = windows[loop.in[0]].row<T>(first);
+      int64_t column = 0;
+      for (; column + kLanes<T> <= columns; column += kLanes<T>) {
+        const V part = block<false>(in + column, stride, rows - first);
+        store(first == 0 ? part : combine(load(out + column), part), out + column);
+      }
+      if (const int64_t rest = columns - column; rest > 0) {
+        const V part = block<true>(in + column, stride, rows - first, rest);
+        store_first(first == 0 ? part : combine(load_first(out + column, rest), part), out + column, rest);
+      }
+    }
+  }
+};
+
+template <class T>
+LoopFunction find_row_reduction(Op op) {
+  if (op == Op::sum) return &Reduce<T, Op::sum>::rows;
+  return op == Op::max ? &Reduce<T, Op::max>::rows : &Reduce<T, Op::min>::rows;
+}
+
+template <class T>
+LoopFunction find_column_reduction(Op op) {
+  if (op == Op::sum) return &Reduce<T, Op::sum>::columns;
+  return op == Op::max ? &Reduce<T, Op::max>::columns : &Reduce<T, Op::min>::columns;
+}
+
+}  // namespace weft::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,57 @@
+#include "weft/backend/devices.hpp"
+
+#include <dlfcn.h>
+
+#include <map>
+#include <mutex>
+
+#include "backend/backend.hpp"
+#include "backend/cpu/cpu_backend.hpp"
+#include "core/fail.hpp"
+
+namespace weft {
+
+namespace detail {
+
+namespace {
+
+Backend* open_component(Device device) {
+  const bool is_cuda = device.kind() == Device::Kind::cuda;
+  void* library = dlopen(is_cuda ? "libweft_cuda.so" : "libweft_opencl.so", RTLD_NOW | RTLD_LOCAL);
+  void* entry = library != nullptr ? dlsym(library, "weft_open_backend") : nullptr;
+  if (entry == nullptr) {
+    fail("{} is not available: {}. It needs a Weft that was built with {}.", device, dlerror(),
+         is_cuda ? "the CUDA toolkit, and NVIDIA's driver" : "OpenCL and CLBlast, and an OpenCL driver");
+  }
+  return reinterpret_cast<OpenBackend*>(entry)(device.index());
+}
+
+}  // namespace
+
+Backend& backend_for(Device device) {
+  if (device.is_cpu()) return cpu::backend();
+  static std::mutex mutex;
+  // Never destroyed: tensors in static storage may outlive any other object.
+  static auto& opened = *new std::map<std::pair<Device::Kind, int>, Backend*>();
+  const std::scoped_lock lock(mutex);
+  Backend*& backend = opened[{device.kind(), device.index()}];
+  if (backend == nullptr) backend = open_component(device);
+  return *backend;
+}
+
+}  // namespace detail
+
+bool is_available(Device device) {
+  try {
+    detail::backend_for(device);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::string describe(Device device) { return detail::backend_for(device).description(); }
+
+void synchronize(Device device) { detail::backend_for(device).synchronize(); }
+
+}  // namespace weft

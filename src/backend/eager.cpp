@@ -1,0 +1,131 @@
+// A single op is a Program of one instruction. Its Plan is compiled at first use, and cached per thread.
+
+#include "backend/eager.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "backend/compiled.hpp"
+#include "backend/cpu/isa.hpp"
+
+namespace weft::detail {
+
+namespace {
+
+constexpr std::size_t kMaxCachedOps = 2048;
+
+/// Everything that the Plan of one op depends on, as bytes.
+void write_key(std::vector<std::int64_t>& key, Op op, const Spec& result, std::span<const Array* const> operands,
+               const Attributes& attributes) {
+  const auto add_spec = [&](const Spec& spec) {
+    key.push_back(spec.shape.rank() << 8 | static_cast<int>(spec.dtype));
+    for (const std::int64_t size : spec.shape) key.push_back(size);
+  };
+  key.assign({static_cast<int>(op), static_cast<int>(result.device.kind()), result.device.index(),
+              cpu::instruction_set_id(), attributes.axis, attributes.axes, attributes.start, attributes.step,
+              reinterpret_cast<std::intptr_t>(attributes.message)});
+  add_spec(result);
+  for (const Array* operand : operands) {
+    add_spec(operand->spec);
+    for (const std::int64_t stride : operand->layout.strides) key.push_back(stride);
+  }
+}
+
+struct KeyHash {
+  std::size_t operator()(const std::vector<std::int64_t>& key) const {
+    std::size_t hash = 0;
+    for (const std::int64_t word : key) hash = hash * 1000003 + static_cast<std::size_t>(word);
+    return hash;
+  }
+};
+
+Array run_kernel(Op op, const Spec& result, std::span<const Array* const> operands, const Attributes& attributes) {
+  thread_local std::unordered_map<std::vector<std::int64_t>, Compiled, KeyHash> cache;
+  thread_local std::vector<std::int64_t> key;
+  write_key(key, op, result, operands, attributes);
+  auto found = cache.find(key);
+  if (found == cache.end()) {
+    Program program;
+    CompileOptions options;
+    Instruction instruction{op, result, {}, attributes};
+    for (const Array* operand : operands) {
+      instruction.operands.push_back(program.add_input(operand->spec));
+      options.input_strides.push_back(operand->layout.strides);
+    }
+    program.outputs = {program.add(std::move(instruction))};
+    if (cache.size() >= kMaxCachedOps) cache.clear();
+    found = cache.try_emplace(key, program, result.device, options, Effort::single_op).first;
+  }
+  return std::move(found->second.run(operands)[0]);
+}
+
+Array with_shape(Array array, const Shape& shape) {
+  array.spec.shape = shape;
+  array.layout.strides = zero_strides(shape.rank());
+  return array;
+}
+
+Array run_on_each(Op op, const Spec& result, std::span<const Array* const> operands, const Attributes& attributes,
+                  const auto& change) {
+  std::vector<Array> changed;
+  std::vector<const Array*> pointers;
+  changed.reserve(operands.size());
+  for (const Array* operand : operands) pointers.push_back(&changed.emplace_back(change(*operand)));
+  return run_kernel(op, result, pointers, attributes);
+}
+
+/// Filled operands give a filled result, so only one element is computed.
+Array compute_filled(Op op, const Spec& result, std::span<const Array* const> operands, const Attributes& attributes) {
+  const Spec one{reduced_shape(result.shape, all_axes(kMaxRank)), result.dtype};
+  const auto cut_down = [&](const Array& operand) {
+    return with_shape(operand, reduced_shape(operand.spec.shape, ~attributes.axes));
+  };
+  return with_shape(run_on_each(op, one, operands, attributes, cut_down), result.shape);
+}
+
+}  // namespace
+
+Array compute(Op op, const Spec& result, std::span<const Array* const> operands, const Attributes& attributes) {
+  const OpKind kind = kind_of(op);
+  if (op == Op::iota) return run_kernel(op, result, {}, attributes);
+  if (kind == OpKind::view) {
+    const Array& x = *operands[0];
+    if (x.is_filled()) return with_shape(x, result.shape);
+    const std::optional<Layout> layout = view_layout(op, attributes, x.spec.shape, x.layout, result.shape);
+    if (layout) return {result, *layout, x.buffer};
+    return {result, {contiguous_strides(result.shape)}, copy_of(x).buffer};
+  }
+  if (!result.device.is_cpu()) {
+    return run_on_each(op, result, operands, attributes, [&](const Array& x) { return transfer(x, result.device); });
+  }
+  const bool has_one_value = kind != OpKind::other && result.shape.elements() > 1;
+  if (has_one_value && std::ranges::all_of(operands, &Array::is_filled)) {
+    return compute_filled(op, result, operands, attributes);
+  }
+  return run_kernel(op, result, operands, attributes);
+}
+
+Array copy_of(const Array& array) { return run_kernel(Op::copy, array.spec, std::array{&array}, {}); }
+
+Array contiguous(const Array& array) { return array.is_contiguous() ? array : copy_of(array); }
+
+Array transfer(const Array& array, Device device) {
+  if (array.spec.device == device) return array;
+  const Spec spec{array.spec.shape, array.spec.dtype, device};
+  const bool is_filled = array.is_filled();
+  Array source = is_filled ? with_shape(array, {}) : contiguous(array);
+  if (!source.spec.device.is_cpu()) {
+    Array host = Array::on_host(spec.shape, spec.dtype);
+    backend_for(source.spec.device).download(binding_of(source), host.data(), host.bytes());
+    source = std::move(host);
+  }
+  if (device.is_cpu()) return source;
+
+  Backend& backend = backend_for(device);
+  const Strides strides = is_filled ? zero_strides(spec.shape.rank()) : contiguous_strides(spec.shape);
+  Array result{spec, {strides}, backend.allocate(source.bytes())};
+  backend.upload(source.data(), binding_of(result), source.bytes());
+  return result;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,27 @@
+#include "compiler/compile.hpp"
+
+#include "compiler/lower.hpp"
+#include "compiler/memory.hpp"
+#include "compiler/simplify.hpp"
+
+namespace weft::detail {
+
+Plan compile(const Program& program, const CompileOptions& options, const Target& target) {
+  const Program simple = simplify(program);
+  const Dataflow flow = resolve_views(simple, options);
+  const Fusion fusion = fuse(flow, target);
+
+  Plan plan;
+  plan.input_count = simple.input_count;
+  plan.update_count = options.update_count;
+  plan.constants = simple.constants;
+  plan.flush_denormals = options.flush_denormals;
+  for (std::size_t index = options.update_count; index < program.outputs.size(); ++index) {
+    plan.outputs.push_back(program[program.outputs[index]].spec);
+  }
+  const std::vector<std::int64_t> temporaries = lower(flow, fusion, schedule(flow, fusion), plan);
+  plan_memory(temporaries, target, plan);
+  return plan;
+}
+
+}  // namespace weft::detail

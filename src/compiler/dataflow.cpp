@@ -1,0 +1,118 @@
+#include "compiler/dataflow.hpp"
+
+#include <utility>
+
+namespace weft::detail {
+
+namespace {
+
+class ViewResolver {
+ public:
+  ViewResolver(const Program& program, const CompileOptions& options) : program_(program), options_(options) {}
+
+  Dataflow run() {
+    flow_.update_count = options_.update_count;
+    flow_.values.reserve(program_.code.size());
+    views_.reserve(program_.code.size());
+    for (const Instruction& instruction : program_.code) views_.push_back(resolve(instruction));
+    for (int index = 0; index < std::ssize(program_.outputs); ++index) {
+      const bool unchanged = index < options_.update_count && program_.outputs[index] == index;
+      if (!unchanged) mark_output(views_[program_.outputs[index]], index);
+    }
+    flow_.users.resize(flow_.values.size());
+    for (int id = 0; id < flow_.size(); ++id) {
+      for (int use = 0; use < std::ssize(flow_[id].uses); ++use) {
+        flow_.users[flow_[id].uses[use].value].push_back({id, use});
+      }
+    }
+    return std::move(flow_);
+  }
+
+ private:
+  Use add(Value value) {
+    const Shape shape = value.shape;
+    flow_.values.push_back(std::move(value));
+    return {flow_.size() - 1, {contiguous_strides(shape)}, shape};
+  }
+
+  Use copy_of(const Use& view) { return add({Op::copy, flow_[view.value].dtype, view.shape, view.shape, {}, {view}}); }
+
+  Use from_memory(Use view) {
+    if (flow_[view.value].op == Op::fill || flow_[view.value].op == Op::iota) view = copy_of(view);
+    view.in_memory = true;
+    return view;
+  }
+
+  Use resolve(const Instruction& instruction) {
+    const auto& [op, spec, operands, attributes] = instruction;
+    if (kind_of(op) == OpKind::view) return resolve_view(instruction);
+
+    Value value{op, spec.dtype, spec.shape, spec.shape, attributes};
+    for (const ValueId operand : operands) value.uses.push_back(views_[operand]);
+    if (kind_of(op) == OpKind::elementwise) {
+      for (Use& use : value.uses) use.layout = broadcast_layout(use.shape, use.layout, spec.shape);
+    } else if (value.is_reduction()) {
+      value.domain = value.uses[0].shape;
+    } else if (op == Op::gather) {
+      Use& source = value.uses[0] = from_memory(value.uses[0]);
+      value.attributes.step = std::exchange(source.layout.strides[attributes.axis], 0);
+    } else if (op == Op::matmul || op == Op::scatter_add) {
+      for (Use& use : value.uses) use = from_memory(use);
+    } else {
+      for (Use& use : value.uses) use.in_memory = true;
+    }
+
+    Use view = add(std::move(value));
+    if (op == Op::constant) view.layout = program_.constants[attributes.start].layout;
+    if (op == Op::input && !options_.input_strides.empty()) view.layout = {options_.input_strides[attributes.start]};
+    return view;
+  }
+
+  Use resolve_view(const Instruction& instruction) {
+    const Use& operand = views_[instruction.operands[0]];
+    const Shape& shape = instruction.spec.shape;
+    if (const auto layout = view_layout(instruction.op, instruction.attributes, operand.shape, operand.layout, shape)) {
+      return {operand.value, *layout, shape};
+    }
+    return {copy_of(operand).value, {contiguous_strides(shape)}, shape};
+  }
+
+  void mark_output(const Use& view, int index) {
+    if (view.shape.elements() == 0) return;
+    const Value& value = flow_[view.value];
+    const bool whole = view.shape.elements() == value.shape.elements() && view.layout.offset == 0 &&
+                       is_contiguous(view.shape, view.layout.strides);
+    const int id = whole && !value.is_source() && value.output < 0 ? view.value : copy_of(view).value;
+    flow_.values[id].output = index;
+  }
+
+  const Program& program_;
+  const CompileOptions& options_;
+  Dataflow flow_;
+  std::vector<Use> views_;  // one per instruction
+};
+
+}  // namespace
+
+std::optional<AxisMask> Dataflow::repeated_axes(User user) const {
+  const Use& use = (*this)[user];
+  if (use.in_memory || use.layout.offset != 0) return std::nullopt;
+  const AxisMask units = unit_axes(values[user.value].domain);
+  const Shape domain = without_axes(values[user.value].domain, units);
+  const Strides strides = without_axes(use.layout.strides, units);
+  AxisMask repeated = 0;
+  for (int axis = 0; axis < domain.rank(); ++axis) {
+    if (strides[axis] == 0) repeated |= axis_bit(axis);
+  }
+  const Shape read = without_axes(domain, repeated);
+  if (read != squeezed(values[use.value].shape) || !is_contiguous(read, without_axes(strides, repeated))) {
+    return std::nullopt;
+  }
+  return repeated;
+}
+
+Dataflow resolve_views(const Program& program, const CompileOptions& options) {
+  return ViewResolver(program, options).run();
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,60 @@
+#pragma once
+
+// A Program with its views folded away: each remaining value reads others through a Layout.
+
+#include "compiler/compile.hpp"
+
+namespace weft::detail {
+
+struct Use {
+  int value;
+  /// Into the value's buffer, whether or not it will get one. Over the user's `domain` if the user works point by
+  /// point, and otherwise over `shape`.
+  Layout layout;
+  Shape shape;
+  /// Whether the user reads it out of order, and so needs it in memory.
+  bool in_memory = false;
+};
+
+struct Value {
+  Op op;
+  DType dtype;
+  Shape shape;
+  /// What it iterates over: its operand's shape for a reduction, and otherwise its own.
+  Shape domain;
+  Attributes attributes{};
+  std::vector<Use> uses{};
+  /// Which of the Program's outputs it is, if any. Each output has a value of its own.
+  int output = -1;
+
+  bool is_source() const { return kind_of(op) == OpKind::source; }
+  bool is_reduction() const { return kind_of(op) == OpKind::reduction; }
+  /// Whether it can be a step of a Region.
+  bool is_pointwise() const { return kind_of(op) == OpKind::elementwise || is_reduction() || op == Op::gather; }
+};
+
+struct User {
+  int value;
+  int use;
+};
+
+struct Dataflow {
+  std::vector<Value> values;  // the inputs first, and users after what they use
+  std::vector<std::vector<User>> users;
+  int update_count = 0;
+
+  int size() const { return static_cast<int>(values.size()); }
+  const Value& operator[](int id) const { return values[id]; }
+  const Use& operator[](User user) const { return values[user.value].uses[user.use]; }
+  bool is_update(int id) const { return values[id].output >= 0 && values[id].output < update_count; }
+
+  /// If a use reads all of a value in order, the axes along which it repeats it: none, for a read point for point.
+  /// Axes of size 1 are not counted, here or anywhere in fusion.
+  std::optional<AxisMask> repeated_axes(User user) const;
+};
+
+Dataflow resolve_views(const Program& program, const CompileOptions& options);
+
+inline Shape squeezed(const Shape& shape) { return without_axes(shape, unit_axes(shape)); }
+
+}  // namespace weft::detail

@@ -1,0 +1,206 @@
+#include "compiler/lower.hpp"
+
+#include <algorithm>
+
+namespace weft::detail {
+
+namespace {
+
+/// Spreads `strides` over the axes of a higher rank that are not in `skipped`. The skipped axes get stride 0.
+Strides spread(const Strides& strides, int rank, AxisMask skipped) {
+  Strides result = zero_strides(rank);
+  for (int axis = 0, next = 0; axis < rank; ++axis) {
+    if (!has_axis(skipped, axis)) result[axis] = strides[next++];
+  }
+  return result;
+}
+
+std::vector<Strides*> all_strides(Region& region) {
+  std::vector<Strides*> strides;
+  for (Step& step : region.steps) {
+    if (step.access.slot >= 0 || step.op == Op::iota) strides.push_back(&step.access.strides);
+  }
+  for (Store& store : region.stores) strides.push_back(&store.access.strides);
+  return strides;
+}
+
+/// Drops axes of size 1, and joins neighbours that every access walks evenly, so that loops are few and long.
+Region coalesced(Region region) {
+  const std::vector<Strides*> strides = all_strides(region);
+  Shape domain;
+  AxisMask axes = 0;
+  AxisMask dropped = unit_axes(region.domain);
+  int outer = -1;
+  for (int axis = 0; axis < region.domain.rank(); ++axis) {
+    const std::int64_t size = region.domain[axis];
+    if (size == 1) continue;
+    const auto is_even = [&](const Strides* walk) { return (*walk)[outer] == (*walk)[axis] * size; };
+    if (outer >= 0 && has_axis(region.axes, outer) == has_axis(region.axes, axis) &&
+        std::ranges::all_of(strides, is_even)) {
+      domain[-1] *= size;
+      dropped |= axis_bit(outer);
+    } else {
+      if (has_axis(region.axes, axis)) axes |= axis_bit(domain.rank());
+      domain.push_back(size);
+    }
+    outer = axis;
+  }
+  for (Strides* walk : strides) *walk = without_axes(*walk, dropped);
+  region.domain = domain;
+  region.axes = axes;
+  return region;
+}
+
+int add_step(Region& region, Step step) {
+  const auto same = std::ranges::find(region.steps, step);
+  if (same != region.steps.end()) return static_cast<int>(same - region.steps.begin());
+  region.steps.push_back(std::move(step));
+  return static_cast<int>(region.steps.size()) - 1;
+}
+
+class Lowering {
+ public:
+  Lowering(const Dataflow& flow, const Fusion& fusion, const Schedule& schedule, Plan& plan)
+      : flow_(flow), fusion_(fusion), schedule_(schedule), plan_(plan), step_of_(flow.values.size()) {}
+
+  std::vector<std::int64_t> run() {
+    for (int id = 0; id < flow_.size(); ++id) slots_.push_back(choose_slot(id));
+    for (const int index : schedule_.order) {
+      lower_group(fusion_.groups[index]);
+      if (fusion_.groups[index].can_fail) plan_.checked_after = static_cast<int>(plan_.kernels.size());
+    }
+    for (int id = 0; id < flow_.size(); ++id) {
+      if (!flow_.is_update(id) || schedule_.in_place[id]) continue;
+      const Shape& shape = flow_[id].shape;
+      const Layout whole{contiguous_strides(shape)};
+      add_copy(shape, load(id, whole), {flow_[id].output, 0, whole.strides});
+    }
+    return std::move(temporaries_);
+  }
+
+ private:
+  /// Negative for a value that never reaches memory.
+  int choose_slot(int id) {
+    const Value& value = flow_[id];
+    const int number = static_cast<int>(value.attributes.start);
+    if (value.op == Op::input) return number;
+    if (value.op == Op::constant) return plan_.first_constant_slot() + number;
+    if (value.is_source()) return -1;
+    if (value.output >= plan_.update_count) return plan_.input_count + value.output - plan_.update_count;
+    if (schedule_.in_place[id]) return value.output;
+
+    const auto is_outside = [&](User user) { return fusion_.group_of[user.value] != fusion_.group_of[id]; };
+    if (value.output < 0 && std::ranges::none_of(flow_.users[id], is_outside)) return -1;
+    temporaries_.push_back(value.shape.elements() * size_of(value.dtype));
+    return plan_.arena_slot() + static_cast<int>(temporaries_.size());
+  }
+
+  Access access(int id, const Layout& layout) const {
+    return {slots_[id], layout.offset * size_of(flow_[id].dtype), layout.strides};
+  }
+  Access access(const Use& use) const { return access(use.value, use.layout); }
+
+  Step load(int id, const Layout& layout, bool reduced = false) const {
+    const Value& value = flow_[id];
+    if (value.op == Op::fill) return {Op::fill, value.dtype, reduced, {}, {}, value.attributes};
+    if (value.op == Op::iota) return {Op::iota, value.dtype, reduced, {}, {-1, layout.offset, layout.strides}};
+    return {Op::input, value.dtype, reduced, {}, access(id, layout)};
+  }
+
+  void add_copy(const Shape& shape, Step source, const Access& destination) {
+    plan_.kernels.emplace_back(coalesced({shape, 0, {std::move(source)}, {{0, destination}}}));
+  }
+
+  void lower_group(const Group& group) {
+    if (group.product >= 0) {
+      lower_product(group);
+    } else if (flow_[group.members[0]].is_pointwise()) {
+      plan_.kernels.emplace_back(coalesced(build_region(group)));
+    } else {
+      lower_assembly(group.members[0]);
+    }
+  }
+
+  Region build_region(const Group& group) {
+    Region region{group.frame.domain, group.frame.axes};
+    const auto over_region = [&](Layout layout, const Shape& shape, bool reduced) {
+      layout.strides = spread(without_axes(layout.strides, unit_axes(shape)), region.domain.rank(),
+                              reduced ? region.axes : 0);
+      return layout;
+    };
+    for (const int id : group.members) {
+      const Value& value = flow_[id];
+      const bool reads_reduced = fusion_.reads_reduced(flow_, id);
+      Step step{value.op, value.dtype, fusion_.reduced[id]};
+      for (const Use& use : value.op == Op::matmul ? std::span<const Use>() : value.uses) {
+        const Layout layout = over_region(use.layout, value.domain, reads_reduced);
+        if (use.in_memory) {
+          step.access = access(use.value, layout);
+          step.attributes.step = value.attributes.step;
+        } else if (fusion_.group_of[use.value] == fusion_.group_of[id]) {
+          step.operands.push_back(step_of_[use.value]);
+        } else {
+          step.operands.push_back(add_step(region, load(use.value, layout, reads_reduced)));
+        }
+      }
+      if (value.op == Op::require) {
+        step.attributes.start = std::ssize(plan_.checks);
+        plan_.checks.push_back(value.attributes);
+      }
+      step_of_[id] = static_cast<int>(region.steps.size());
+      region.steps.push_back(std::move(step));
+      if (slots_[id] >= 0) {
+        const Layout layout = over_region({contiguous_strides(value.shape)}, value.shape, fusion_.reduced[id]);
+        region.stores.push_back({step_of_[id], access(id, layout)});
+      }
+    }
+    return region;
+  }
+
+  void lower_product(const Group& group) {
+    const Value& product = flow_[group.product];
+    Region epilogue = build_region(group);
+    epilogue.domain = product.shape;
+    for (Strides* walk : all_strides(epilogue)) *walk = spread(*walk, product.shape.rank(), unit_axes(product.shape));
+    plan_.kernels.emplace_back(Product{product.dtype, product.uses[0].shape.back(), access(product.uses[0]),
+                                       access(product.uses[1]), std::move(epilogue)});
+  }
+
+  /// concat, pad and scatter_add write parts of their result.
+  void lower_assembly(int id) {
+    const Value& value = flow_[id];
+    const Layout whole{contiguous_strides(value.shape)};
+    Attributes part = value.attributes;
+    if (value.op == Op::concat) {
+      part.step = 1;
+    } else {
+      const Step zero{.op = Op::fill, .dtype = value.dtype, .attributes = {.value = Scalar(0).to(value.dtype)}};
+      add_copy(value.shape, zero, access(id, whole));
+    }
+    if (value.op == Op::scatter_add) {
+      plan_.kernels.emplace_back(Scatter{value.dtype, value.uses[0].shape, part.axis, value.shape[part.axis],
+                                         access(value.uses[0]), access(value.uses[1]), access(id, whole)});
+      return;
+    }
+    for (const Use& use : value.uses) {
+      add_copy(use.shape, load(use.value, use.layout), access(id, slice_layout(whole, part)));
+      part.start += use.shape[part.axis];
+    }
+  }
+
+  const Dataflow& flow_;
+  const Fusion& fusion_;
+  const Schedule& schedule_;
+  Plan& plan_;
+  std::vector<int> step_of_;  // per value: its position in its region
+  std::vector<int> slots_;    // per value
+  std::vector<std::int64_t> temporaries_;
+};
+
+}  // namespace
+
+std::vector<std::int64_t> lower(const Dataflow& flow, const Fusion& fusion, const Schedule& schedule, Plan& plan) {
+  return Lowering(flow, fusion, schedule, plan).run();
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,135 @@
+#pragma once
+
+// What the compiler hands to a back end: a flat list of kernels over numbered slots of memory.
+//
+// Read Access, then Region, then Plan. Views are gone by now: they have become the strides of Accesses.
+
+#include <variant>
+#include <vector>
+
+#include "core/array.hpp"
+#include "core/dispatch.hpp"
+#include "core/op.hpp"
+
+namespace weft::detail {
+
+/// Where a kernel finds the element for each point of its domain.
+struct Access {
+  int slot = -1;            // none if negative
+  std::int64_t offset = 0;  // in bytes
+  Strides strides{};        // in elements
+
+  bool operator==(const Access&) const = default;
+};
+
+/// One value inside a Region. Besides the element-wise ops and the reductions, `op` may be:
+///   input   a load from `access`
+///   fill    `attributes.value`
+///   iota    the position that `access` gives, with its offset in elements and without a slot
+///   gather  a load from `access`, moved by `attributes.step` elements per unit of its one operand
+///   matmul  the element of the Product whose epilogue this is
+/// A `require` has its position in Plan::checks as `attributes.start`.
+struct Step {
+  Op op;
+  DType dtype;
+  /// Whether it has one value per reduced row, and not one per point. Steps of the second kind may use the first.
+  bool reduced = false;
+  std::vector<int> operands{};
+  Access access{};
+  Attributes attributes{};
+
+  bool operator==(const Step&) const = default;
+};
+
+struct Store {
+  int step;
+  Access access;
+};
+
+/// Fused element-wise work over one domain, with reductions that all run over the same axes.
+///
+/// A store may overwrite a slot that the region loads, but only point for point, and after the last use of the load.
+struct Region {
+  Shape domain;
+  AxisMask axes = 0;
+  std::vector<Step> steps{};
+  std::vector<Store> stores{};
+};
+
+/// A batch of matrix products. The epilogue's domain is [batch..., m, n], and it reduces nothing.
+struct Product {
+  DType dtype;
+  std::int64_t depth;
+  Access a;  // over [batch..., m, depth]
+  Access b;  // over [batch..., depth, n]
+  Region epilogue;
+
+  /// The store, if all that the epilogue does is to store the product.
+  const Access* plain_store() const {
+    return epilogue.steps.size() == 1 && epilogue.stores.size() == 1 ? &epilogue.stores[0].access : nullptr;
+  }
+};
+
+/// Adds each update to `result`, at the position on `axis` that its index gives, in the order of that axis.
+struct Scatter {
+  DType dtype;
+  Shape domain;
+  int axis;
+  std::int64_t result_size;  // on `axis`
+  Access updates;
+  Access indices;
+  Access result;
+};
+
+using Kernel = std::variant<Region, Product, Scatter>;
+
+/// A `require` that did not hold.
+struct Failure {
+  std::int64_t check = -1;  // none if negative
+  std::int64_t value = 0;
+};
+
+/// The slots are the inputs, the outputs, the constants, and last the arena.
+///
+/// The first `update_count` inputs are overwritten, but only by kernels from `checked_after` on. So a run that stops
+/// at a failed check has changed nothing.
+struct Plan {
+  int input_count = 0;
+  int update_count = 0;
+  std::vector<Spec> outputs;
+  std::vector<Array> constants;
+  std::int64_t arena_bytes = 0;
+  std::vector<Kernel> kernels;
+  /// Per kernel, if the Target asks: the earlier kernels that touch memory which it needs.
+  std::vector<std::vector<int>> dependencies;
+  std::vector<Attributes> checks;
+  int checked_after = 0;  // the number of kernels up to the last that can fail
+  bool flush_denormals = false;
+
+  int first_constant_slot() const { return input_count + static_cast<int>(outputs.size()); }
+  int arena_slot() const { return first_constant_slot() + static_cast<int>(constants.size()); }
+};
+
+/// Calls `f(access, is_write)` for everything in memory that a kernel, const or not, touches.
+template <class K, class F>
+void for_each_access(K& kernel, F f) {
+  const auto visit_region = [&](auto& region) {
+    for (auto& step : region.steps) {
+      if (step.access.slot >= 0) f(step.access, false);
+    }
+    for (auto& store : region.stores) f(store.access, true);
+  };
+  if (auto* product = std::get_if<Product>(&kernel)) {
+    f(product->a, false);
+    f(product->b, false);
+    visit_region(product->epilogue);
+  } else if (auto* scatter = std::get_if<Scatter>(&kernel)) {
+    f(scatter->updates, false);
+    f(scatter->indices, false);
+    f(scatter->result, true);
+  } else {
+    visit_region(std::get<Region>(kernel));
+  }
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/program.hpp"
+
+namespace weft::detail {
+
+/// An equivalent Program without dead code, repeated work, or operations that change nothing. Afterwards only inputs
+/// and fills can be empty. NaN and infinity behave as before.
+Program simplify(const Program& program);
+
+}  // namespace weft::detail

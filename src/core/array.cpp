@@ -1,0 +1,62 @@
+#include "core/array.hpp"
+
+#include <cstdlib>
+#include <cstring>
+
+#include "core/dispatch.hpp"
+#include "core/fail.hpp"
+
+namespace weft::detail {
+
+namespace {
+
+constexpr std::int64_t kAlignment = 64;
+
+/// Scalars and short vectors share one allocation with their header.
+struct SmallBuffer final : Buffer {
+  alignas(16) std::array<std::byte, 64> storage;
+};
+
+struct HeapBuffer final : Buffer {
+  ~HeapBuffer() override { std::free(data); }
+};
+
+}  // namespace
+
+std::shared_ptr<Buffer> allocate_host(std::int64_t bytes) {
+  if (bytes <= static_cast<std::int64_t>(sizeof(SmallBuffer::storage))) {
+    auto buffer = std::make_shared<SmallBuffer>();
+    buffer->data = buffer->storage.data();
+    buffer->bytes = bytes;
+    return buffer;
+  }
+  auto buffer = std::make_shared<HeapBuffer>();
+  buffer->data = static_cast<std::byte*>(std::aligned_alloc(kAlignment, round_up(bytes, kAlignment)));
+  if (buffer->data == nullptr) fail("Out of memory on the CPU: could not allocate {} bytes.", bytes);
+  buffer->bytes = bytes;
+  return buffer;
+}
+
+Array Array::on_host(const Shape& shape, DType dtype) {
+  return {{shape, dtype}, {contiguous_strides(shape)}, allocate_host(shape.elements() * size_of(dtype))};
+}
+
+Array Array::filled(const Shape& shape, Scalar value) {
+  Array array{{shape, value.dtype()}, {zero_strides(shape.rank())}, allocate_host(size_of(value.dtype()))};
+  dispatch(value.dtype(), [&]<class T>(T) { *reinterpret_cast<T*>(array.data()) = value.as<T>(); });
+  return array;
+}
+
+bool Array::is_filled() const {
+  if (buffer == nullptr || !spec.device.is_cpu()) return false;
+  for (int axis = 0; axis < spec.shape.rank(); ++axis) {
+    if (spec.shape[axis] != 1 && layout.strides[axis] != 0) return false;
+  }
+  return buffer->bytes > 0;
+}
+
+Scalar Array::first() const {
+  return dispatch(spec.dtype, [&]<class T>(T) { return Scalar(*reinterpret_cast<const T*>(data())); });
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,62 @@
+#include "weft/ops/activation.hpp"
+
+#include <numbers>
+
+#include "core/fail.hpp"
+#include "ops/building.hpp"
+#include "weft/ops/elementwise.hpp"
+#include "weft/ops/reduction.hpp"
+
+namespace weft {
+
+namespace {
+
+struct Exponentials {
+  Tensor shifted;
+  Tensor terms;
+  Tensor total;  // 1 where every term is 0, so that a row of -inf makes no NaN
+};
+
+Exponentials exponentials(std::string_view caller, const Tensor& x, std::int64_t axis) {
+  detail::resolve_axis(caller, axis, x.shape());
+  const Tensor real = detail::as_floating(x);
+  const Tensor shifted = real - detail::exponent_shift(real, axis);
+  const Tensor terms = exp(shifted);
+  const Tensor total = sum(terms, axis, {.keepdims = true});
+  return {shifted, terms, where(total == 0, 1, total)};
+}
+
+}  // namespace
+
+Tensor identity(const Tensor& x) { return x; }
+
+Tensor relu(const Tensor& x) { return detail::apply(detail::Op::relu, x.shape(), x.dtype(), {x}); }
+
+Tensor leaky_relu(const Tensor& x) { return leaky_relu(x, 0.01); }
+Tensor leaky_relu(const Tensor& x, double slope) { return where(x > 0, x, mul_or_zero(x, slope)); }
+Tensor elu(const Tensor& x) { return where(x > 0, x, expm1(x)); }
+
+// The gates reach 0 at -inf, where a plain product would be NaN.
+Tensor silu(const Tensor& x) { return mul_or_zero(x, sigmoid(x)); }
+Tensor gelu(const Tensor& x) { return mul_or_zero(x, (erf(x * (std::numbers::sqrt2 / 2)) + 1) * 0.5); }
+
+Tensor gelu_tanh(const Tensor& x) {
+  // (1 + tanh(u)) / 2 = sigmoid(2 u), with u = sqrt(2 / pi) (x + 0.044715 x^3).
+  constexpr double kScale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  const Tensor real = detail::as_floating(x);
+  return mul_or_zero(real, sigmoid((square(real) * (kScale * 0.044715) + kScale) * real));
+}
+
+Tensor softmax(const Tensor& x) { return softmax(x, -1); }
+Tensor softmax(const Tensor& x, std::int64_t axis) {
+  const Exponentials parts = exponentials("softmax", x, axis);
+  return parts.terms * (1 / parts.total);
+}
+
+Tensor log_softmax(const Tensor& x) { return log_softmax(x, -1); }
+Tensor log_softmax(const Tensor& x, std::int64_t axis) {
+  const Exponentials parts = exponentials("log_softmax", x, axis);
+  return parts.shifted - log(parts.total);
+}
+
+}  // namespace weft

@@ -1,0 +1,157 @@
+#include "weft/ops/manipulation.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/fail.hpp"
+#include "ops/rules.hpp"
+
+namespace weft {
+
+namespace detail {
+
+namespace {
+
+Tensor transpose_of_transpose(const Call& c, const Tensor& dy, std::size_t /*input*/) {
+  Attributes inverse;
+  for (int axis = 0; axis < dy.rank(); ++axis) inverse.order[c.attributes.order[axis]] = static_cast<std::uint8_t>(axis);
+  return apply(Op::transpose, c.x.shape(), dy.dtype(), {dy}, inverse);
+}
+
+Tensor transpose_of_concat(const Call& c, const Tensor& dy, std::size_t input) {
+  const int axis = c.attributes.axis;
+  std::int64_t start = 0;
+  for (const Tensor& part : c.inputs.first(input)) start += part.shape()[axis];
+  return slice(dy, axis, start, start + c.inputs[input].shape()[axis]);
+}
+
+// clang-format off
+constexpr std::array kRules{
+    linear(Op::identity,  [](const Call&, const Tensor& dy, std::size_t) { return dy; }),
+    linear(Op::reshape,   [](const Call& c, const Tensor& dy, std::size_t) { return reshape(dy, c.x.shape()); }),
+    linear(Op::broadcast, [](const Call& c, const Tensor& dy, std::size_t) { return sum_to(dy, c.x.shape()); }),
+    linear(Op::transfer,  [](const Call& c, const Tensor& dy, std::size_t) { return dy.to(c.x.device()); }),
+    linear(Op::transpose, transpose_of_transpose),
+    linear(Op::concat,    transpose_of_concat),
+    linear(Op::slice,     [](const Call& c, const Tensor& dy, std::size_t) {
+      return apply(Op::pad, c.x.shape(), dy.dtype(), {beside(dy, c.x.device())}, c.attributes);
+    }),
+    linear(Op::pad,       [](const Call& c, const Tensor& dy, std::size_t) {
+      return apply(Op::slice, c.x.shape(), dy.dtype(), {dy}, c.attributes);
+    }),
+};
+// clang-format on
+
+}  // namespace
+
+std::span<const Rule> manipulation_rules() { return kRules; }
+
+}  // namespace detail
+
+using detail::apply;
+using detail::fail;
+using detail::Op;
+
+Tensor reshape(const Tensor& x, const Shape& shape) {
+  Shape result = shape;
+  auto* const unknown = std::ranges::find(result, -1);
+  if (unknown != result.end()) *unknown = 1;
+  if (std::ranges::find(result, -1) != result.end()) fail("reshape: only one size in {} may be -1.", shape);
+  detail::check_shape("reshape", result);
+  const bool is_ambiguous = unknown != result.end() && result.elements() == 0;
+  if (unknown != result.end() && !is_ambiguous) *unknown = x.size() / result.elements();
+  if (is_ambiguous || result.elements() != x.size()) {
+    fail("reshape: the shape {} has {} elements, which do not make the shape {}.", x.shape(), x.size(), shape);
+  }
+  return result == x.shape() ? x : apply(Op::reshape, result, x.dtype(), {x});
+}
+
+Tensor transpose(const Tensor& x) {
+  if (x.rank() < 2) return x;
+  std::vector<int> order(x.rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order[x.rank() - 1], order[x.rank() - 2]);
+  return permute_dims(x, order);
+}
+
+Tensor permute_dims(const Tensor& x, const Axes& order) {
+  if (detail::resolve_axes("permute_dims", order, x.shape()) != detail::all_axes(x.rank())) {
+    fail("permute_dims: the order has {} axes, but must name all of those in the shape {}.", order.size(), x.shape());
+  }
+  detail::Attributes attributes;
+  Shape shape;
+  for (const std::int64_t given : order) {
+    const int axis = detail::resolve_axis("permute_dims", given, x.shape());
+    attributes.order[shape.rank()] = static_cast<std::uint8_t>(axis);
+    shape.push_back(x.shape()[axis]);
+  }
+  return apply(Op::transpose, shape, x.dtype(), {x}, attributes);
+}
+
+Tensor broadcast_to(const Tensor& x, const Shape& shape) {
+  if (x.shape() == shape) return x;
+  detail::check_shape("broadcast_to", shape);
+  if (detail::broadcast_shapes("broadcast_to", x.shape(), shape) != shape) {
+    fail("broadcast_to: the shape {} cannot be broadcast to {}.", x.shape(), shape);
+  }
+  return apply(Op::broadcast, shape, x.dtype(), {x});
+}
+
+Tensor expand_dims(const Tensor& x, std::int64_t axis) {
+  if (axis < -x.rank() - 1 || axis > x.rank()) fail("expand_dims: the shape {} has no place for an axis {}.", x.shape(), axis);
+  return reshape(x, detail::splice(x.shape(), static_cast<int>(axis < 0 ? axis + x.rank() + 1 : axis), 0, {1}));
+}
+
+Tensor squeeze(const Tensor& x, const Axes& axes) {
+  for (const std::int64_t axis : axes) {
+    if (x.shape()[detail::resolve_axis("squeeze", axis, x.shape())] != 1) {
+      fail("squeeze: axis {} of the shape {} does not have size 1.", axis, x.shape());
+    }
+  }
+  return reshape(x, detail::without_axes(x.shape(), detail::resolve_axes("squeeze", axes, x.shape())));
+}
+
+Tensor slice(const Tensor& x, std::int64_t axis, std::int64_t start, std::int64_t stop, std::int64_t step) {
+  const int resolved = detail::resolve_axis("slice", axis, x.shape());
+  if (step == 0) fail("slice: the step must not be 0.");
+  const std::int64_t length = x.shape()[resolved];
+  const std::int64_t lowest = step > 0 ? 0 : -1;
+  const auto clip = [&](std::int64_t bound) { return std::clamp(bound < 0 ? bound + length : bound, lowest, length + lowest); };
+  step = std::clamp(step, -length - 1, length + 1);
+  start = clip(start);
+  const std::int64_t distance = step > 0 ? clip(stop) - start : start - clip(stop);
+  const std::int64_t count = distance > 0 ? detail::ceil_div(distance, std::abs(step)) : 0;
+  return apply(Op::slice, detail::with_size(x.shape(), resolved, count), x.dtype(), {x},
+               {.axis = resolved, .start = count > 0 ? start : 0, .step = count > 1 ? step : 1});
+}
+
+Tensor concat(const std::vector<Tensor>& parts, std::int64_t axis) {
+  if (parts.empty()) fail("concat: needs at least one tensor.");
+  const int resolved = detail::resolve_axis("concat", axis, parts[0].shape());
+  Shape shape = detail::with_size(parts[0].shape(), resolved, 0);
+  DType dtype = parts[0].dtype();
+  for (const Tensor& part : parts) {
+    if (part.rank() != shape.rank() || detail::with_size(part.shape(), resolved, shape[resolved]) != shape) {
+      fail("concat: the shapes {} and {} must be equal except on axis {}.", parts[0].shape(), part.shape(), axis);
+    }
+    shape[resolved] += part.shape()[resolved];
+    detail::check_shape("concat", shape);
+    dtype = result_type(dtype, part.dtype());
+  }
+  std::vector<Tensor> converted;
+  converted.reserve(parts.size());
+  for (const Tensor& part : parts) converted.push_back(part.to(dtype));
+  return apply(Op::concat, shape, dtype, converted, {.axis = resolved});
+}
+
+Tensor stack(const std::vector<Tensor>& parts, std::int64_t axis) {
+  if (parts.empty()) fail("stack: needs at least one tensor.");
+  std::vector<Tensor> expanded;
+  for (const Tensor& part : parts) {
+    if (part.shape() != parts[0].shape()) fail("stack: the shapes {} and {} must be equal.", parts[0].shape(), part.shape());
+    expanded.push_back(expand_dims(part, axis));
+  }
+  return concat(expanded, axis);
+}
+
+}  // namespace weft

@@ -1,0 +1,52 @@
+#pragma once
+
+// Each primitive states its derivative once, in ordinary ops. So a derivative can be differentiated again, traced and
+// compiled like any other code.
+
+#include "tensor/node.hpp"
+
+namespace weft::detail {
+
+/// One application of a primitive.
+struct Call {
+  std::span<const Tensor> inputs;
+  const Tensor& x;  // the first input
+  const Tensor& y;  // the last input
+  const Tensor& out;
+  const Attributes& attributes;
+};
+
+struct Rule {
+  /// The derivative of each element of the result in the elements of one input that it came from.
+  using Partial = Tensor (*)(const Call& call);
+  /// The transpose of an op that is linear in input number `input`.
+  using Transpose = Tensor (*)(const Call& call, const Tensor& dy, std::size_t input);
+
+  Op op;
+  std::array<Partial, 2> partials{};
+  Transpose transpose = nullptr;
+};
+
+// The families.
+
+/// Element-wise ops, and reductions whose result is a function of each element alone to first order.
+constexpr Rule elementwise(Op op, Rule::Partial first, Rule::Partial second = nullptr) { return {op, {first, second}}; }
+/// Linear in all of its floating inputs at once. An element-wise op's broadcasting is undone for it.
+constexpr Rule linear(Op op, Rule::Transpose transpose) { return {op, {}, transpose}; }
+/// Linear in each input while the other is held.
+constexpr Rule bilinear(Op op, Rule::Transpose transpose) { return {op, {}, transpose}; }
+
+// One table per file of ops. An op in none of them has no derivative.
+std::span<const Rule> elementwise_rules();
+std::span<const Rule> manipulation_rules();
+std::span<const Rule> indexing_rules();
+std::span<const Rule> reduction_rules();
+std::span<const Rule> matmul_rules();
+
+/// The part of an input's cotangent that comes from the cotangent `dy` of `out`. Undefined if that is zero.
+Tensor pull_back(const Tensor& out, std::size_t input, const Tensor& dy);
+
+/// The transpose of broadcasting from `shape`.
+Tensor sum_to(const Tensor& x, const Shape& shape);
+
+}  // namespace weft::detail

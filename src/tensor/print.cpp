@@ -1,0 +1,73 @@
+#include <algorithm>
+#include <ostream>
+
+#include "backend/eager.hpp"
+#include "core/dispatch.hpp"
+#include "core/fail.hpp"
+#include "tensor/node.hpp"
+
+namespace weft {
+
+namespace {
+
+/// Prints in two passes over the same elements: the first finds the column width.
+class Printer {
+ public:
+  explicit Printer(const detail::Array& values) : values_(values), abridged_(values.spec.shape.elements() > 200) {}
+
+  std::string run() {
+    print(0, 0);
+    text_.clear();
+    print(0, 0);
+    return std::move(text_);
+  }
+
+ private:
+  static constexpr std::int64_t kEdge = 3;  // positions shown at each end of an abridged axis
+
+  void print_element(std::int64_t offset) {
+    const std::string element = detail::dispatch(values_.spec.dtype, [&]<class T>(T) {
+      const T value = reinterpret_cast<const T*>(values_.data())[offset];
+      if constexpr (std::is_floating_point_v<T>) return std::isnan(value) ? "nan" : fmt::format("{:.6g}", value);
+      return fmt::format("{}", value);
+    });
+    width_ = std::max(width_, element.size());
+    text_ += fmt::format("{:>{}}", element, width_);
+  }
+
+  void print(int axis, std::int64_t offset) {
+    const Shape& shape = values_.spec.shape;
+    if (axis == shape.rank()) return print_element(offset);
+    const int inner_axes = shape.rank() - 1 - axis;
+    const std::string separator = inner_axes == 0 ? ", " : "," + std::string(std::min(inner_axes, 2), '\n') + std::string(axis + 1, ' ');
+    text_ += '[';
+    for (std::int64_t index = 0; index < shape[axis]; ++index) {
+      if (index > 0) text_ += separator;
+      if (abridged_ && index == kEdge && shape[axis] > 2 * kEdge) {
+        text_ += "..." + separator;
+        index = shape[axis] - kEdge;
+      }
+      print(axis + 1, offset + index * values_.layout.strides[axis]);
+    }
+    text_ += ']';
+  }
+
+  const detail::Array& values_;
+  bool abridged_;
+  std::size_t width_ = 0;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string to_string(const Tensor& x) {
+  if (!x.defined()) return "undefined";
+  const detail::Node& node = detail::node_of(x);
+  if (!node.has_data()) return fmt::format("placeholder {}", x.spec());
+  const std::string values = x.size() == 0 ? "[]" : Printer(detail::transfer(node.value, Device::cpu())).run();
+  return fmt::format("{} {}", values, x.spec());
+}
+
+std::ostream& operator<<(std::ostream& out, const Tensor& x) { return out << to_string(x); }
+
+}  // namespace weft

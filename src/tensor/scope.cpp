@@ -1,0 +1,34 @@
+#include "tensor/scope.hpp"
+
+#include <algorithm>
+
+namespace weft::detail {
+
+ScopeSet::ScopeSet(std::shared_ptr<Scope> scope) : list_(std::make_shared<List>(1, std::move(scope))) {}
+
+bool ScopeSet::contains(const Scope& scope) const {
+  return !empty() && std::ranges::any_of(*list_, [&](const auto& member) { return member.get() == &scope; });
+}
+
+bool ScopeSet::any_open() const { return !empty() && std::ranges::any_of(*list_, &Scope::is_open); }
+
+bool ScopeSet::any_closed_trace() const {
+  const auto is_closed_trace = [](const auto& scope) { return scope->kind() == Scope::Kind::trace && !scope->is_open(); };
+  return !empty() && std::ranges::any_of(*list_, is_closed_trace);
+}
+
+void ScopeSet::add_open(const ScopeSet& other) {
+  if (other.empty() || other.list_ == list_) return;
+  if (empty() && std::ranges::all_of(*other.list_, &Scope::is_open)) {
+    list_ = other.list_;
+    return;
+  }
+  for (const auto& scope : *other.list_) {
+    if (!scope->is_open() || contains(*scope)) continue;
+    auto longer = empty() ? std::make_shared<List>() : std::make_shared<List>(*list_);
+    longer->push_back(scope);
+    list_ = std::move(longer);
+  }
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+namespace weft::detail {
+
+/// One call of a transform. Operations on what descends from its inputs are recorded while it is open.
+class Scope {
+ public:
+  enum class Kind : std::uint8_t { derivative, trace };
+
+  explicit Scope(Kind kind) : kind_(kind) {}
+
+  Kind kind() const { return kind_; }
+  bool is_open() const { return open_.load(std::memory_order_relaxed); }
+  void close() { open_.store(false, std::memory_order_relaxed); }
+
+ private:
+  Kind kind_;
+  std::atomic<bool> open_ = true;
+};
+
+/// The scopes that a node descends from. Nodes share one list until they meet another.
+class ScopeSet {
+ public:
+  ScopeSet() = default;
+  explicit ScopeSet(std::shared_ptr<Scope> scope);
+
+  bool empty() const { return list_ == nullptr; }
+  bool contains(const Scope& scope) const;
+  bool any_open() const;
+  bool any_closed_trace() const;
+
+  /// Adds those of `other` that are still open.
+  void add_open(const ScopeSet& other);
+
+ private:
+  using List = std::vector<std::shared_ptr<Scope>>;
+
+  std::shared_ptr<const List> list_;
+};
+
+}  // namespace weft::detail
