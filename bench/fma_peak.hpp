@@ -1,0 +1,9 @@
+#pragma once
+
+namespace bench {
+
+/// The float32 operations per second that `threads` threads reach together on nothing but fused multiply-adds, with
+/// the machine's widest vectors. No matrix product can be faster.
+double fma_peak(int threads);
+
+}  // namespace bench

@@ -1,0 +1,1 @@
+"""The benchmark's workloads, and PyTorch and JAX as peers on them."""
