@@ -1,0 +1,85 @@
+# The everyday commands. Each installs what it lacks on Debian 12, and names it elsewhere; SETUP=no skips that.
+# `make help` lists them.
+
+PRESET ?= release
+PREFIX ?= /usr/local
+BUILD := $(if $(filter release,$(PRESET)),build,build-$(PRESET))
+
+BUILD_PACKAGES := g++ cmake ninja-build libhwy-dev libpthreadpool-dev libfmt-dev nlohmann-json3-dev zlib1g-dev \
+                  libcli11-dev libgtest-dev libgmock-dev
+DATA_PACKAGES := dataset-fashion-mnist
+TEST_PACKAGES := $(BUILD_PACKAGES) $(DATA_PACKAGES) ocl-icd-opencl-dev libclblast-dev pocl-opencl-icd
+FORMAT_PACKAGES := clang-format-19 python3-venv
+LINT_PACKAGES := $(TEST_PACKAGES) $(FORMAT_PACKAGES) clang-tidy-19
+
+CPP_FOLDERS := include src tests bench examples
+CPP_FILES = $(shell find $(CPP_FOLDERS) -name '*.[ch]pp')
+
+require = $(if $(filter no,$(SETUP)),,scripts/require_packages.sh $(1))
+# Configuring every time is what finds an optional dependency that was installed since the last build.
+configure = cmake --preset $(PRESET) --log-level=WARNING > /dev/null
+compile = $(configure) && cmake --build --preset $(PRESET) --target $(1)
+virtualenv = (test -x $(1)/bin/pip || python3 -m venv $(1)) && \
+             $(1)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $(2)
+
+.PHONY: all demo test test-gpu bench footprint install lint format clean help
+.NOTPARALLEL:
+.SILENT:
+
+all: ## Build everything. PRESET=debug or PRESET=sanitizers changes how, for any command
+	$(call require,$(BUILD_PACKAGES))
+	$(call compile,all)
+
+demo: ## Train a classifier on Fashion-MNIST. ARGS goes to the program
+	$(call require,$(BUILD_PACKAGES) $(if $(findstring --data,$(ARGS)),,$(DATA_PACKAGES)))
+	$(call compile,src/all fashion_mnist)
+	$(BUILD)/examples/fashion_mnist $(ARGS)
+
+test: ## Run every test that needs no GPU
+	$(call require,$(TEST_PACKAGES))
+	$(call compile,all)
+	GTEST_BRIEF=1 ctest --preset $(PRESET) --verbose
+
+test-gpu: all ## Run the tests that need an NVIDIA GPU
+	scripts/test_gpu.sh $(BUILD)
+
+bench: ## Time Weft beside PyTorch and JAX. ARGS=--help lists the options
+	$(call require,$(BUILD_PACKAGES) python3-venv) >&2
+	($(call compile,src/all weft_bench)) >&2
+	$(call virtualenv,.venv,bench/requirements.txt) >&2
+	.venv/bin/python bench/compare.py --weft $(BUILD)/bench/weft_bench $(ARGS)
+
+footprint: ## Print the compile time and the size of a program that uses Weft
+	$(call require,$(BUILD_PACKAGES))
+	$(call compile,src/all)
+	scripts/footprint.sh $(BUILD)
+
+install: ## Install the library, its headers and its CMake package under PREFIX
+	$(call require,$(BUILD_PACKAGES))
+	$(call compile,src/all)
+	cmake --install $(BUILD) --prefix "$(PREFIX)"
+
+lint: ## Check formatting, include order, types and clang-tidy's rules
+	$(call require,$(LINT_PACKAGES))
+	$(call virtualenv,.venv-lint,scripts/requirements.txt)
+	$(configure)
+	clang-format-19 --dry-run --Werror $(CPP_FILES)
+	.venv-lint/bin/ruff format --check
+	.venv-lint/bin/ruff check
+	.venv-lint/bin/mypy
+	python3 scripts/check_includes.py
+	python3 scripts/check_cpp.py warnings $(BUILD) src
+	python3 scripts/check_cpp.py tidy $(BUILD) $(CPP_FOLDERS)
+
+format: ## Format the C++ and the Python in place
+	$(call require,$(FORMAT_PACKAGES))
+	$(call virtualenv,.venv-lint,scripts/requirements.txt)
+	clang-format-19 -i $(CPP_FILES)
+	.venv-lint/bin/ruff check --quiet --select I --fix
+	.venv-lint/bin/ruff format
+
+clean: ## Remove the build folders
+	rm -rf build build-debug build-sanitizers
+
+help: ## List the commands
+	awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile

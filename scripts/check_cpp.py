@@ -1,0 +1,60 @@
+"""Check the C++ files that the build compiles, with the build's own flags, on all cores.
+
+Files come from the compile database, so an optional component that was not configured is passed over.
+"""
+
+import argparse
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+Compilation = dict[str, str]  # an entry of compile_commands.json
+
+
+def warnings_command(compilation: Compilation, build: Path) -> list[str]:
+    return [*shlex.split(compilation["command"]), "-fsyntax-only", "-Wall", "-Wextra", "-Werror"]
+
+
+def tidy_command(compilation: Compilation, build: Path) -> list[str]:
+    return ["clang-tidy-19", "--quiet", f"-p={build}", compilation["file"]]
+
+
+CHECKS = {"warnings": warnings_command, "tidy": tidy_command}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("check", choices=CHECKS, help="the compiler's warnings, or clang-tidy")
+    parser.add_argument("build", type=Path, help="a configured build folder")
+    parser.add_argument("paths", type=Path, nargs="+", help="the files or folders to check")
+    args = parser.parse_args()
+
+    build = args.build.resolve()
+    database: list[Compilation] = json.loads((build / "compile_commands.json").read_text(encoding="utf-8"))
+    chosen = {
+        compilation["file"]: compilation
+        for compilation in database
+        if any(Path(compilation["file"]).resolve().is_relative_to(path.resolve()) for path in args.paths)
+    }
+    if not chosen:
+        parser.error("the build compiles no file under those paths")
+
+    def passes(compilation: Compilation) -> bool:
+        command = CHECKS[args.check](compilation, build)
+        result = subprocess.run(command, cwd=compilation["directory"], capture_output=True, text=True, check=False)
+        if result.returncode != 0:
+            print(result.stdout + result.stderr, end="", flush=True)
+        return result.returncode == 0
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        clean = sum(pool.map(passes, chosen.values()))
+    print(f"{args.check}: {clean} of {len(chosen)} files are clean.")
+    return int(clean < len(chosen))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
