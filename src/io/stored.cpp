@@ -1,0 +1,69 @@
+#include "io/stored.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/fail.hpp"
+#include "core/shape_rules.hpp"
+#include "tensor/node.hpp"
+
+namespace weft::detail {
+namespace {
+
+Shape reversed(Shape shape) {
+  std::ranges::reverse(shape);
+  return shape;
+}
+
+void swap_bytes(std::span<std::byte> bytes, std::size_t width) {
+  for (std::size_t at = 0; at < bytes.size(); at += width) std::ranges::reverse(bytes.subspan(at, width));
+}
+
+/// Any byte but 0 is true to NumPy, while a C++ bool that is neither 0 nor 1 is undefined behaviour.
+void normalise_bools(std::span<std::byte> bytes) {
+  for (std::byte& byte : bytes) byte = std::min(byte, std::byte{1});
+}
+
+}  // namespace
+
+const DTypeCodes& codes_of(DType dtype) {
+  const auto* codes = std::ranges::find(kDTypeCodes, dtype, &DTypeCodes::dtype);
+  if (codes == kDTypeCodes.end()) fail("files cannot hold {}", dtype);
+  return *codes;
+}
+
+std::string describe_name(std::string_view name) {
+  constexpr std::size_t kMostShown = 200;
+  if (name.empty()) return "the unnamed tensor";
+  return fmt::format("'{}{}'", name.substr(0, kMostShown), name.size() > kMostShown ? "..." : "");
+}
+
+Shape checked_shape(std::string_view what, std::span<const std::uint64_t> sizes) {
+  if (std::cmp_greater(sizes.size(), kMaxRank)) fail("{} has more axes than the limit of {}", what, kMaxRank);
+  Shape shape;
+  for (const std::uint64_t size : sizes) {
+    if (!std::in_range<std::int64_t>(size)) fail("{} has an axis of {}, which is too large", what, size);
+    shape.push_back(static_cast<std::int64_t>(size));
+  }
+  check_shape(what, shape);
+  return shape;
+}
+
+Tensor read_tensor(const InputFile& file, const StoredTensor& stored) {
+  const Spec& spec = stored.spec;
+  Array array = Array::on_host(spec.shape, spec.dtype);
+  const std::span bytes(array.data(), static_cast<std::size_t>(array.bytes()));
+  file.read(stored.offset, bytes);
+  if (stored.big_endian) swap_bytes(bytes, size_of(spec.dtype));
+  if (spec.dtype == DType::boolean) normalise_bools(bytes);
+  // Column-major strides spare a second copy of the array.
+  if (stored.fortran_order) array.layout.strides = reversed(contiguous_strides(reversed(spec.shape)));
+  return wrap(std::move(array));
+}
+
+void write_tensor(AtomicFile& file, const Tensor& x) {
+  const Array values = host_values("io::save", x);
+  file.write({values.data(), static_cast<std::size_t>(values.bytes())});
+}
+
+}  // namespace weft::detail

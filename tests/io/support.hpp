@@ -1,0 +1,63 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+#include "weft/io/files.hpp"
+#include "weft/ops/creation.hpp"
+
+namespace weft::file_tests {
+
+inline constexpr std::array kDTypes{DType::boolean, DType::i8,  DType::i16, DType::i32, DType::i64, DType::u8,
+                                    DType::u16,     DType::u32, DType::u64, DType::f32, DType::f64};
+
+inline std::string fixture(const std::string& name) { return "tests/fixtures/io/" + name; }
+
+/// The same values as `sample` in tests/fixtures/io/make_fixtures.py.
+inline Tensor sample(DType dtype) { return tensor<std::int64_t>({0, 1, -2, 3, -100, 127}, {2, 3}).to(dtype); }
+
+inline std::string content_of(const std::string& path) {
+  std::ostringstream content;
+  content << std::ifstream(path, std::ios::binary).rdbuf();
+  return content.str();
+}
+
+/// Equal in shape, dtype and values.
+inline testing::AssertionResult same(const Tensor& a, const Tensor& b) {
+  if (a.spec() == b.spec() && a.to_vector<double>() == b.to_vector<double>() &&
+      a.to_vector<std::int64_t>() == b.to_vector<std::int64_t>()) {
+    return testing::AssertionSuccess();
+  }
+  return testing::AssertionFailure() << a << "\ndiffers from\n" << b;
+}
+
+/// Matches a function that throws a weft::Error with all of `parts` in its message.
+auto FailsWith(const auto&... parts) {
+  return testing::ThrowsMessage<Error>(testing::AllOf(testing::HasSubstr(parts)...));
+}
+
+inline auto loading(const std::string& path) {
+  return [path] { io::load(path); };
+}
+
+/// Gives each test an empty folder.
+class FolderTest : public testing::Test {
+ protected:
+  void SetUp() override { ASSERT_NE(::mkdtemp(folder.data()), nullptr); }
+  void TearDown() override { std::filesystem::remove_all(folder); }
+
+  std::string path(const std::string& name) const { return folder + "/" + name; }
+
+  /// Writes a file and returns its path.
+  std::string write(const std::string& name, const std::string& content) const {
+    std::ofstream(path(name), std::ios::binary) << content;
+    return path(name);
+  }
+
+  std::string folder = testing::TempDir() + "weft-XXXXXX";
+};
+
+}  // namespace weft::file_tests
