@@ -1,0 +1,68 @@
+#include "weft/data/batches.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/fail.hpp"
+#include "weft/ops/creation.hpp"
+#include "weft/ops/indexing.hpp"
+#include "weft/ops/manipulation.hpp"
+#include "weft/ops/random.hpp"
+
+namespace weft::detail {
+namespace {
+
+/// The length of the first axis, which every tensor must share.
+std::int64_t count_rows(const NamedLeaves& dataset) {
+  const auto name = [&](std::size_t i) {
+    return dataset.paths[i].empty() ? std::string("the dataset") : fmt::format("'{}'", dataset.paths[i]);
+  };
+  const Leaves& leaves = dataset.leaves;
+  if (leaves.empty()) fail("data::batches: the dataset holds no tensor. If it is a struct, give it WEFT_FIELDS.");
+  for (std::size_t i = 0; i < leaves.size(); ++i) {
+    if (!leaves[i].defined()) fail("data::batches: {} is undefined.", name(i));
+    if (leaves[i].rank() == 0) fail("data::batches: {} has shape [], so it has no rows.", name(i));
+    if (leaves[i].size(0) != leaves[0].size(0)) {
+      fail("data::batches: the first axes must be equal, but {} has shape {} and {} has shape {}.", name(0),
+           leaves[0].shape(), name(i), leaves[i].shape());
+    }
+  }
+  return leaves[0].size(0);
+}
+
+/// Sorting by random bits gives the same order everywhere, whereas std::shuffle differs between standard libraries.
+Tensor permutation(const Tensor& key, std::int64_t count) {
+  if (key.dtype() != DType::u64 || key.rank() != 0) {
+    fail("data::batches: `shuffle` must be one key, such as random::key(0), but it is {}.", key.spec());
+  }
+  const auto bits = random::bits(key, {count}).to_vector<std::uint64_t>();
+  std::vector<std::int64_t> order(bits.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::int64_t row) { return bits[row]; });
+  return tensor(order);
+}
+
+}  // namespace
+
+Batcher::Batcher(const NamedLeaves& dataset, std::int64_t batch_size, const data::BatchOptions& options)
+    : leaves_(dataset.leaves), batch_size_(batch_size) {
+  if (batch_size < 1) fail("data::batches: the batch size must be at least 1, but it is {}.", batch_size);
+  const std::int64_t rows = count_rows(dataset);
+  count_ = rows / batch_size + (rows % batch_size != 0 && !options.drop_last ? 1 : 0);
+  if (options.shuffle.defined()) {
+    const Tensor order = permutation(options.shuffle, rows);
+    for (const Tensor& leaf : leaves_) orders_.push_back(order.to(leaf.device()));
+  }
+}
+
+Leaves Batcher::batch(std::int64_t index) const {
+  if (index < 0 || index >= count_) fail("data::batches: there is no batch {} among {}.", index, count_);
+  const auto cut = [&](const Tensor& x) { return slice(x, 0, index * batch_size_, (index + 1) * batch_size_); };
+  Leaves parts;
+  for (std::size_t i = 0; i < leaves_.size(); ++i) {
+    parts.push_back(orders_.empty() ? cut(leaves_[i]) : take(leaves_[i], cut(orders_[i])));
+  }
+  return parts;
+}
+
+}  // namespace weft::detail
