@@ -2,6 +2,8 @@
 
 #include "weft/backend/devices.hpp"
 #include "weft/backend/threads.hpp"
+#include "weft/data/batches.hpp"
+#include "weft/io/files.hpp"
 #include "weft/nn/chain.hpp"
 #include "weft/nn/dense.hpp"
 #include "weft/nn/loss.hpp"
@@ -15,6 +17,7 @@
 #include "weft/ops/reduction.hpp"
 #include "weft/optim/adam.hpp"
 #include "weft/optim/state.hpp"
+#include "weft/train/progress.hpp"
 #include "weft/train/trainer.hpp"
 #include "weft/transform/grad.hpp"
 #include "weft/transform/jit.hpp"
