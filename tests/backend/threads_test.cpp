@@ -1,0 +1,119 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <future>
+
+#include "support/checks.hpp"
+#include "support/instruction_sets.hpp"
+#include "weft/weft.hpp"
+
+namespace weft::test {
+namespace {
+
+/// Work of each kind that is large enough to be shared between threads.
+Tensors heavy_work(const Tensors& in) {
+  const Tensor hidden = tanh(matmul(in[0], in[1]) + in[1][0]);
+  return {softmax(hidden),
+          mean(hidden, 0),
+          mean(square(hidden)),
+          max(hidden, 1),
+          transpose(hidden) * 2,
+          matmul(transpose(in[0]), hidden) / 1000,
+          matmul(reshape(in[0], {7, -1, 67}), in[1]),
+          grad([&](const Tensor& x) { return sum(square(take(x, in[2]))); })(hidden)};
+}
+
+class Threads : public testing::Test {
+ protected:
+  void SetUp() override { set_num_threads(3); }
+  void TearDown() override { set_num_threads(original_); }
+
+  int original_ = num_threads();
+  Tensors inputs_{sample({1001, 67}, DType::f32, 1), sample({67, 263}, DType::f32, 2, {-0.2, 0.2}),
+                  sample({1500}, DType::i64, 3, indices_into(1001))};
+};
+
+TEST_F(Threads, ALimitIsScopedOnlyLowersAndBindsOnlyItsThread) {
+  {
+    const ThreadLimit two(2);
+    const ThreadLimit many(100);
+    EXPECT_EQ(num_threads(), 2);
+    EXPECT_EQ(std::async(std::launch::async, num_threads).get(), 3);
+  }
+  EXPECT_EQ(num_threads(), 3);
+}
+
+TEST_F(Threads, ACountBelowOneIsRefused) {
+  EXPECT_ERROR(set_num_threads(0), "0");
+  EXPECT_ERROR(ThreadLimit(-2), "-2");
+  EXPECT_EQ(num_threads(), 3);
+}
+
+TEST_F(Threads, EachCountAgreesWithOneThreadAndRepeatsExactly) {
+  const Tensors expected = [&] {
+    const ThreadLimit alone(1);
+    return heavy_work(inputs_);
+  }();
+  for (const int count : {1, 2, 3}) {
+    SCOPED_TRACE(count);
+    const ThreadLimit limit(count);
+    for (const ManyToMany& work : {ManyToMany(heavy_work), ManyToMany(jit(heavy_work))}) {
+      const Tensors first = work(inputs_);
+      EXPECT_TRUE(all_close(first, expected, 2e-5));
+      EXPECT_TRUE(all_close(work(inputs_), first, 0));
+    }
+  }
+}
+
+TEST_F(Threads, APlanFollowsALimitSetAfterItWasCompiled) {
+  const auto compiled = jit(heavy_work);
+  set_num_threads(1);
+  const Tensors alone = compiled(inputs_);
+  set_num_threads(3);
+  EXPECT_TRUE(all_close(compiled(inputs_), alone, 2e-5));
+}
+
+TEST_F(Threads, CallersThatFindThePoolBusyGetTheSameResults) {
+  const auto compiled = jit(heavy_work);
+  const Tensors expected = compiled(inputs_);
+  std::array<std::future<Tensors>, 4> results;
+  for (auto& result : results) result = std::async(std::launch::async, [&] { return compiled(inputs_); });
+  for (auto& result : results) EXPECT_TRUE(all_close(result.get(), expected, 0));
+}
+
+TEST_F(Threads, ABadIndexMetByAWorkerReachesTheCaller) {
+  const auto pick = [](const Tensor& x, const Tensor& indices) { return take(x, indices); };
+  const Tensor indices = concat({zeros({1'000'000}, DType::i64), full({1}, 77)});
+  EXPECT_ERROR(pick(sample({5}), indices), "77");
+  EXPECT_ERROR(jit(pick)(sample({5}), indices), "77");
+}
+
+TEST_F(Threads, AChildComputesAfterAFork) {
+  const auto compiled = jit(heavy_work);
+  const Tensors expected = compiled(inputs_);
+  const pid_t child = fork();
+  ASSERT_GE(child, 0);
+  if (child == 0) {
+    // A child that waits for its parent's workers would otherwise hang the suite.
+    alarm(120);
+    _exit(all_close(compiled(inputs_), expected, 0) && all_close(heavy_work(inputs_), expected, 2e-5) ? 0 : 1);
+  }
+  int status = -1;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_EQ(status, 0);
+  EXPECT_TRUE(all_close(compiled(inputs_), expected, 0));
+}
+
+TEST(InstructionSets, AnOverrideChoosesEachWhileItLives) {
+  const std::string usual = describe(Device::cpu());
+  ASSERT_FALSE(detail::cpu::instruction_sets().empty());
+  for (const std::string& name : detail::cpu::instruction_sets()) {
+    const detail::cpu::InstructionSetOverride chosen(name);
+    EXPECT_TRUE(mentions(describe(Device::cpu()), {name}));
+  }
+  EXPECT_EQ(describe(Device::cpu()), usual);
+  EXPECT_ERROR(detail::cpu::InstructionSetOverride("abacus"), "abacus");
+}
+
+}  // namespace
+}  // namespace weft::test
