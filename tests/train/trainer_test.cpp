@@ -2,6 +2,7 @@
 
 #include "support/allocations.hpp"
 #include "support/checks.hpp"
+#include "support/random_program.hpp"
 #include "support/reference.hpp"
 #include "weft/weft.hpp"
 
@@ -15,6 +16,27 @@ struct RecentMeans {
   }
   std::pair<Tensor, Tree> operator()(const Tensor& x, const Tree& /*params*/, const Tree& state) const {
     return {x, {{"last", mean(x)}, {"before", state.at("last")}}};
+  }
+};
+
+/// Passes its input on. Its state is a random program's inputs, and each is replaced by a result or by another input
+/// of the same Spec, which tries the order in which a step overwrites its own inputs.
+struct RandomUpdate {
+  RandomProgram program;
+
+  nn::Variables init(const Tensor& /*key*/, DType /*dtype*/) const {
+    Tree state;
+    for (std::size_t i = 0; i < program.inputs.size(); ++i) state.set(std::to_string(i), program.inputs[i]);
+    return {.state = state};
+  }
+  std::pair<Tensor, Tree> operator()(const Tensor& x, const Tree& /*params*/, const Tree& state) const {
+    Tensors candidates = program.function(detail::flatten(state));
+    for (const auto& [path, leaf] : state.leaves()) candidates.push_back(leaf);
+    const auto replace = [&](const Tensor& old) {
+      std::ranges::rotate(candidates, std::ranges::find(candidates, old.spec(), &Tensor::spec) + 1);
+      return candidates.back();
+    };
+    return {x, tree_map(replace, state)};
   }
 };
 
@@ -126,6 +148,17 @@ TEST(Trainer, CarriesTheModelsState) {
   Trainer trainer = start_training(nn::Chain{RecentMeans{}, nn::Dense(2, 1)}, nn::mse);
   for (const double value : {1, 2, 3, 4}) trainer.step(full({4, 2}, value), zeros({4, 1}));
   EXPECT_TRUE(trees_close(trainer.state(), {{"0.last", scalar(4.0F)}, {"0.before", scalar(3.0F)}}, 0));
+}
+
+TEST(Trainer, UpdatesRandomStatesInPlaceAsEagerOpsWould) {
+  const Tensor x = ones({1, 1});
+  for (const std::uint64_t seed : program_seeds(200)) {
+    const RandomUpdate layer{make_random_program(seed)};
+    Trainer trainer = start_training(nn::Chain{layer, nn::Dense(1, 1)}, nn::mse);
+    const Tree expected = layer(x, {}, trainer.state()["0"]).second;
+    trainer.step(x, x);
+    ASSERT_TRUE(trees_close(trainer.state()["0"], expected, layer.program.tolerance)) << "WEFT_TEST_SEEDS=" << seed;
+  }
 }
 
 TEST(Trainer, UpdatesParametersApartThatStartAsOneTensor) {
