@@ -33,7 +33,7 @@ all: ## Build everything. PRESET=debug or PRESET=sanitizers changes how, for any
 demo: ## Train a classifier on Fashion-MNIST. ARGS goes to the program
 	$(call require,$(BUILD_PACKAGES) $(if $(findstring --data,$(ARGS)),,$(DATA_PACKAGES)))
 	$(call compile,src/all fashion_mnist)
-	$(BUILD)/examples/fashion_mnist $(ARGS)
+	$(BUILD)/examples/fashion_mnist/fashion_mnist $(ARGS)
 
 test: ## Run every test that needs no GPU
 	$(call require,$(TEST_PACKAGES))

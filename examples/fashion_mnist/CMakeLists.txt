@@ -7,7 +7,6 @@ target_link_libraries(fashion_mnist_dataset PUBLIC weft::weft ZLIB::ZLIB)
 
 add_executable(fashion_mnist main.cpp train.cpp)
 target_link_libraries(fashion_mnist PRIVATE fashion_mnist_dataset CLI11::CLI11)
-set_target_properties(fashion_mnist PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
 
 if(WEFT_BUILD_TESTS)
   find_package(GTest REQUIRED)

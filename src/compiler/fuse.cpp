@@ -56,9 +56,7 @@ class Fuser {
            (target_.fuses_after_any_axes || frame.axes == axis_bit(frame.domain.rank() - 1));
   }
 
-  bool is_region(const Group& group) const {
-    return group.product >= 0 || flow_[group.members.front()].is_pointwise();
-  }
+  bool is_region(const Group& group) const { return group.product >= 0 || flow_[group.members.front()].is_pointwise(); }
 
   void find_row_origins() {
     row_origin_.assign(flow_.values.size(), -1);

@@ -124,8 +124,8 @@ class Lowering {
   Region build_region(const Group& group) {
     Region region{group.frame.domain, group.frame.axes};
     const auto over_region = [&](Layout layout, const Shape& shape, bool reduced) {
-      layout.strides = spread(without_axes(layout.strides, unit_axes(shape)), region.domain.rank(),
-                              reduced ? region.axes : 0);
+      layout.strides =
+          spread(without_axes(layout.strides, unit_axes(shape)), region.domain.rank(), reduced ? region.axes : 0);
       return layout;
     };
     for (const int id : group.members) {

@@ -139,7 +139,8 @@ class Simplifier {
       return emit(view);
     }
     if (result_[x].spec.shape == shape && view.attributes.step >= 0) return x;
-    if (view.op == Op::reshape && result_[x].op == Op::reshape) return emit({Op::reshape, view.spec, result_[x].operands});
+    if (view.op == Op::reshape && result_[x].op == Op::reshape)
+      return emit({Op::reshape, view.spec, result_[x].operands});
     return std::nullopt;
   }
 

@@ -14,7 +14,8 @@ std::string describe_attributes(const Instruction& instruction) {
   Shape axes;
   switch (instruction.op) {
     case Op::fill:
-      return dispatch(attributes.value.dtype(), [&]<class T>(T) { return fmt::format(" {}", attributes.value.as<T>()); });
+      return dispatch(attributes.value.dtype(),
+                      [&]<class T>(T) { return fmt::format(" {}", attributes.value.as<T>()); });
     case Op::slice:
     case Op::pad: return fmt::format(" axis={} start={} step={}", attributes.axis, attributes.start, attributes.step);
     case Op::gather:

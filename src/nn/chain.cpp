@@ -67,7 +67,8 @@ std::pair<Tensor, Tree> Chain::operator()(const Tensor& x, const Tree& params, c
   Tree next_state = state;
   for (const auto& child : children_) {
     const std::string& name = child.first;
-    auto [output, own_state] = within(name, [&] { return child.second(value, part_of(params, name), part_of(state, name)); });
+    auto [output, own_state] =
+        within(name, [&] { return child.second(value, part_of(params, name), part_of(state, name)); });
     value = std::move(output);
     set_unless_empty(next_state, name, std::move(own_state));
   }

@@ -12,7 +12,8 @@ namespace weft::nn {
 
 Tensor linear(const Tensor& x, const Tensor& weight) {
   if (weight.rank() != 2 || x.rank() == 0 || x.shape().back() != weight.shape().back()) {
-    detail::fail("linear: the input has shape {} and the weight {}, but they must be [..., in] and [out, in].", x.shape(), weight.shape());
+    detail::fail("linear: the input has shape {} and the weight {}, but they must be [..., in] and [out, in].",
+                 x.shape(), weight.shape());
   }
   return matmul(x, transpose(weight));
 }
@@ -40,7 +41,8 @@ std::pair<Tensor, Tree> Dense::operator()(const Tensor& x, const Tree& params, c
     throw detail::LayerError("", fmt::format("Dense {} -> {}", in_, out_), cause);
   };
   const auto parameter = [&](const char* name, const Shape& shape) {
-    if (!params.contains(name)) refuse(fmt::format("the parameter \"{}\" is missing. Pass the parameters from nn::setup.", name));
+    if (!params.contains(name))
+      refuse(fmt::format("the parameter \"{}\" is missing. Pass the parameters from nn::setup.", name));
     Tensor value = params.at(name);
     if (value.shape() != shape) refuse(fmt::format("\"{}\" has shape {}, but must be {}.", name, value.shape(), shape));
     return value;
@@ -50,8 +52,10 @@ std::pair<Tensor, Tree> Dense::operator()(const Tensor& x, const Tree& params, c
   }
   const Tensor weight = parameter("weight", {out_, in_});
   if (result_type(x.dtype(), weight.dtype()) != weight.dtype()) {
-    refuse(fmt::format("the input is {}, which would widen the {} parameters. Convert it with Tensor::to, or give "
-                       "nn::setup that dtype.", x.dtype(), weight.dtype()));
+    refuse(
+        fmt::format("the input is {}, which would widen the {} parameters. Convert it with Tensor::to, or give "
+                    "nn::setup that dtype.",
+                    x.dtype(), weight.dtype()));
   }
   return {activation_(options_.bias ? linear(x, weight, parameter("bias", {out_})) : linear(x, weight)), state};
 }

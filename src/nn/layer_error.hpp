@@ -11,7 +11,8 @@ namespace weft::detail {
 class LayerError : public Error {
  public:
   LayerError(const std::string& path, const std::string& layer, const std::string& cause)
-      : Error(fmt::format("{}: {}", label(path, layer), cause)), parts_(std::make_shared<Parts>(Parts{path, layer, cause})) {}
+      : Error(fmt::format("{}: {}", label(path, layer), cause)),
+        parts_(std::make_shared<Parts>(Parts{path, layer, cause})) {}
 
   LayerError inside(const std::string& name) const {
     return {parts_->path.empty() ? name : name + '.' + parts_->path, parts_->layer, parts_->cause};

@@ -25,8 +25,10 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& target) {
   }
   const Shape rows = detail::splice(logits.shape(), logits.rank() - 1, 1, {});
   if (target.shape() != (is_integer(target.dtype()) ? rows : logits.shape())) {
-    fail("cross_entropy: for logits of shape {}, the target must be integer labels of shape {} or probabilities of "
-         "shape {}, but is {}.", logits.shape(), rows, logits.shape(), target.spec());
+    fail(
+        "cross_entropy: for logits of shape {}, the target must be integer labels of shape {} or probabilities of "
+        "shape {}, but is {}.",
+        logits.shape(), rows, logits.shape(), target.spec());
   }
   if (!is_integer(target.dtype())) return -mean(sum(mul_or_zero(log_softmax(logits), target), -1));
 

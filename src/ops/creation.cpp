@@ -19,7 +19,9 @@ Tensor detail::copy_elements(const void* values, std::size_t count, DType dtype,
   return wrap(std::move(array));
 }
 
-Tensor detail::iota(const Shape& shape, DType dtype, const Tensor& like) { return apply(Op::iota, shape, dtype, {like}); }
+Tensor detail::iota(const Shape& shape, DType dtype, const Tensor& like) {
+  return apply(Op::iota, shape, dtype, {like});
+}
 
 Tensor scalar(Scalar value) { return detail::wrap(Array::filled({}, value)); }
 

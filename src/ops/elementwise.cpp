@@ -69,7 +69,8 @@ DType common_dtype(const Operand& a, const Operand& b) {
   }
   for (const Operand* operand : {&a, &b}) {
     const DType number = operand->number().dtype();
-    if (operand->tensor() == nullptr && kind_rank(number) > kind_rank(dtype)) dtype = is_floating(number) ? DType::f32 : DType::i64;
+    if (operand->tensor() == nullptr && kind_rank(number) > kind_rank(dtype))
+      dtype = is_floating(number) ? DType::f32 : DType::i64;
   }
   return dtype;
 }
@@ -91,11 +92,13 @@ Tensor binary(Op op, const Operand& a, const Operand& b, DType operands, DType r
 }
 
 void refuse_bool(Op op, DType dtype) {
-  if (dtype == DType::boolean) fail("{}: bool is not a number. Convert it with Tensor::to, or use the logical ops.", name_of(op));
+  if (dtype == DType::boolean)
+    fail("{}: bool is not a number. Convert it with Tensor::to, or use the logical ops.", name_of(op));
 }
 
 void require_bool(Op op, const Tensor& x) {
-  if (x.dtype() != DType::boolean) fail("{}: needs a bool tensor, but got {}. Compare it, as in x != 0.", name_of(op), x.spec());
+  if (x.dtype() != DType::boolean)
+    fail("{}: needs a bool tensor, but got {}. Compare it, as in x != 0.", name_of(op), x.spec());
 }
 
 Tensor arithmetic(Op op, const Operand& a, const Operand& b) {
@@ -111,7 +114,9 @@ Tensor arithmetic(Op op, const Tensor& x) {
 
 Tensor real_function(Op op, const Tensor& x) { return arithmetic(op, as_floating(x)); }
 
-Tensor comparison(Op op, const Operand& a, const Operand& b) { return binary(op, a, b, common_dtype(a, b), DType::boolean); }
+Tensor comparison(Op op, const Operand& a, const Operand& b) {
+  return binary(op, a, b, common_dtype(a, b), DType::boolean);
+}
 
 Tensor logic(Op op, const Tensor& a, const Tensor& b) {
   require_bool(op, a);
@@ -131,7 +136,13 @@ Tensor without_gradient(const Tensor& x) {
 
 }  // namespace detail
 
+using detail::arithmetic;
+using detail::binary;
+using detail::comparison;
+using detail::logic;
 using detail::Op;
+using detail::real_function;
+using detail::require_bool;
 
 Tensor add(const Operand& a, const Operand& b) { return arithmetic(Op::add, a, b); }
 Tensor subtract(const Operand& a, const Operand& b) { return arithmetic(Op::subtract, a, b); }

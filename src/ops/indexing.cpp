@@ -49,7 +49,8 @@ Tensor take(const Tensor& x, const Tensor& indices, std::int64_t axis) {
   const Tensor checked = detail::checked_indices("take", indices, x.shape()[resolved],
                                                  "take: the index {0} is out of range for an axis of size {1}.");
   const Shape shape = detail::with_size(x.shape(), resolved, indices.size());
-  const Tensor spread = broadcast_to(reshape(checked, detail::reduced_shape(shape, ~detail::axis_bit(resolved))), shape);
+  const Tensor spread =
+      broadcast_to(reshape(checked, detail::reduced_shape(shape, ~detail::axis_bit(resolved))), shape);
   const Tensor taken = detail::apply(Op::gather, shape, x.dtype(), {x, spread}, {.axis = resolved});
   return reshape(taken, detail::splice(x.shape(), resolved, 1, indices.shape()));
 }
@@ -57,10 +58,12 @@ Tensor take(const Tensor& x, const Tensor& indices, std::int64_t axis) {
 Tensor take_along_axis(const Tensor& x, const Tensor& indices, std::int64_t axis) {
   const int resolved = detail::resolve_axis("take_along_axis", axis, x.shape());
   if (indices.rank() != x.rank()) {
-    detail::fail("take_along_axis: the indices have shape {}, but need as many axes as {}.", indices.shape(), x.shape());
+    detail::fail("take_along_axis: the indices have shape {}, but need as many axes as {}.", indices.shape(),
+                 x.shape());
   }
   const std::int64_t size = x.shape()[resolved];
-  const Shape shape = detail::broadcast_shapes("take_along_axis", detail::with_size(x.shape(), resolved, 1), indices.shape());
+  const Shape shape =
+      detail::broadcast_shapes("take_along_axis", detail::with_size(x.shape(), resolved, 1), indices.shape());
   const Tensor checked = detail::checked_indices(
       "take_along_axis", indices, size, "take_along_axis: the index {0} is out of range for an axis of size {1}.");
   return detail::apply(Op::gather, shape, x.dtype(),

@@ -14,7 +14,8 @@ namespace {
 
 Tensor transpose_of_transpose(const Call& c, const Tensor& dy, std::size_t /*input*/) {
   Attributes inverse;
-  for (int axis = 0; axis < dy.rank(); ++axis) inverse.order[c.attributes.order[axis]] = static_cast<std::uint8_t>(axis);
+  for (int axis = 0; axis < dy.rank(); ++axis)
+    inverse.order[c.attributes.order[axis]] = static_cast<std::uint8_t>(axis);
   return apply(Op::transpose, c.x.shape(), dy.dtype(), {dy}, inverse);
 }
 
@@ -42,6 +43,12 @@ constexpr std::array kRules{
 };
 // clang-format on
 
+void require_place_for_axis(std::string_view caller, const Tensor& x, std::int64_t axis) {
+  if (axis < -x.rank() - 1 || axis > x.rank()) {
+    fail("{}: the shape {} has no place for an axis {}.", caller, x.shape(), axis);
+  }
+}
+
 }  // namespace
 
 std::span<const Rule> manipulation_rules() { return kRules; }
@@ -51,6 +58,7 @@ std::span<const Rule> manipulation_rules() { return kRules; }
 using detail::apply;
 using detail::fail;
 using detail::Op;
+using detail::require_place_for_axis;
 
 Tensor reshape(const Tensor& x, const Shape& shape) {
   Shape result = shape;
@@ -98,7 +106,7 @@ Tensor broadcast_to(const Tensor& x, const Shape& shape) {
 }
 
 Tensor expand_dims(const Tensor& x, std::int64_t axis) {
-  if (axis < -x.rank() - 1 || axis > x.rank()) fail("expand_dims: the shape {} has no place for an axis {}.", x.shape(), axis);
+  require_place_for_axis("expand_dims", x, axis);
   return reshape(x, detail::splice(x.shape(), static_cast<int>(axis < 0 ? axis + x.rank() + 1 : axis), 0, {1}));
 }
 
@@ -116,7 +124,9 @@ Tensor slice(const Tensor& x, std::int64_t axis, std::int64_t start, std::int64_
   if (step == 0) fail("slice: the step must not be 0.");
   const std::int64_t length = x.shape()[resolved];
   const std::int64_t lowest = step > 0 ? 0 : -1;
-  const auto clip = [&](std::int64_t bound) { return std::clamp(bound < 0 ? bound + length : bound, lowest, length + lowest); };
+  const auto clip = [&](std::int64_t bound) {
+    return std::clamp(bound < 0 ? bound + length : bound, lowest, length + lowest);
+  };
   step = std::clamp(step, -length - 1, length + 1);
   start = clip(start);
   const std::int64_t distance = step > 0 ? clip(stop) - start : start - clip(stop);
@@ -146,9 +156,11 @@ Tensor concat(const std::vector<Tensor>& parts, std::int64_t axis) {
 
 Tensor stack(const std::vector<Tensor>& parts, std::int64_t axis) {
   if (parts.empty()) fail("stack: needs at least one tensor.");
+  require_place_for_axis("stack", parts[0], axis);
   std::vector<Tensor> expanded;
   for (const Tensor& part : parts) {
-    if (part.shape() != parts[0].shape()) fail("stack: the shapes {} and {} must be equal.", parts[0].shape(), part.shape());
+    if (part.shape() != parts[0].shape())
+      fail("stack: the shapes {} and {} must be equal.", parts[0].shape(), part.shape());
     expanded.push_back(expand_dims(part, axis));
   }
   return concat(expanded, axis);

@@ -11,9 +11,10 @@ namespace detail {
 namespace {
 
 constexpr std::array kRules{
-    bilinear(Op::matmul, [](const Call& c, const Tensor& dy, std::size_t input) {
-      return input == 0 ? matmul(dy, transpose(c.y)) : matmul(transpose(c.x), dy);
-    }),
+    bilinear(Op::matmul,
+             [](const Call& c, const Tensor& dy, std::size_t input) {
+               return input == 0 ? matmul(dy, transpose(c.y)) : matmul(transpose(c.x), dy);
+             }),
 };
 
 Shape batch_of(const Tensor& x) { return splice(x.shape(), x.rank() - 2, 2, {}); }
@@ -27,8 +28,10 @@ Tensor matrix_product(const Tensor& a, const Tensor& b) {
   const Shape shape = batched({rows, columns});
   check_shape("matmul", shape);
   // One matrix on the right makes a single tall product, whose gradient needs no sum over the batch.
-  if (a.rank() > 2 && b.rank() == 2) return reshape(matrix_product(reshape(a, {batch.elements() * rows, depth}), b), shape);
-  return apply(Op::matmul, shape, a.dtype(), {broadcast_to(a, batched({rows, depth})), broadcast_to(b, batched({depth, columns}))});
+  if (a.rank() > 2 && b.rank() == 2)
+    return reshape(matrix_product(reshape(a, {batch.elements() * rows, depth}), b), shape);
+  return apply(Op::matmul, shape, a.dtype(),
+               {broadcast_to(a, batched({rows, depth})), broadcast_to(b, batched({depth, columns}))});
 }
 
 }  // namespace
@@ -39,7 +42,8 @@ std::span<const Rule> matmul_rules() { return kRules; }
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
   if (a.rank() == 0 || b.rank() == 0) {
-    detail::fail("matmul: the shapes are {} and {}, but each needs an axis. Scale with operator*.", a.shape(), b.shape());
+    detail::fail("matmul: the shapes are {} and {}, but each needs an axis. Scale with operator*.", a.shape(),
+                 b.shape());
   }
   const std::int64_t b_rows = b.shape()[b.rank() == 1 ? 0 : -2];
   if (a.shape().back() != b_rows) {

@@ -41,7 +41,8 @@ Tensor draw(std::string_view caller, const Tensor& key, const Shape& shape, std:
 Tensor to_unit_interval(std::string_view caller, const Tensor& bits, DType dtype) {
   if (!is_floating(dtype)) fail("{}: the dtype must be floating, but is {}.", caller, dtype);
   const int digits = dtype == DType::f32 ? 24 : 53;
-  const Tensor high = detail::apply(Op::shift_right, bits.shape(), DType::u64, {bits, full({}, 64 - digits, DType::u64)});
+  const Tensor high =
+      detail::apply(Op::shift_right, bits.shape(), DType::u64, {bits, full({}, 64 - digits, DType::u64)});
   return high.to(dtype) * std::ldexp(1.0, -digits);
 }
 
@@ -55,7 +56,8 @@ Tensor fold_in(const Tensor& key, std::int64_t data) { return fold_in(key, scala
 
 Tensor fold_in(const Tensor& key, const Tensor& data) {
   check_key("random::fold_in", key);
-  if (!is_integer(data.dtype()) || data.rank() != 0) fail("random::fold_in: the data must be one integer, but is {}.", data.spec());
+  if (!is_integer(data.dtype()) || data.rank() != 0)
+    fail("random::fold_in: the data must be one integer, but is {}.", data.spec());
   return hash(hash(key, scalar(kFoldCounter)), data.to(DType::u64));
 }
 

@@ -15,7 +15,9 @@ namespace detail {
 namespace {
 
 /// Where `x` has the value that its `max` or `min` gave.
-Tensor attains(const Tensor& x, const Tensor& extreme) { return is_floating(x.dtype()) ? x == extreme || isnan(x) : x == extreme; }
+Tensor attains(const Tensor& x, const Tensor& extreme) {
+  return is_floating(x.dtype()) ? x == extreme || isnan(x) : x == extreme;
+}
 
 Tensor equal_shares(const Call& c) {
   const Tensor chosen = attains(c.x, c.out).to(c.x.dtype());
@@ -47,7 +49,8 @@ Tensor extreme(std::string_view caller, Op op, const Tensor& x, const Axes& axes
   return reduce(caller, op, x, axes, options);
 }
 
-Tensor position_of_extreme(std::string_view caller, Op op, const Tensor& given, std::int64_t axis, ReduceOptions options) {
+Tensor position_of_extreme(std::string_view caller, Op op, const Tensor& given, std::int64_t axis,
+                           ReduceOptions options) {
   const Tensor x = without_gradient(given);
   const int resolved = resolve_axis(caller, axis, x.shape());
   const Tensor found = attains(x, extreme(caller, op, x, axis, {.keepdims = true}));
@@ -67,7 +70,10 @@ Tensor exponent_shift(const Tensor& x, const Axes& axes) {
 }  // namespace detail
 
 using detail::every_axis;
+using detail::extreme;
 using detail::Op;
+using detail::position_of_extreme;
+using detail::reduce;
 
 Tensor sum(const Tensor& x, const Axes& axes, ReduceOptions options) {
   const DType integer = is_unsigned_integer(x.dtype()) ? DType::u64 : DType::i64;
@@ -79,8 +85,12 @@ Tensor mean(const Tensor& x, const Axes& axes, ReduceOptions options) {
   return sum(detail::as_floating(x), axes, options) / count;
 }
 
-Tensor max(const Tensor& x, const Axes& axes, ReduceOptions options) { return extreme("max", Op::max, x, axes, options); }
-Tensor min(const Tensor& x, const Axes& axes, ReduceOptions options) { return extreme("min", Op::min, x, axes, options); }
+Tensor max(const Tensor& x, const Axes& axes, ReduceOptions options) {
+  return extreme("max", Op::max, x, axes, options);
+}
+Tensor min(const Tensor& x, const Axes& axes, ReduceOptions options) {
+  return extreme("min", Op::min, x, axes, options);
+}
 
 Tensor any(const Tensor& x, const Axes& axes, ReduceOptions options) {
   return reduce("any", Op::max, x.to(DType::boolean), axes, options);

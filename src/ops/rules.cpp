@@ -10,7 +10,8 @@ namespace {
 const Rule* rule_for(Op op) {
   static const auto kTable = [] {
     std::array<const Rule*, kOps.size()> table{};
-    for (const auto rules : {elementwise_rules(), manipulation_rules(), indexing_rules(), reduction_rules(), matmul_rules()}) {
+    for (const auto rules :
+         {elementwise_rules(), manipulation_rules(), indexing_rules(), reduction_rules(), matmul_rules()}) {
       for (const Rule& rule : rules) table[static_cast<std::size_t>(rule.op)] = &rule;
     }
     return table;
@@ -25,7 +26,8 @@ Tensor pull_back(const Tensor& out, std::size_t input, const Tensor& dy) {
   const Rule* rule = rule_for(node.op);
   if (rule == nullptr) return {};
   const Call call{node.inputs, node.inputs.front(), node.inputs.back(), out, node.attributes};
-  const Tensor dx = rule->transpose != nullptr ? rule->transpose(call, dy, input) : mul_or_zero(dy, rule->partials[input](call));
+  const Tensor dx =
+      rule->transpose != nullptr ? rule->transpose(call, dy, input) : mul_or_zero(dy, rule->partials[input](call));
   return kind_of(node.op) == OpKind::elementwise ? sum_to(dx, node.inputs[input].shape()) : dx;
 }
 

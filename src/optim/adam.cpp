@@ -33,13 +33,19 @@ detail::RuleOutput apply(const detail::RuleInput& in) {
 
 detail::RuleDefinition weft_define_rule(const Adam& adam) {
   for (const auto& [name, value] : {std::pair{"lr", adam.lr}, {"eps", adam.eps}}) {
-    if (!std::isfinite(value) || value < 0) detail::fail("Adam: {} is {}, but must be finite and not negative.", name, value);
+    if (!std::isfinite(value) || value < 0)
+      detail::fail("Adam: {} is {}, but must be finite and not negative.", name, value);
   }
   for (const auto& [name, value] : {std::pair{"beta1", adam.beta1}, {"beta2", adam.beta2}}) {
-    if (std::isnan(value) || value < 0 || value >= 1) detail::fail("Adam: {} is {}, but must be in [0, 1).", name, value);
+    if (std::isnan(value) || value < 0 || value >= 1)
+      detail::fail("Adam: {} is {}, but must be in [0, 1).", name, value);
   }
-  return {{{"lr", scalar(adam.lr)}, {"beta1", scalar(adam.beta1)}, {"beta2", scalar(adam.beta2)}, {"eps", scalar(adam.eps)}},
-          init, apply};
+  return {{{"lr", scalar(adam.lr)},
+           {"beta1", scalar(adam.beta1)},
+           {"beta2", scalar(adam.beta2)},
+           {"eps", scalar(adam.eps)}},
+          init,
+          apply};
 }
 
 }  // namespace weft::optim

@@ -30,7 +30,8 @@ std::pair<optim::State, Leaves> Optimiser::update(const optim::State& state, con
     const Tensor& parameter = params.leaves[index];
     const auto require_like = [&](const char* role, const Tensor& other) {
       if (other.shape() == parameter.shape() && other.dtype() == parameter.dtype()) return;
-      fail("optim::update: the parameter \"{}\" is {}, but its {} is {}.", params.paths[index], parameter.spec(), role, other.spec());
+      fail("optim::update: the parameter \"{}\" is {}, but its {} is {}.", params.paths[index], parameter.spec(), role,
+           other.spec());
     };
     require_like("gradient", gradients.leaves[index]);
     for_each_leaf(state.moments_[index], [&](const Tensor& moment) { require_like("state", moment); });
@@ -41,7 +42,8 @@ std::pair<optim::State, Leaves> Optimiser::update(const optim::State& state, con
     next.step_ += 1;
     for (std::size_t index = 0; index < values.size(); ++index) {
       if (!is_floating(values[index].dtype())) continue;
-      RuleOutput out = next.apply_({next.hyperparameters_, next.step_, next.moments_[index], values[index], slopes[index]});
+      RuleOutput out =
+          next.apply_({next.hyperparameters_, next.step_, next.moments_[index], values[index], slopes[index]});
       next.moments_[index] = std::move(out.state);
       values[index] -= out.change;
     }

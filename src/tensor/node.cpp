@@ -21,7 +21,8 @@ void refuse_escaped(std::string_view caller, const Node& node) {
 }
 
 /// A node for `value`, with edges to `inputs` if any of them is recorded.
-Tensor make_node(Array value, Op op, std::span<const Tensor> inputs, const Attributes& attributes, ScopeSet scopes = {}) {
+Tensor make_node(Array value, Op op, std::span<const Tensor> inputs, const Attributes& attributes,
+                 ScopeSet scopes = {}) {
   auto node = std::make_shared<Node>(std::move(value));
   for (const Tensor& input : inputs) scopes.add_open(node_of(input).scopes);
   if (!scopes.empty()) {
@@ -63,8 +64,10 @@ const Array& values_of(std::string_view caller, const Tensor& x) {
   const Node& node = node_of(x);
   refuse_escaped(caller, node);
   if (!node.has_data()) {
-    fail("{}: this {} is a placeholder, whose values are not known while a function is traced. To choose by a value, "
-         "use where; to see a value, return it from the function.", caller, node.value.spec);
+    fail(
+        "{}: this {} is a placeholder, whose values are not known while a function is traced. To choose by a value, "
+        "use where; to see a value, return it from the function.",
+        caller, node.value.spec);
   }
   return node.value;
 }
@@ -107,7 +110,8 @@ Tensor apply(Op op, const Shape& shape, DType dtype, std::span<const Tensor> inp
     has_data = has_data && node.has_data();
     operands[index] = &node.value;
   }
-  return make_node(has_data ? compute(op, spec, operands, attributes) : Array{spec, {}, nullptr}, op, inputs, attributes);
+  return make_node(has_data ? compute(op, spec, operands, attributes) : Array{spec, {}, nullptr}, op, inputs,
+                   attributes);
 }
 
 Tensor apply_transfer(const Tensor& x, Device device) {

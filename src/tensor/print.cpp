@@ -39,7 +39,8 @@ class Printer {
     const Shape& shape = values_.spec.shape;
     if (axis == shape.rank()) return print_element(offset);
     const int inner_axes = shape.rank() - 1 - axis;
-    const std::string separator = inner_axes == 0 ? ", " : "," + std::string(std::min(inner_axes, 2), '\n') + std::string(axis + 1, ' ');
+    const std::string separator =
+        fmt::format(",{:\n<{}}{:{}}", "", std::min(inner_axes, 2), "", inner_axes == 0 ? 1 : axis + 1);
     text_ += '[';
     for (std::int64_t index = 0; index < shape[axis]; ++index) {
       if (index > 0) text_ += separator;

@@ -13,7 +13,9 @@ bool ScopeSet::contains(const Scope& scope) const {
 bool ScopeSet::any_open() const { return !empty() && std::ranges::any_of(*list_, &Scope::is_open); }
 
 bool ScopeSet::any_closed_trace() const {
-  const auto is_closed_trace = [](const auto& scope) { return scope->kind() == Scope::Kind::trace && !scope->is_open(); };
+  const auto is_closed_trace = [](const auto& scope) {
+    return scope->kind() == Scope::Kind::trace && !scope->is_open();
+  };
   return !empty() && std::ranges::any_of(*list_, is_closed_trace);
 }
 

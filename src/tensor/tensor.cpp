@@ -15,14 +15,19 @@ const Spec& Tensor::spec() const { return detail::node_of(*this).value.spec; }
 
 std::int64_t Tensor::size(std::int64_t axis) const { return shape()[detail::resolve_axis("size", axis, shape())]; }
 
-Tensor Tensor::to(DType dtype) const { return dtype == this->dtype() ? *this : detail::apply(Op::cast, shape(), dtype, {*this}); }
+Tensor Tensor::to(DType dtype) const {
+  return dtype == this->dtype() ? *this : detail::apply(Op::cast, shape(), dtype, {*this});
+}
 
-Tensor Tensor::to(Device device) const { return device == this->device() ? *this : detail::apply_transfer(*this, device); }
+Tensor Tensor::to(Device device) const {
+  return device == this->device() ? *this : detail::apply_transfer(*this, device);
+}
 
 Tensor Tensor::operator[](std::int64_t index) const {
   if (rank() == 0) fail("operator[]: a tensor of rank 0 has no axis to index. Read its value with item.");
   const std::int64_t length = shape()[0];
-  if (index < -length || index >= length) fail("operator[]: the index {} is out of range for the shape {}.", index, shape());
+  if (index < -length || index >= length)
+    fail("operator[]: the index {} is out of range for the shape {}.", index, shape());
   const Tensor row = detail::apply(Op::slice, detail::with_size(shape(), 0, 1), dtype(), {*this},
                                    {.start = index < 0 ? index + length : index, .step = 1});
   return detail::apply(Op::reshape, detail::splice(shape(), 0, 1, {}), dtype(), {row});

@@ -93,7 +93,8 @@ struct Trainer::Implementation {
     ++cache.stats.traces;
     cache.count(step->compiled);
     if (const CompiledStep* last = cache.last_used()) {
-      cache.stats.retrace_reason = fmt::format("the batch was {} and {}, and is {} and {}", last->x, last->target, x.spec(), target.spec());
+      cache.stats.retrace_reason =
+          fmt::format("the batch was {} and {}, and is {} and {}", last->x, last->target, x.spec(), target.spec());
     }
     return cache.insert(std::move(step))->compiled;
   }
@@ -123,7 +124,8 @@ Tensor Trainer::step(const Tensor& x, const Tensor& target) {
     const detail::Node& node = detail::node_of(*part);
     if (node.scopes.any_open()) fail("Trainer::step cannot run inside grad or jit. Use grad and optim::update there.");
     if (part->device() != self.device && !node.value.is_filled()) {
-      fail("Trainer::step: the parameters are on {}, but the batch is on {}. Move it with to_device.", self.device, part->device());
+      fail("Trainer::step: the parameters are on {}, but the batch is on {}. Move it with to_device.", self.device,
+           part->device());
     }
     self.inputs[slot++] = detail::as_input(*part, self.device, copies);
   }

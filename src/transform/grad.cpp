@@ -21,7 +21,7 @@ Leaves Differentiation::backward(const Tensor& loss) {
   // From here on, operations are recorded only for the transforms outside this one.
   scope_->close();
   if (loss.size() != 1 || !is_floating(loss.dtype())) {
-    fail("grad: the function must give one floating number, but gave {}. Reduce it, with sum or mean.", loss.spec());
+    fail("grad: the loss must be one floating number, but is {}. Reduce it, with sum or mean.", loss.spec());
   }
 
   const Subgraph graph(std::span(&loss, 1), *scope_);

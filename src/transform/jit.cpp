@@ -40,7 +40,6 @@ struct Entry {
       return fmt::format("argument {} changed in its structure, or in a value that is not a tensor", changed);
     }
     const auto changed = std::ranges::mismatch(specs, new_specs).in1 - specs.begin();
-    if (changed == std::ssize(specs)) return "another thread traced the same signature";
     return fmt::format("argument {} was {}, and is {}", call.paths()[changed], specs[changed], new_specs[changed]);
   }
 };
@@ -59,9 +58,10 @@ struct JitCache::State {
 
   std::shared_ptr<Entry> find_or_trace(const FlatCall& call) {
     const Device device = common_device("jit", call.leaves);
+    const auto matches = [&](const Entry& entry) { return entry.matches(call, device); };
     {
       const std::scoped_lock lock(mutex);
-      if (const auto* found = cache.find([&](const Entry& entry) { return entry.matches(call, device); })) return *found;
+      if (const auto* found = cache.find(matches)) return *found;
     }
     // The lock is not held while the function runs: it may be slow, throw, or call itself.
     const auto entry = std::shared_ptr<Entry>(new Entry{call.types, call.structures, input_specs("jit", call.leaves)});
@@ -79,6 +79,7 @@ struct JitCache::State {
       cache.stats.retrace_reason = "the function captured a tensor that an enclosing transform is recording";
       return entry;
     }
+    if (const auto* traced_meanwhile = cache.find(matches)) return *traced_meanwhile;
     if (const Entry* last = cache.last_used()) cache.stats.retrace_reason = last->difference(call, entry->specs);
     return cache.insert(entry);
   }
@@ -86,7 +87,8 @@ struct JitCache::State {
   const Compiled& compiled(Entry& entry) {
     const std::scoped_lock compiling(entry.compiling);
     if (!entry.compiled) {
-      entry.compiled.emplace(entry.trace.program, entry.trace.device, CompileOptions{.flush_denormals = true}, Effort::replayed);
+      entry.compiled.emplace(entry.trace.program, entry.trace.device, CompileOptions{.flush_denormals = true},
+                             Effort::replayed);
       const std::scoped_lock lock(mutex);
       cache.count(*entry.compiled);
     }
@@ -123,7 +125,8 @@ JitStats JitCache::stats() const {
 }  // namespace detail
 
 Program::Program(const detail::FlatFunction& f, const detail::Leaves& leaves)
-    : program_(std::make_shared<detail::Program>(detail::trace(f, detail::input_specs("make_program", leaves)).program)) {}
+    : program_(
+          std::make_shared<detail::Program>(detail::trace(f, detail::input_specs("make_program", leaves)).program)) {}
 
 std::string to_string(const Program& program) { return detail::to_text(*program.program_); }
 

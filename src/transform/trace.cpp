@@ -30,8 +30,10 @@ class Extractor {
     }
     for (const Instruction& instruction : trace_.program.code) {
       if (instruction.op != Op::fill && instruction.spec.device != trace_.device) {
-        fail("jit: a traced function runs on one device, but this one has tensors on {} and on {}. Move them with "
-             "to_device.", trace_.device, instruction.spec.device);
+        fail(
+            "jit: a traced function runs on one device, but this one has tensors on {} and on {}. Move them with "
+            "to_device.",
+            trace_.device, instruction.spec.device);
       }
     }
     return std::move(trace_);

@@ -35,7 +35,8 @@ std::string summary(const Tree& tree) {
 }
 
 void print(const Tree& tree, const std::string& path, std::string& text) {
-  for (const auto& [name, child] : tree.children()) print(child, path.empty() ? name : fmt::format("{}.{}", path, name), text);
+  for (const auto& [name, child] : tree.children())
+    print(child, path.empty() ? name : fmt::format("{}.{}", path, name), text);
   if (!tree.children().empty()) return;
   if (!text.empty()) text += '\n';
   if (!path.empty()) text += path + ": ";

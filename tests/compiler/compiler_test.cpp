@@ -39,7 +39,7 @@ TEST(RandomPrograms, GiveTheSameCompiledAsEager) {
 }
 
 TEST(Fusion, AnElementwiseChainIsOneKernelWithoutScratch) {
-  const auto chain = [](In in) { return where(in[0] > 0, tanh(in[0] * in[2] + 1), exp(-in[0])) / (square(in[2]) + 1); };
+  const auto chain = [](In in) { return where(in[0] > 0, tanh(in[0] * in[2] + 1), exp(-in[0])) / (square(in[0]) + 1); };
   const JitStats plan = plan_of(chain, layer_inputs());
   EXPECT_EQ(plan.kernels, 1);
   EXPECT_EQ(plan.arena_bytes, 0);

@@ -196,7 +196,9 @@ TEST(OpTable, ReachesEveryPrimitive) {
   // Only the compiler makes a copy, and only a second device a transfer.
   std::set<std::string> reached{"copy", "transfer"};
   for (const OpCase& row : op_table()) {
-    std::string text = to_string(make_program(with_gradients(row), row.make_inputs(DType::f32)));
+    // The sine keeps the cotangent from being a constant, which would be pulled back before the trace is taken.
+    const auto slopes = grad([&](const Tensors& in) { return sum(sin(row.function(in))); });
+    std::string text = to_string(make_program(slopes, row.make_inputs(DType::f32)));
     std::ranges::replace_if(text, [](char c) { return std::isalnum(c) == 0 && c != '_'; }, ' ');
     std::istringstream words(text);
     for (std::string word; words >> word;) reached.insert(word);

@@ -16,7 +16,9 @@ Tensor tensor(std::span<const T> values, const Shape& shape) {
   return detail::copy_elements(values.data(), values.size(), dtype_of<T>, shape);
 }
 template <Element T, std::size_t Extent>
-Tensor tensor(std::span<T, Extent> values, const Shape& shape) requires(!std::is_const_v<T>) {
+Tensor tensor(std::span<T, Extent> values, const Shape& shape)
+  requires(!std::is_const_v<T>)
+{
   return detail::copy_elements(values.data(), values.size(), dtype_of<T>, shape);
 }
 template <Element T>
@@ -37,7 +39,9 @@ Tensor tensor(std::span<const T> values) {
   return tensor(values, {values.size()});
 }
 template <Element T, std::size_t Extent>
-Tensor tensor(std::span<T, Extent> values) requires(!std::is_const_v<T>) {
+Tensor tensor(std::span<T, Extent> values)
+  requires(!std::is_const_v<T>)
+{
   return tensor(values, {values.size()});
 }
 template <Element T>

@@ -36,8 +36,9 @@ const Tensor& loss_of(const Result& result) {
   if constexpr (std::same_as<Result, Tensor>) {
     return result;
   } else {
-    static_assert(requires { std::tuple_size<Result>::value; },
-                  "grad needs a function that returns a Tensor, or a pair or tuple whose first element is one.");
+    static_assert(
+        requires { std::tuple_size<Result>::value; },
+        "grad needs a function that returns a Tensor, or a pair or tuple whose first element is one.");
     return std::get<0>(result);
   }
 }

@@ -43,7 +43,7 @@ using ResultOf = std::decay_t<std::invoke_result_t<const F&, const Args&...>>;
 
 /// Calls `f` on copies of `args` that hold `leaves`.
 template <class F, class... Args>
-FlatResult call_with_leaves(const F& f, std::span<const Tensor> leaves, const Args&... args) {
+FlatResult call_with_leaves(const F& f, [[maybe_unused]] std::span<const Tensor> leaves, const Args&... args) {
   // The braces fix the order in which the arguments take their leaves.
   const std::tuple<std::decay_t<const Args>...> rebuilt{unflatten_next<std::decay_t<const Args>>(args, leaves)...};
   auto result = std::apply(f, rebuilt);

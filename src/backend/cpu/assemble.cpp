@@ -22,7 +22,10 @@ LinkCode swapped(LinkCode code) {
 class Assembler {
  public:
   Assembler(TileCode code, const VectorKernels& kernels, TileProgram& program)
-      : code_(std::move(code)), kernels_(kernels), program_(program), uses_left_(code_.places.size()),
+      : code_(std::move(code)),
+        kernels_(kernels),
+        program_(program),
+        uses_left_(code_.places.size()),
         window_of_(code_.places.size(), -1) {}
 
   void run() {
@@ -37,7 +40,8 @@ class Assembler {
       } else {
         const Operation* previous = index > 0 ? &operations[index - 1] : nullptr;
         const Operation* next = index + 1 < operations.size() ? &operations[index + 1] : nullptr;
-        add_link(operation, same_chain(previous, operation) ? previous : nullptr, same_chain(next, operation) ? next : nullptr);
+        add_link(operation, same_chain(previous, operation) ? previous : nullptr,
+                 same_chain(next, operation) ? next : nullptr);
       }
     }
 
@@ -99,7 +103,8 @@ class Assembler {
     const Place& place = code_.places[index];
     const std::int64_t row_bytes = place.reduced ? 0 : place.stride * program_.tile.columns;
     Loop& loop = program_.loops.back();
-    if (loop.extent == Loop::Extent::flat && program_.origins[used].row_stride != row_bytes) loop.extent = Loop::Extent::tile;
+    if (loop.extent == Loop::Extent::flat && program_.origins[used].row_stride != row_bytes)
+      loop.extent = Loop::Extent::tile;
     return used;
   }
 
@@ -107,8 +112,9 @@ class Assembler {
     using enum Loop::Extent;
     // In the last tile of a row that is cut into several, the rows of the temporaries do not follow each other.
     const bool may_be_flat = operation.is_map && program_.has_whole_rows;
-    return program_.loops.emplace_back(
-        Loop{.run = function, .extent = operation.reduced ? reduced : (may_be_flat ? flat : tile), .parameters = operation.parameters});
+    return program_.loops.emplace_back(Loop{.run = function,
+                                            .extent = operation.reduced ? reduced : (may_be_flat ? flat : tile),
+                                            .parameters = operation.parameters});
   }
 
   void add_loop(const Operation& operation) {

@@ -73,7 +73,9 @@ class CpuBackend final : public Backend {
  public:
   std::string description() const override { return instruction_set(); }
   Target target() const override { return {.max_fused_row = kMaxRow}; }
-  std::unique_ptr<Runner> prepare(const Plan& plan, Effort /*effort*/) override { return std::make_unique<CpuRunner>(plan); }
+  std::unique_ptr<Runner> prepare(const Plan& plan, Effort /*effort*/) override {
+    return std::make_unique<CpuRunner>(plan);
+  }
 
   std::shared_ptr<Buffer> allocate(std::int64_t bytes) override { return allocate_host(bytes); }
   void upload(const std::byte* source, Binding destination, std::int64_t bytes) override {

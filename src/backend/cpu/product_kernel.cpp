@@ -16,7 +16,7 @@ namespace {
 
 using std::int64_t;
 
-constexpr int64_t kL1Bytes = 16 << 10;   // the share of each cache that one operand may count on
+constexpr int64_t kL1Bytes = 16 << 10;  // the share of each cache that one operand may count on
 constexpr int64_t kL2Bytes = 256 << 10;
 constexpr int64_t kMaxDepth = 512;
 constexpr int64_t kMaxPartialRows = 64 * kTileRows;  // rows of c that wait for the next block of the depth
@@ -29,7 +29,8 @@ void multiply_integers(const Block& block) {
   for (int64_t i = 0; i < block.rows; ++i) {
     for (int64_t j = 0; j < block.columns; ++j) {
       T sum{};
-      for (int64_t k = 0; k < block.depth; ++k) sum = wrapping_add(sum, wrapping_multiply(at(block.a, i, k), at(block.b, k, j)));
+      for (int64_t k = 0; k < block.depth; ++k)
+        sum = wrapping_add(sum, wrapping_multiply(at(block.a, i, k), at(block.b, k, j)));
       at(block.c, i, j) = sum;
     }
   }
@@ -64,7 +65,8 @@ class ProductKernel final : public CpuKernel {
   void run(const RunMemory& memory) const override {
     const int tasks = task_count(domain().elements() * (k_ / 2 + 1), memory.threads);
     // Whole blocks of b are the better split, since then each is packed once.
-    const bool by_units = tasks == 1 || units_ % tasks == 0 || units_ >= int64_t{4} * tasks || m_ < int64_t{kTileRows} * tasks;
+    const bool by_units =
+        tasks == 1 || units_ % tasks == 0 || units_ >= int64_t{4} * tasks || m_ < int64_t{kTileRows} * tasks;
     parallel(tasks, [&](Task task) {
       if (task.count == 1) return run_units(memory, task, 0, units_, 0, m_);
       if (by_units) return run_units(memory, task, task.begin(units_), task.end(units_), 0, m_);
@@ -76,7 +78,9 @@ class ProductKernel final : public CpuKernel {
   const Shape& domain() const { return product_.epilogue.domain; }
   int batch_rank() const { return domain().rank() - 2; }
 
-  int64_t reserve(int64_t elements) { return std::exchange(scratch_bytes_, scratch_bytes_ + round_up(elements * size_, 64)); }
+  int64_t reserve(int64_t elements) {
+    return std::exchange(scratch_bytes_, scratch_bytes_ + round_up(elements * size_, 64));
+  }
 
   void choose_method(const VectorKernels& all_kernels) {
     const Strides& a = product_.a.strides;
@@ -104,7 +108,8 @@ class ProductKernel final : public CpuKernel {
   }
 
   Matrix matrix(const RunMemory& memory, const Access& access, const int64_t* batch) const {
-    return {memory.address(access) + offset_at(batch, access.strides, batch_rank()) * size_, access.strides[-2], access.strides[-1]};
+    return {memory.address(access) + offset_at(batch, access.strides, batch_rank()) * size_, access.strides[-2],
+            access.strides[-1]};
   }
 
   Matrix from(Matrix matrix, int64_t row, int64_t column) const {

@@ -40,7 +40,8 @@ TileShape choose_tile(const Region& region) {
   };
   // A square-ish tile uses all of each cache line that it reads from a transposed operand.
   const bool transposes = region.axes == 0 && std::ranges::any_of(region.steps, is_strided);
-  const std::int64_t width = transposes ? std::min<std::int64_t>(columns, 64) : (columns <= kMaxRow ? columns : kElements);
+  const std::int64_t width =
+      transposes ? std::min<std::int64_t>(columns, 64) : (columns <= kMaxRow ? columns : kElements);
   return {std::clamp<std::int64_t>(kElements / width, 1, rows), width};
 }
 
@@ -84,7 +85,9 @@ class RegionKernel final : public CpuKernel {
       const std::int64_t column = index % column_tiles_ * columns;
       const std::int64_t row = index / column_tiles_ % row_tiles_ * rows;
       unravel(index / column_tiles_ / row_tiles_, domain_, program_.outer_rank, outer.data());
-      program_.run(memory, {outer.data(), row, column, {std::min(rows, domain_[-2] - row), std::min(columns, domain_[-1] - column)}});
+      program_.run(
+          memory,
+          {outer.data(), row, column, {std::min(rows, domain_[-2] - row), std::min(columns, domain_[-1] - column)}});
     }
   }
 
@@ -92,7 +95,8 @@ class RegionKernel final : public CpuKernel {
   static void finish(const Totals& totals, const RunMemory& memory, int tasks) {
     const DType dtype = accumulator_dtype(totals.op, totals.dtype);
     const auto run_loop = [&](LoopFunction function, std::byte* to, std::byte* from) {
-      const std::array<Window, 2> windows{{{reinterpret_cast<std::intptr_t>(to), 0}, {reinterpret_cast<std::intptr_t>(from), 0}}};
+      const std::array<Window, 2> windows{
+          {{reinterpret_cast<std::intptr_t>(to), 0}, {reinterpret_cast<std::intptr_t>(from), 0}}};
       function({.out = 0, .in = {1}, .parameters = {size_of(dtype)}}, windows.data(), 1, totals.count);
     };
     std::byte* all = memory.scratch + totals.offset;

@@ -66,7 +66,8 @@ template <std::integral T>
 LoopFunction find_map(Op op) {
   switch (op) {
     case Op::negative: return map<T>([](T x) { return wrapping_subtract(T{}, x); });
-    case Op::abs: return map<T>([](T x) { return x > T{} ? x : (std::is_signed_v<T> ? wrapping_subtract(T{}, x) : x); });
+    case Op::abs:
+      return map<T>([](T x) { return x > T{} ? x : (std::is_signed_v<T> ? wrapping_subtract(T{}, x) : x); });
     case Op::relu: return map<T>([](T x) { return std::max(x, T{}); });
     case Op::add: return map<T, T>([](T x, T y) { return wrapping_add(x, y); });
     case Op::subtract: return map<T, T>([](T x, T y) { return wrapping_subtract(x, y); });
@@ -97,7 +98,8 @@ void copy_row(const std::byte* from, int64_t from_stride, std::byte* to, int64_t
     std::memcpy(&value, from, kSize);
     for (int64_t index = 0; index < count; ++index) std::memcpy(to + index * kSize, &value, kSize);
   } else {
-    for (int64_t index = 0; index < count; ++index) std::memmove(to + index * to_stride, from + index * from_stride, kSize);
+    for (int64_t index = 0; index < count; ++index)
+      std::memmove(to + index * to_stride, from + index * from_stride, kSize);
   }
 }
 
@@ -130,7 +132,8 @@ void gather_tile(const Loop& loop, const Window* windows, int64_t rows, int64_t 
       copy_row<T>(source + indices[0] * index_stride, column_stride, out, sizeof(T), columns);
     } else {
       for (int64_t column = 0; column < columns; ++column) {
-        std::memcpy(out + column * sizeof(T), source + column * column_stride + indices[column] * index_stride, sizeof(T));
+        std::memcpy(out + column * sizeof(T), source + column * column_stride + indices[column] * index_stride,
+                    sizeof(T));
       }
     }
   }
@@ -219,7 +222,8 @@ LoopFunction iota_loop(DType dtype) {
 }
 
 LoopFunction gather_loop(DType dtype, bool one_index_per_row) {
-  return dispatch_width(dtype, [&]<class T>(T) { return one_index_per_row ? &gather_tile<T, true> : &gather_tile<T, false>; });
+  return dispatch_width(dtype,
+                        [&]<class T>(T) { return one_index_per_row ? &gather_tile<T, true> : &gather_tile<T, false>; });
 }
 
 LoopFunction require_loop() { return &require_tile; }

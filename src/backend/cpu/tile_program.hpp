@@ -87,7 +87,8 @@ inline void TileProgram::run(const TaskMemory& memory, const Tile& at) const {
     std::intptr_t address =
         origin.slot > Origin::kAbsolute ? memory.slots[origin.slot] : local[Origin::kAbsolute - origin.slot];
     for (int axis = 0; axis < outer_rank; ++axis) address += at.outer[axis] * *outer_step++;
-    *window++ = {address + origin.offset + at.row * origin.row_step + at.column * origin.column_step, origin.row_stride};
+    *window++ = {address + origin.offset + at.row * origin.row_step + at.column * origin.column_step,
+                 origin.row_stride};
   }
   const auto [rows, columns] = at.shape;
   for (const Loop& loop : loops) {

@@ -136,8 +136,8 @@ class Translator {
     const int source = to_mask ? convert_bool(place, DType::boolean) : place;
     const bool was_reduced = std::exchange(reduced_, at(place).reduced);
     const int in = dense(source);
-    const int result = emit(to_mask ? bool_to_mask_loop(form) : mask_to_bool_loop(at(place).dtype),
-                            temporary(form, to_mask), {in});
+    const int result =
+        emit(to_mask ? bool_to_mask_loop(form) : mask_to_bool_loop(at(place).dtype), temporary(form, to_mask), {in});
     reduced_ = was_reduced;
     return converted_[{place, form}] = result;
   }
@@ -170,10 +170,12 @@ class Translator {
       case Op::fill: return constant(step.attributes.value);
       case Op::matmul: {
         const std::int64_t size = size_of(step.dtype);
-        return add_place({step.dtype, false, false, Origin{Origin::kProduct, 0, program_.tile.columns * size}, {}, size});
+        return add_place(
+            {step.dtype, false, false, Origin{Origin::kProduct, 0, program_.tile.columns * size}, {}, size});
       }
       case Op::iota: {
-        const int positions = add_place(place_in_memory(step.dtype, {Origin::kAbsolute, step.access.offset, step.access.strides}, 1));
+        const int positions =
+            add_place(place_in_memory(step.dtype, {Origin::kAbsolute, step.access.offset, step.access.strides}, 1));
         return emit(iota_loop(step.dtype), temporary(step.dtype), {positions}, false, {at(positions).stride});
       }
       case Op::gather: {
@@ -184,7 +186,8 @@ class Translator {
                     {at(source).stride, step.attributes.step * size_of(step.dtype)});
       }
       case Op::require: {
-        in = {dense(unmasked(in[0])), dense(in[1]), add_place({.dtype = DType::i64, .origin = Origin{Origin::kFailure}})};
+        in = {dense(unmasked(in[0])), dense(in[1]),
+              add_place({.dtype = DType::i64, .origin = Origin{Origin::kFailure}})};
         return emit(require_loop(), temporary(step.dtype), in, false, {step.attributes.start});
       }
       case Op::copy: {
@@ -204,7 +207,8 @@ class Translator {
     const auto mask = std::ranges::find_if(in, [&](int place) { return at(place).is_mask; });
     if (mask != in.end()) {
       const DType form = at(*mask).dtype;
-      if (step.op == Op::logical_not) return link(LinkCode::bit_xor, {in[0], constant_bits(form, ~std::uint64_t{0})}, true);
+      if (step.op == Op::logical_not)
+        return link(LinkCode::bit_xor, {in[0], constant_bits(form, ~std::uint64_t{0})}, true);
       if (step.op == Op::logical_and || step.op == Op::logical_or) {
         const LinkCode code = step.op == Op::logical_and ? LinkCode::bit_and : LinkCode::bit_or;
         return link(code, {convert_bool(in[0], form), convert_bool(in[1], form)}, true);
@@ -243,13 +247,15 @@ class Translator {
     const int in = dense(unmasked(place_of_[step.operands[0]]));
     const int out = add_place({.dtype = step.dtype, .reduced = true, .stride = size_of(step.dtype)});
     const bool is_float = is_floating(step.dtype);
-    return emit(is_float ? kernels_[step.dtype].reduce_rows(step.op) : scalar_reduce_rows(step.op, step.dtype), out, {in}, false);
+    return emit(is_float ? kernels_[step.dtype].reduce_rows(step.op) : scalar_reduce_rows(step.op, step.dtype), out,
+                {in}, false);
   }
 
   void reduce_columns(const Step& step, int out) {
     const int in = dense(unmasked(place_of_[step.operands[0]]));
     const bool is_float = is_floating(step.dtype);
-    emit(is_float ? kernels_[step.dtype].reduce_columns(step.op) : scalar_reduce_columns(step.op, step.dtype), out, {in}, false);
+    emit(is_float ? kernels_[step.dtype].reduce_columns(step.op) : scalar_reduce_columns(step.op, step.dtype), out,
+         {in}, false);
   }
 
   /// A reduction whose results are not each within one row of one tile.

@@ -55,7 +55,8 @@ class Accumulator {
   HWY_INLINE void with_row(const T* operand) {
     WEFT_UNROLL
     for (int i = 0; i < kVectors; ++i) {
-      vectors_[i] = apply_link<Code>(vectors_[i], Count == 0 ? load_first(operand, lanes_) : load(operand + i * kLanes<T>));
+      vectors_[i] =
+          apply_link<Code>(vectors_[i], Count == 0 ? load_first(operand, lanes_) : load(operand + i * kLanes<T>));
     }
   }
 

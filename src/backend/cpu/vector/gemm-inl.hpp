@@ -154,7 +154,8 @@ HWY_INLINE void transpose_blocks(const T* from, int64_t stride, T* to) {
 
 /// Packs one vector's worth of columns, or `lanes` of them.
 template <class T>
-HWY_INLINE void pack_strip(const T* from, int64_t row_stride, int64_t column_stride, int64_t depth, int64_t lanes, T* to) {
+HWY_INLINE void pack_strip(const T* from, int64_t row_stride, int64_t column_stride, int64_t depth, int64_t lanes,
+                           T* to) {
   int64_t k = 0;
   if (column_stride == 1) {
     for (; k < depth; ++k) store(load_first(from + k * row_stride, lanes), to + k * kPanelWidth<T>);

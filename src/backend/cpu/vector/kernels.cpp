@@ -20,8 +20,8 @@ namespace weft::detail::cpu::HWY_NAMESPACE {
 
 template <class T>
 FloatKernels float_kernels() {
-  return {kLanes<T>,       &run_chain<T>, &find_map<T>, &find_row_reduction<T>, &find_column_reduction<T>,
-          kPanelWidth<T>, &pack<T>,      &multiply<T>, &dot<T>};
+  return {kLanes<T>, &run_chain<T>, &find_map<T>, &find_row_reduction<T>, &find_column_reduction<T>, kPanelWidth<T>,
+          &pack<T>,  &multiply<T>,  &dot<T>};
 }
 
 VectorKernels kernels(const char* name) { return {name, float_kernels<float>(), float_kernels<double>()}; }
@@ -41,7 +41,7 @@ std::vector<VectorKernels> supported_vector_kernels() {
   add(HWY_AVX3, "avx512", HWY_CHOOSE_AVX3(kernels));
   add(HWY_AVX2, "avx2", HWY_CHOOSE_AVX2(kernels));
   add(HWY_NEON, "neon", HWY_CHOOSE_NEON(kernels));
-  supported.push_back(HWY_CHOOSE_FALLBACK(kernels)("portable"));
+  supported.push_back((HWY_CHOOSE_FALLBACK(kernels))("portable"));
   return supported;
 }
 

@@ -146,7 +146,8 @@ void map_tile(const Loop& loop, const Window* windows, int64_t rows, int64_t col
     T* out = windows[loop.out].row<T>(row);
     int64_t column = 0;
     for (; column + kLanes<T> <= columns; column += kLanes<T>) store(Function(load(in + column)), out + column);
-    if (column < columns) store_first(Function(load_first(in + column, columns - column)), out + column, columns - column);
+    if (column < columns)
+      store_first(Function(load_first(in + column, columns - column)), out + column, columns - column);
   }
 }
 
