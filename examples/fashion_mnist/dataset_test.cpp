@@ -33,7 +33,7 @@ class IdxFiles : public FolderTest {
     write("train-labels-idx1-ubyte", training_labels);
     write_gzipped("t10k-images-idx3-ubyte.gz", idx({1, 28, 28}, std::string(784, '\xff')));
     write_gzipped("t10k-labels-idx1-ubyte.gz", idx({1}, "\4"));
-    return load_dataset(folder);
+    return load_dataset(folder_);
   }
 };
 
@@ -46,16 +46,16 @@ TEST_F(IdxFiles, GiveStandardisedRowsFromPlainAndGzippedFiles) {
 }
 
 TEST_F(IdxFiles, MustExistAndAgree) {
-  EXPECT_THAT([&] { load_dataset(folder); }, FailsWith("train-images-idx3-ubyte", "--data"));
-  EXPECT_THAT([&] { load_with_labels(idx({3}, "\1\2\3")); }, FailsWith("[2, 28, 28]", "[3]"));
-  EXPECT_THAT([&] { load_with_labels(idx({2}, "\1\12")); }, FailsWith("label 10"));
+  EXPECT_THAT([&] { load_dataset(folder_); }, throws_with("train-images-idx3-ubyte", "--data"));
+  EXPECT_THAT([&] { load_with_labels(idx({3}, "\1\2\3")); }, throws_with("[2, 28, 28]", "[3]"));
+  EXPECT_THAT([&] { load_with_labels(idx({2}, "\1\12")); }, throws_with("label 10"));
 }
 
 TEST_F(IdxFiles, AreRefusedWhenCutAtAnyByte) {
   const std::string plain = idx({2, 3}, "abcdef");
   for (const std::string& whole : {plain, content_of(write_gzipped("x.gz", plain))}) {
     for (std::size_t length = 0; length < whole.size(); ++length) {
-      EXPECT_THAT(reading(whole.substr(0, length)), FailsWith("x.idx", "truncated")) << length;
+      EXPECT_THAT(reading(whole.substr(0, length)), throws_with("x.idx", "truncated")) << length;
     }
   }
 }
@@ -63,9 +63,9 @@ TEST_F(IdxFiles, AreRefusedWhenCutAtAnyByte) {
 TEST_F(IdxFiles, AreRefusedWhenDamaged) {
   std::string gzipped = content_of(write_gzipped("x.gz", idx({2}, "ab")));
   gzipped[gzipped.size() - 8] ^= 1;  // in the checksum
-  EXPECT_THAT(reading(gzipped), FailsWith("damaged"));
-  EXPECT_THAT(reading(idx({2}, "abc")), FailsWith("too long"));
-  EXPECT_THAT(reading("<html>"), FailsWith("not an idx file"));
+  EXPECT_THAT(reading(gzipped), throws_with("damaged"));
+  EXPECT_THAT(reading(idx({2}, "abc")), throws_with("too long"));
+  EXPECT_THAT(reading("<html>"), throws_with("not an idx file"));
 }
 
 }  // namespace

@@ -36,7 +36,7 @@ To convert(From value) {
     if (value <= static_cast<From>(Limits::min())) return Limits::min();
     if (value >= static_cast<From>(Limits::max())) return Limits::max();
   }
-  return static_cast<To>(value);  // NOLINT(bugprone-signed-char-misuse): int8 is a number here
+  return static_cast<To>(value);  // int8 is a number here
 }
 
 /// The visitor of a std::variant, from one lambda per alternative.

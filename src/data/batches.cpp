@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "core/fail.hpp"
 #include "weft/ops/creation.hpp"
@@ -38,7 +39,7 @@ Tensor permutation(const Tensor& key, std::int64_t count) {
   const auto bits = random::bits(key, {count}).to_vector<std::uint64_t>();
   std::vector<std::int64_t> order(bits.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::int64_t row) { return bits[row]; });
+  std::ranges::sort(order, {}, [&](std::int64_t row) { return std::pair{bits[row], row}; });
   return tensor(order);
 }
 

@@ -4,7 +4,7 @@
 
 namespace weft::detail {
 
-ScopeSet::ScopeSet(std::shared_ptr<Scope> scope) : list_(std::make_shared<List>(1, std::move(scope))) {}
+ScopeSet::ScopeSet(const std::shared_ptr<Scope>& scope) : list_(std::make_shared<List>(1, scope)) {}
 
 bool ScopeSet::contains(const Scope& scope) const {
   return !empty() && std::ranges::any_of(*list_, [&](const auto& member) { return member.get() == &scope; });

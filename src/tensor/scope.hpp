@@ -27,7 +27,7 @@ class Scope {
 class ScopeSet {
  public:
   ScopeSet() = default;
-  explicit ScopeSet(std::shared_ptr<Scope> scope);
+  explicit ScopeSet(const std::shared_ptr<Scope>& scope);
 
   bool empty() const { return list_ == nullptr; }
   bool contains(const Scope& scope) const;

@@ -11,7 +11,7 @@ Subgraph::Subgraph(std::span<const Tensor> roots, const Scope& scope) {
   };
   std::ranges::for_each(roots, visit);
   // The list is its own queue, so it grows during the loop.
-  for (std::size_t next = 0; next < nodes_.size(); ++next) {  // NOLINT(modernize-loop-convert)
+  for (std::size_t next = 0; next < nodes_.size(); ++next) {
     std::ranges::for_each(node_of(nodes_[next]).inputs, visit);
   }
 

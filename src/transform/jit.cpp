@@ -64,7 +64,7 @@ struct JitCache::State {
       if (const auto* found = cache.find(matches)) return *found;
     }
     // The lock is not held while the function runs: it may be slow, throw, or call itself.
-    const auto entry = std::shared_ptr<Entry>(new Entry{call.types, call.structures, input_specs("jit", call.leaves)});
+    auto entry = std::shared_ptr<Entry>(new Entry{call.types, call.structures, input_specs("jit", call.leaves)});
     entry->trace = trace(
         [&](const Leaves& placeholders) {
           FlatResult result = call.trace(placeholders);

@@ -66,35 +66,35 @@ TEST_F(Load, ListsEveryDifferenceInOneError) {
                                     "  different: 'b' is float32[] in the file, and float64[] in the tree\n"
                                     "  missing: 'c.e' (float32[4]) is not in the file\n"
                                     "  extra: 'c.d' (float32[4]) is not in the tree"));
-  EXPECT_THAT([&] { io::load(file, Model{}); }, FailsWith("'scale' is undefined"));
+  EXPECT_THAT([&] { io::load(file, Model{}); }, throws_with("'scale' is undefined"));
 }
 
 TEST_F(Load, NamesThatCannotNestNeedAMap) {
   for (const std::string other : {"a.b", "b..c", "b."}) {
     const std::map<std::string, Tensor> flat{{"a", ones({1})}, {other, arange(2)}};
     const std::string file = saved(flat);
-    EXPECT_THAT(loading(file), FailsWith("'" + other + "'", "std::map"));
+    EXPECT_THAT(loading(file), throws_with("'" + other + "'", "std::map"));
     EXPECT_TRUE(same(io::load(file, flat).at(other), arange(2)));
   }
 }
 
 TEST_F(Load, ArrayNeedsExactlyOneTensor) {
-  EXPECT_THAT([] { io::load_array(fixture("mlp.safetensors")); }, FailsWith("holds 4 tensors"));
+  EXPECT_THAT([] { io::load_array(fixture("mlp.safetensors")); }, throws_with("holds 4 tensors"));
 }
 
 TEST_F(Load, NamesWhatIsNotAFile) {
-  EXPECT_THAT(loading(path("absent.npy")), FailsWith("absent.npy", "No such file"));
-  EXPECT_THAT(loading(folder), FailsWith("directory"));
+  EXPECT_THAT(loading(path("absent.npy")), throws_with("absent.npy", "No such file"));
+  EXPECT_THAT(loading(folder_), throws_with("directory"));
   ASSERT_EQ(::mkfifo(path("pipe").c_str(), 0600), 0);
-  EXPECT_THAT(loading(path("pipe")), FailsWith("not a regular file"));
+  EXPECT_THAT(loading(path("pipe")), throws_with("not a regular file"));
 }
 
 TEST_F(Load, NamesOtherFormats) {
-  EXPECT_THAT(loading(fixture("torch.pt")), FailsWith("torch.pt", "pickle", "save_file"));
-  EXPECT_THAT(loading(fixture("pickle.pkl")), FailsWith("is a Python pickle"));
-  EXPECT_THAT(loading(fixture("archive.npz")), FailsWith("is an .npz archive"));
-  EXPECT_THAT(loading(write("x", "version https://git-lfs.github.com/spec/v1\n")), FailsWith("git lfs pull"));
-  EXPECT_THAT(loading(write("x", "<html>Not found</html>")), FailsWith("neither"));
+  EXPECT_THAT(loading(fixture("torch.pt")), throws_with("torch.pt", "pickle", "save_file"));
+  EXPECT_THAT(loading(fixture("pickle.pkl")), throws_with("is a Python pickle"));
+  EXPECT_THAT(loading(fixture("archive.npz")), throws_with("is an .npz archive"));
+  EXPECT_THAT(loading(write("x", "version https://git-lfs.github.com/spec/v1\n")), throws_with("git lfs pull"));
+  EXPECT_THAT(loading(write("x", "<html>Not found</html>")), throws_with("neither"));
 }
 
 TEST_F(Load, RefusesAFileCutAtAnyByte) {
@@ -102,7 +102,7 @@ TEST_F(Load, RefusesAFileCutAtAnyByte) {
     const std::string whole = content_of(fixture(name));
     ASSERT_FALSE(whole.empty());
     for (std::size_t length = 0; length < whole.size(); ++length) {
-      ASSERT_THAT(loading(write(name, whole.substr(0, length))), FailsWith(name, "truncated")) << length;
+      ASSERT_THAT(loading(write(name, whole.substr(0, length))), throws_with(name, "truncated")) << length;
     }
   }
 }

@@ -55,29 +55,29 @@ TEST_F(Npy, EveryNonzeroBoolBecomesOne) {
 }
 
 TEST_F(Npy, NamesTheDTypeThatItCannotRead) {
-  EXPECT_THAT(loading(fixture("complex.npy")), FailsWith("complex.npy", "'<c8'"));
-  EXPECT_THAT(loading(fixture("structured.npy")), FailsWith("structured dtypes"));
-  EXPECT_THAT(loading(fixture("object.npy")), FailsWith("pickled"));
+  EXPECT_THAT(loading(fixture("complex.npy")), throws_with("complex.npy", "'<c8'"));
+  EXPECT_THAT(loading(fixture("structured.npy")), throws_with("structured dtypes"));
+  EXPECT_THAT(loading(fixture("object.npy")), throws_with("pickled"));
 }
 
 TEST_F(Npy, RefusesImpossibleShapesBeforeAllocating) {
-  EXPECT_THAT(loading(with_shape("(1000000, 1000000)")), FailsWith("x.npy", "needs 4000000000000 bytes"));
-  EXPECT_THAT(loading(with_shape("(4294967296, 4294967296)")), FailsWith("4294967296"));
-  EXPECT_THAT(loading(with_shape("(18446744073709551615,)")), FailsWith("too large"));
-  EXPECT_THAT(loading(with_shape("(99999999999999999999999,)")), FailsWith("expected a size"));
-  EXPECT_THAT(loading(with_shape("(-1,)")), FailsWith("expected a size"));
-  EXPECT_THAT(loading(with_shape("(1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1)")), FailsWith("more axes than the limit of 10"));
+  EXPECT_THAT(loading(with_shape("(1000000, 1000000)")), throws_with("x.npy", "needs 4000000000000 bytes"));
+  EXPECT_THAT(loading(with_shape("(4294967296, 4294967296)")), throws_with("4294967296"));
+  EXPECT_THAT(loading(with_shape("(18446744073709551615,)")), throws_with("too large"));
+  EXPECT_THAT(loading(with_shape("(99999999999999999999999,)")), throws_with("expected a size"));
+  EXPECT_THAT(loading(with_shape("(-1,)")), throws_with("expected a size"));
+  EXPECT_THAT(loading(with_shape("(1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1)")), throws_with("more axes than the limit of 10"));
 }
 
 TEST_F(Npy, RefusesDamagedHeaders) {
-  EXPECT_THAT(loading(with_header("")), FailsWith("expected '{'"));
-  EXPECT_THAT(loading(with_header("{'descr")), FailsWith("expected a string that ends"));
-  EXPECT_THAT(loading(with_header("{'descr': '<f4'}")), FailsWith("lacks"));
-  EXPECT_THAT(loading(with_header("{'fortran_order': 1}")), FailsWith("True or False"));
-  EXPECT_THAT(loading(with_header("{'colour': 'red'}")), FailsWith("unknown key 'colour'"));
-  EXPECT_THAT(loading(with_shape("(0,)} {")), FailsWith("expected the end"));
-  EXPECT_THAT(loading(write("x.npy", std::string("\x93NUMPY\4\0\0\0", 10))), FailsWith("version 4.0"));
-  EXPECT_THAT(loading(write("x.npy", std::string("\x93NUMPY\2\0\xff\xff\xff\xff", 12))), FailsWith("4294967295"));
+  EXPECT_THAT(loading(with_header("")), throws_with("expected '{'"));
+  EXPECT_THAT(loading(with_header("{'descr")), throws_with("expected a string that ends"));
+  EXPECT_THAT(loading(with_header("{'descr': '<f4'}")), throws_with("lacks"));
+  EXPECT_THAT(loading(with_header("{'fortran_order': 1}")), throws_with("True or False"));
+  EXPECT_THAT(loading(with_header("{'colour': 'red'}")), throws_with("unknown key 'colour'"));
+  EXPECT_THAT(loading(with_shape("(0,)} {")), throws_with("expected the end"));
+  EXPECT_THAT(loading(write("x.npy", std::string("\x93NUMPY\4\0\0\0", 10))), throws_with("version 4.0"));
+  EXPECT_THAT(loading(write("x.npy", std::string("\x93NUMPY\2\0\xff\xff\xff\xff", 12))), throws_with("4294967295"));
 }
 
 }  // namespace

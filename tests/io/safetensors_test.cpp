@@ -42,10 +42,10 @@ TEST_F(Safetensors, KeepsAnyUtf8Name) {
 
 TEST_F(Safetensors, RefusesNamesThatTheFormatCannotHold) {
   const auto saving = [&](const auto& tree) { return [this, tree] { io::save(path("x.safetensors"), tree); }; };
-  EXPECT_THAT(saving(Tree{{"__metadata__", ones({})}}), FailsWith("reserves"));
-  EXPECT_THAT(saving(Tree{{"\xff", ones({})}}), FailsWith("UTF-8"));
+  EXPECT_THAT(saving(Tree{{"__metadata__", ones({})}}), throws_with("reserves"));
+  EXPECT_THAT(saving(Tree{{"\xff", ones({})}}), throws_with("UTF-8"));
   const std::map<std::string, Tree> clashing{{"a", Tree{{"b", ones({})}}}, {"a.b", ones({})}};
-  EXPECT_THAT(saving(clashing), FailsWith("'a.b' occurs twice"));
+  EXPECT_THAT(saving(clashing), throws_with("'a.b' occurs twice"));
 }
 
 TEST_F(Safetensors, SkipsMetadataAndUnknownFields) {
@@ -62,19 +62,19 @@ TEST_F(Safetensors, ReadsAHeaderWhoseLengthLooksLikeAPickle) {
 }
 
 TEST_F(Safetensors, RefusesClaimsBeyondTheFileBeforeAllocating) {
-  EXPECT_THAT(loading(write("x", length_field(~std::uint64_t{0}) + "{}")), FailsWith("the header needs"));
+  EXPECT_THAT(loading(write("x", length_field(~std::uint64_t{0}) + "{}")), throws_with("the header needs"));
   EXPECT_THAT(loading(with_entries(entry("a", "[1000000,1000000]", "[0,1000000000000]"))),
-              FailsWith("x.safetensors", "'a' needs 1000000000000 bytes"));
-  EXPECT_THAT(loading(with_entries(entry("a", "[4294967296,4294967296]", "[0,0]"))), FailsWith("'a'", "4294967296"));
-  EXPECT_THAT(loading(with_entries(entry("a", "[1]", "[18446744073709551615,0]"))), FailsWith("data_offsets"));
+              throws_with("x.safetensors", "'a' needs 1000000000000 bytes"));
+  EXPECT_THAT(loading(with_entries(entry("a", "[4294967296,4294967296]", "[0,0]"))), throws_with("'a'", "4294967296"));
+  EXPECT_THAT(loading(with_entries(entry("a", "[1]", "[18446744073709551615,0]"))), throws_with("data_offsets"));
 }
 
 TEST_F(Safetensors, RefusesDataThatIsNotCoveredExactlyOnce) {
   const std::string first = entry("a", "[2]", "[0,2]") + ",";
-  EXPECT_THAT(loading(with_entries(first + entry("b", "[2]", "[1,3]"), "xyz")), FailsWith("'b' overlaps"));
-  EXPECT_THAT(loading(with_entries(first + entry("b", "[1]", "[3,4]"), "wxyz")), FailsWith("gap before 'b'"));
-  EXPECT_THAT(loading(with_entries(first + entry("b", "[0]", "[0,0]"), "wxyz")), FailsWith("last 2 bytes"));
-  EXPECT_THAT(loading(with_entries(first + entry("a", "[1]", "[2,3]"), "xyz")), FailsWith("'a' occurs twice"));
+  EXPECT_THAT(loading(with_entries(first + entry("b", "[2]", "[1,3]"), "xyz")), throws_with("'b' overlaps"));
+  EXPECT_THAT(loading(with_entries(first + entry("b", "[1]", "[3,4]"), "wxyz")), throws_with("gap before 'b'"));
+  EXPECT_THAT(loading(with_entries(first + entry("b", "[0]", "[0,0]"), "wxyz")), throws_with("last 2 bytes"));
+  EXPECT_THAT(loading(with_entries(first + entry("a", "[1]", "[2,3]"), "xyz")), throws_with("'a' occurs twice"));
 }
 
 TEST_F(Safetensors, RefusesDamagedEntries) {
@@ -91,24 +91,24 @@ TEST_F(Safetensors, RefusesDamagedEntries) {
       {R"("a":[])", "an object per tensor"},
       {R"("a":{)", "JSON is not valid"},
   };
-  for (const auto& [entries, cause] : causes) EXPECT_THAT(loading(with_entries(entries, "wxyz")), FailsWith(cause));
+  for (const auto& [entries, cause] : causes) EXPECT_THAT(loading(with_entries(entries, "wxyz")), throws_with(cause));
 }
 
 TEST_F(Safetensors, StatesItsLimits) {
-  EXPECT_THAT(loading(with_entries(entry("a", "[1,1,1,1,1,1,1,1,1,1,1,1]", "[0,1]"), "x")), FailsWith("limit of 10"));
-  EXPECT_THAT(loading(with_entries(R"("__metadata__":)" + std::string(100'000, '['))), FailsWith("limit of 16"));
+  EXPECT_THAT(loading(with_entries(entry("a", "[1,1,1,1,1,1,1,1,1,1,1,1]", "[0,1]"), "x")), throws_with("limit of 10"));
+  EXPECT_THAT(loading(with_entries(R"("__metadata__":)" + std::string(100'000, '['))), throws_with("limit of 16"));
 
   std::string many;
   for (int i = 0; i <= 100'000; ++i) many += R"("a":{},)";
-  EXPECT_THAT(loading(with_entries(many)), FailsWith("limit of 100000"));
+  EXPECT_THAT(loading(with_entries(many)), throws_with("limit of 100000"));
 
   std::string deep = "a";
   for (int i = 0; i < 64; ++i) deep += ".a";
-  EXPECT_THAT(loading(with_entries(entry(deep, "[0]", "[0,0]"))), FailsWith("limit of 64"));
+  EXPECT_THAT(loading(with_entries(entry(deep, "[0]", "[0,0]"))), throws_with("limit of 64"));
 
   const std::string sparse = write("x", length_field(100'000'001) + "{");
   std::filesystem::resize_file(sparse, 200'000'000);
-  EXPECT_THAT(loading(sparse), FailsWith("limit is 100000000"));
+  EXPECT_THAT(loading(sparse), throws_with("limit is 100000000"));
 }
 
 }  // namespace

@@ -62,16 +62,16 @@ TEST_F(Save, TheEndingChoosesTheFormat) {
   io::save(path("a.npy"), ones({}));
   io::save(path("b"), ones({}));
   io::save_array(path("c.safetensors"), ones({}));
-  io::save_array(fs::path(folder) / "d", ones({}));
+  io::save_array(fs::path(folder_) / "d", ones({}));
   EXPECT_TRUE(is_npy("a.npy") && !is_npy("b") && !is_npy("c.safetensors") && is_npy("d"));
-  EXPECT_THAT([&] { io::save(path("x.npy"), Tree{{"a", ones({})}}); }, FailsWith("x.npy", ".safetensors"));
-  EXPECT_THAT([&] { io::save(path("x.pt"), Tree{{"a", ones({})}}); }, FailsWith("does not write .pt"));
+  EXPECT_THAT([&] { io::save(path("x.npy"), Tree{{"a", ones({})}}); }, throws_with("x.npy", ".safetensors"));
+  EXPECT_THAT([&] { io::save(path("x.pt"), Tree{{"a", ones({})}}); }, throws_with("does not write .pt"));
 }
 
 TEST_F(Save, NamesATensorWithoutValues) {
-  EXPECT_THAT([&] { io::save(path("x"), std::pair{ones({}), Tensor()}); }, FailsWith("'1' is undefined"));
-  EXPECT_THAT([&] { io::save(path("x"), Tree{{"a.b", placeholder({2})}}); }, FailsWith("'a.b'"));
-  EXPECT_TRUE(fs::is_empty(folder));
+  EXPECT_THAT([&] { io::save(path("x"), std::pair{ones({}), Tensor()}); }, throws_with("'1' is undefined"));
+  EXPECT_THAT([&] { io::save(path("x"), Tree{{"a.b", placeholder({2})}}); }, throws_with("'a.b'"));
+  EXPECT_TRUE(fs::is_empty(folder_));
 }
 
 TEST_F(Save, AFailedWriteLeavesOnlyThePreviousFile) {
@@ -81,10 +81,10 @@ TEST_F(Save, AFailedWriteLeavesOnlyThePreviousFile) {
       const FileSizeLimit limit(1000, SIG_IGN);
       io::save_array(path(name), arange(1000));
     };
-    EXPECT_THAT(save_too_much, FailsWith(name, "File too large"));
+    EXPECT_THAT(save_too_much, throws_with(name, "File too large"));
     EXPECT_TRUE(same(io::load_array(path(name)), arange(3)));
   }
-  EXPECT_EQ(std::distance(fs::directory_iterator(folder), {}), kNames.size());
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder_), {}), kNames.size());
 }
 
 TEST_F(Save, ACrashLeavesThePreviousFile) {
@@ -109,9 +109,9 @@ TEST_F(Save, WritesThroughALinkAndKeepsPermissions) {
 
 TEST_F(Save, ReplacesOnlyRegularFiles) {
   ASSERT_EQ(::mkfifo(path("pipe").c_str(), 0600), 0);
-  EXPECT_THAT([&] { io::save_array(path("pipe"), ones({})); }, FailsWith("not a regular file"));
-  EXPECT_THAT([&] { io::save_array(folder, ones({})); }, FailsWith("directory"));
-  EXPECT_THAT([&] { io::save_array(path("absent/x.npy"), ones({})); }, FailsWith("absent/x.npy", "No such file"));
+  EXPECT_THAT([&] { io::save_array(path("pipe"), ones({})); }, throws_with("not a regular file"));
+  EXPECT_THAT([&] { io::save_array(folder_, ones({})); }, throws_with("directory"));
+  EXPECT_THAT([&] { io::save_array(path("absent/x.npy"), ones({})); }, throws_with("absent/x.npy", "No such file"));
 }
 
 TEST_F(Save, IgnoresTheLocale) {

@@ -35,7 +35,7 @@ inline testing::AssertionResult same(const Tensor& a, const Tensor& b) {
 }
 
 /// Matches a function that throws a weft::Error with all of `parts` in its message.
-auto FailsWith(const auto&... parts) {
+auto throws_with(const auto&... parts) {
   return testing::ThrowsMessage<Error>(testing::AllOf(testing::HasSubstr(parts)...));
 }
 
@@ -46,10 +46,10 @@ inline auto loading(const std::string& path) {
 /// Gives each test an empty folder.
 class FolderTest : public testing::Test {
  protected:
-  void SetUp() override { ASSERT_NE(::mkdtemp(folder.data()), nullptr); }
-  void TearDown() override { std::filesystem::remove_all(folder); }
+  void SetUp() override { ASSERT_NE(::mkdtemp(folder_.data()), nullptr); }
+  void TearDown() override { std::filesystem::remove_all(folder_); }
 
-  std::string path(const std::string& name) const { return folder + "/" + name; }
+  std::string path(const std::string& name) const { return folder_ + "/" + name; }
 
   /// Writes a file and returns its path.
   std::string write(const std::string& name, const std::string& content) const {
@@ -57,7 +57,7 @@ class FolderTest : public testing::Test {
     return path(name);
   }
 
-  std::string folder = testing::TempDir() + "weft-XXXXXX";
+  std::string folder_ = testing::TempDir() + "weft-XXXXXX";
 };
 
 }  // namespace weft::file_tests

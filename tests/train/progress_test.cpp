@@ -21,13 +21,13 @@ class ProgressOnTerminal : public testing::Test {
  protected:
   void SetUp() override {
     ASSERT_TRUE(master_ >= 0 && ::grantpt(master_) == 0 && ::unlockpt(master_) == 0);
-    terminal = ::fdopen(::open(::ptsname(master_), O_WRONLY | O_NOCTTY), "w");
-    ASSERT_NE(terminal, nullptr);
+    terminal_ = ::fdopen(::open(::ptsname(master_), O_WRONLY | O_NOCTTY), "w");
+    ASSERT_NE(terminal_, nullptr);
     resize(100);
   }
 
   void TearDown() override {
-    if (terminal != nullptr) std::fclose(terminal);
+    if (terminal_ != nullptr) std::fclose(terminal_);
     ::close(master_);
   }
 
@@ -40,12 +40,12 @@ class ProgressOnTerminal : public testing::Test {
   /// past the stream's buffer, so anything left unflushed is missed.
   std::string written() const {
     std::string text;
-    EXPECT_EQ(::write(::fileno(terminal), "$", 1), 1);
+    EXPECT_EQ(::write(::fileno(terminal_), "$", 1), 1);
     for (char next = 0; ::read(master_, &next, 1) == 1 && next != '$';) text += next;
     return text;
   }
 
-  std::FILE* terminal = nullptr;
+  std::FILE* terminal_ = nullptr;
 
  private:
   int master_ = ::posix_openpt(O_RDWR | O_NOCTTY);
@@ -54,7 +54,7 @@ class ProgressOnTerminal : public testing::Test {
 const std::string kErased = "\r" + std::string(99, ' ') + "\r";
 
 TEST_F(ProgressOnTerminal, ShowsTheShareLossRateAndTimeLeft) {
-  Progress progress(10, {.label = "epoch 3", .interval = 0, .output = terminal});
+  Progress progress(10, {.label = "epoch 3", .interval = 0, .output = terminal_});
   progress.step(scalar(0.25));
   EXPECT_THAT(written(), MatchesRegex("\repoch 3 \\[={3} {27}\\]  1/10  loss 0\\.2500  [0-9.]+ steps/s  0:0. left +"));
   progress.step();
@@ -62,7 +62,7 @@ TEST_F(ProgressOnTerminal, ShowsTheShareLossRateAndTimeLeft) {
 }
 
 TEST_F(ProgressOnTerminal, CountsALongWaitInHours) {
-  Progress progress(1'000'000, {.output = terminal});
+  Progress progress(1'000'000, {.output = terminal_});
   std::this_thread::sleep_for(std::chrono::milliseconds(20));
   progress.step();
   EXPECT_THAT(written(), testing::ContainsRegex(" [0-9]+:[0-5][0-9]:[0-5][0-9] left"));
@@ -70,16 +70,16 @@ TEST_F(ProgressOnTerminal, CountsALongWaitInHours) {
 
 TEST_F(ProgressOnTerminal, ReadsTheLossOnlyToRedraw) {
   const Tensor unreadable = placeholder(Shape{});
-  Progress progress(10, {.interval = 3600, .output = terminal});
+  Progress progress(10, {.interval = 3600, .output = terminal_});
   progress.step(scalar(1.0));
   EXPECT_THAT(written(), HasSubstr("loss 1.000"));
   EXPECT_NO_THROW(progress.step(unreadable));
   EXPECT_EQ(written(), "");
-  EXPECT_THROW(Progress(10, {.output = terminal}).step(unreadable), Error);
+  EXPECT_THROW(Progress(10, {.output = terminal_}).step(unreadable), Error);
 }
 
 TEST_F(ProgressOnTerminal, FitsAnyWidth) {
-  Progress progress(1000, {.label = "training", .interval = 0, .output = terminal});
+  Progress progress(1000, {.label = "training", .interval = 0, .output = terminal_});
   for (unsigned short columns = 120; columns > 0; --columns) {
     resize(columns);
     progress.step(scalar(0.5));
@@ -91,7 +91,7 @@ TEST_F(ProgressOnTerminal, FitsAnyWidth) {
 
 TEST_F(ProgressOnTerminal, ErasesItselfAtTheLastStepAndStaysAway) {
   {
-    Progress progress(2, {.interval = 0, .output = terminal});
+    Progress progress(2, {.interval = 0, .output = terminal_});
     progress.step();
     EXPECT_THAT(written(), HasSubstr("1/2"));
     progress.step();
@@ -103,7 +103,7 @@ TEST_F(ProgressOnTerminal, ErasesItselfAtTheLastStepAndStaysAway) {
 
 TEST_F(ProgressOnTerminal, ErasesItselfWhenClearedOrDestroyed) {
   {
-    Progress progress(10, {.interval = 0, .output = terminal});
+    Progress progress(10, {.interval = 0, .output = terminal_});
     progress.step();
     progress.clear();
     EXPECT_THAT(written(), testing::EndsWith(kErased));

@@ -13,7 +13,7 @@ LinkCode swapped(LinkCode code) {
   switch (code) {
 #define WEFT_SWAPPED_LINK(name, other) \
   case LinkCode::name: return LinkCode::other;
-    WEFT_BINARY_LINKS(WEFT_SWAPPED_LINK)  // NOLINT(bugprone-branch-clone)
+    WEFT_BINARY_LINKS(WEFT_SWAPPED_LINK)
 #undef WEFT_SWAPPED_LINK
     default: return code;
   }

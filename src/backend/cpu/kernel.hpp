@@ -15,7 +15,7 @@ struct RunMemory {
 
   TaskMemory for_task(int index) const { return {slots, scratch + index * scratch_stride}; }
   std::byte* address(const Access& access) const {
-    return reinterpret_cast<std::byte*>(slots[access.slot] + access.offset);  // NOLINT(performance-no-int-to-ptr)
+    return reinterpret_cast<std::byte*>(slots[access.slot] + access.offset);
   }
 };
 

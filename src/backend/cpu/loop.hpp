@@ -16,7 +16,7 @@ struct Window {
 
   template <class T>
   T* row(std::int64_t index) const {
-    return reinterpret_cast<T*>(address + index * row_stride);  // NOLINT(performance-no-int-to-ptr)
+    return reinterpret_cast<T*>(address + index * row_stride);
   }
 };
 

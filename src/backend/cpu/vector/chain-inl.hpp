@@ -76,7 +76,7 @@ class Accumulator {
  private:
   static constexpr int kVectors = std::max(Count, 1);
 
-  Vector<T> vectors_[kVectors];  // NOLINT(*-avoid-c-arrays): std::array would drop the vector's attributes
+  Vector<T> vectors_[kVectors];  // std::array would drop the vector's attributes
   int64_t lanes_;
 };
 

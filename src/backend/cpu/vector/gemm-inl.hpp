@@ -12,7 +12,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace weft::detail::cpu::HWY_NAMESPACE {
 
-// NOLINTBEGIN(*-avoid-c-arrays): std::array would drop the vectors' attributes
+// Vectors are held in C arrays, because std::array would drop their attributes.
 
 /// With 32 registers a tile takes 24 of them, and with 16 it takes 12.
 inline constexpr int kTileVectors = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON ? 4 : 2;
@@ -247,8 +247,6 @@ void dot(const Block& block) {
     j += has_four ? 4 : 1;
   }
 }
-
-// NOLINTEND(*-avoid-c-arrays)
 
 }  // namespace weft::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
