@@ -22,3 +22,5 @@ target_link_libraries(weft PRIVATE
 set_target_properties(weft PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
   BUILD_RPATH "$ORIGIN" INSTALL_RPATH "$ORIGIN")
+
+add_subdirectory(backend/gpu)

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <atomic>
 #include <map>
 #include <mutex>
 
@@ -14,6 +15,8 @@ namespace weft {
 namespace detail {
 
 namespace {
+
+std::atomic<bool> tf32 = false;
 
 Backend* open_component(Device device) {
   const bool is_cuda = device.kind() == Device::Kind::cuda;
@@ -53,5 +56,9 @@ bool is_available(Device device) {
 std::string describe(Device device) { return detail::backend_for(device).description(); }
 
 void synchronize(Device device) { detail::backend_for(device).synchronize(); }
+
+void allow_tf32(bool allowed) { detail::tf32 = allowed; }
+
+bool tf32_allowed() { return detail::tf32; }
 
 }  // namespace weft

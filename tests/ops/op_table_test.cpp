@@ -197,7 +197,7 @@ TEST(OpTable, ReachesEveryPrimitive) {
   std::set<std::string> reached{"copy", "transfer"};
   for (const OpCase& row : op_table()) {
     // The sine keeps the cotangent from being a constant, which would be pulled back before the trace is taken.
-    const auto slopes = grad([&](const Tensors& in) { return sum(sin(row.function(in))); });
+    const auto slopes = value_and_grad([&](const Tensors& in) { return sum(sin(row.function(in))); });
     std::string text = to_string(make_program(slopes, row.make_inputs(DType::f32)));
     std::ranges::replace_if(text, [](char c) { return std::isalnum(c) == 0 && c != '_'; }, ' ');
     std::istringstream words(text);

@@ -15,4 +15,9 @@ std::string describe(Device device);
 /// Waits for the work queued on a device. Reading a tensor waits by itself, so this is for timing.
 void synchronize(Device device);
 
+/// Lets CUDA round the operands of large float32 products to TF32, which has 10 bits of fraction and runs on tensor
+/// cores. It is off at first, and applies to the whole process and to functions that are already compiled.
+void allow_tf32(bool allowed);
+bool tf32_allowed();
+
 }  // namespace weft

@@ -1,0 +1,37 @@
+# Each component is built if what it needs is found. -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON leaves CUDA out, and
+# -DCMAKE_DISABLE_FIND_PACKAGE_OpenCL=ON OpenCL.
+find_package(CUDAToolkit 12.3 QUIET)
+find_package(OpenCL QUIET)
+find_package(CLBlast QUIET)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(weft_gpu STATIC EXCLUDE_FROM_ALL ${sources})
+set_target_properties(weft_gpu PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(weft_gpu PUBLIC ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(weft_gpu PUBLIC weft fmt::fmt)
+
+# A component lies beside libweft, which loads it when its device is first used.
+function(weft_component name)
+  add_library(${name} MODULE ${ARGN})
+  target_link_libraries(${name} PRIVATE weft_gpu)
+  set_target_properties(${name} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY $<TARGET_FILE_DIR:weft> INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS ${name} DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endfunction()
+
+if(CUDAToolkit_FOUND)
+  # Apart from the component, so that tests can compile kernels without a driver.
+  add_library(weft_nvrtc STATIC cuda/nvrtc.cpp)
+  set_target_properties(weft_nvrtc PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(weft_nvrtc SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+  target_link_libraries(weft_nvrtc PUBLIC weft_gpu PRIVATE ${CUDA_nvrtc_LIBRARY})
+
+  weft_component(weft_cuda cuda/context.cpp cuda/driver.cpp cuda/sequence.cpp)
+  target_link_libraries(weft_cuda PRIVATE weft_nvrtc CUDA::cuda_driver CUDA::cublas)
+endif()
+
+if(OpenCL_FOUND AND CLBlast_FOUND)
+  weft_component(weft_opencl opencl/driver.cpp opencl/sequence.cpp)
+  target_compile_definitions(weft_opencl PRIVATE CL_TARGET_OPENCL_VERSION=120)
+  target_link_libraries(weft_opencl PRIVATE OpenCL::OpenCL clblast)
+endif()

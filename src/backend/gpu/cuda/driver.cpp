@@ -1,0 +1,86 @@
+#include <utility>
+
+#include "backend/gpu/cuda/nvrtc.hpp"
+#include "backend/gpu/cuda/sequence.hpp"
+
+namespace weft::detail::gpu::cuda {
+
+namespace {
+
+class CudaDriver final : public Driver {
+ public:
+  explicit CudaDriver(int index) : context_(index) {
+    std::array<char, 256> name{};
+    check(cuDeviceGetName(name.data(), name.size(), context_.device()), "cuDeviceGetName");
+    facts_ = {name.data(), kCuda, context_.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)};
+
+    // The report is host memory that the device writes directly, so reading it puts no copy in the stream.
+    const Context::Use use(context_);
+    void* memory = nullptr;
+    check(cuMemHostAlloc(&memory, sizeof(Report), CU_MEMHOSTALLOC_DEVICEMAP), "cuMemHostAlloc");
+    report_ = new (memory) Report{};
+    check(cuMemHostGetDevicePointer(&device_report_, memory, 0), "cuMemHostGetDevicePointer");
+    check(cuEventCreate(&reported_, CU_EVENT_DISABLE_TIMING), "cuEventCreate");
+  }
+
+  const DeviceFacts& facts() const override { return facts_; }
+
+  std::byte* allocate(std::int64_t bytes) override {
+    const Context::Use use(context_);
+    CUdeviceptr pointer = 0;
+    const CUresult result = cuMemAlloc(&pointer, bytes);
+    if (result == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
+    check(result, "cuMemAlloc");
+    return reinterpret_cast<std::byte*>(pointer);
+  }
+
+  void free(std::byte* base) override {
+    const Context::Use use(context_);
+    check(cuMemFree(pointer_to({base})), "cuMemFree");
+  }
+
+  /// The driver has copied pageable memory by the time that the call returns.
+  void upload(const std::byte* source, Address destination, std::int64_t bytes) override {
+    const Context::Use use(context_);
+    check(cuMemcpyHtoDAsync(pointer_to(destination), source, bytes, context_.stream()), "cuMemcpyHtoDAsync");
+  }
+
+  void download(Address source, std::byte* destination, std::int64_t bytes) override {
+    const Context::Use use(context_);
+    check(cuMemcpyDtoHAsync(destination, pointer_to(source), bytes, context_.stream()), "cuMemcpyDtoHAsync");
+    synchronize();
+  }
+
+  void synchronize() override { check(cuStreamSynchronize(context_.stream()), "cuStreamSynchronize"); }
+
+  std::shared_ptr<Module> build(const std::string& source) override {
+    return load_module(context_, compile_for_cuda(source, context_.architecture()));
+  }
+
+  std::unique_ptr<Sequence> prepare(std::shared_ptr<Module> module, std::vector<Launch> launches,
+                                    Effort effort) override {
+    return make_sequence(context_, std::move(module), std::move(launches), effort);
+  }
+
+  Address report_address() const override { return {reinterpret_cast<std::byte*>(device_report_)}; }
+  void request_report() override { check(cuEventRecord(reported_, context_.stream()), "cuEventRecord"); }
+  Report take_report() override {
+    check(cuEventSynchronize(reported_), "cuEventSynchronize");
+    return std::exchange(*report_, {});
+  }
+
+ private:
+  Context context_;
+  DeviceFacts facts_{};
+  Report* report_ = nullptr;
+  CUdeviceptr device_report_ = 0;
+  CUevent reported_ = nullptr;
+};
+
+}  // namespace
+
+extern "C" Backend* weft_open_backend(int index) {
+  return make_backend(Device::cuda(index), std::make_unique<CudaDriver>(index));
+}
+
+}  // namespace weft::detail::gpu::cuda

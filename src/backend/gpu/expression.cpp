@@ -1,0 +1,140 @@
+#include "backend/gpu/expression.hpp"
+
+#include <bit>
+
+#include "core/dispatch.hpp"
+#include "core/fail.hpp"
+
+namespace weft::detail::gpu {
+
+namespace {
+
+// In these patterns {0} to {2} are the operands, {T} is their type, and {U} is an unsigned type in which T wraps.
+
+std::string_view float_pattern(Op op) {
+  switch (op) {
+    case Op::negative: return "-{0}";
+    case Op::abs: return "fabs({0})";
+    case Op::sqrt: return "sqrt({0})";
+    case Op::exp: return "exp({0})";
+    case Op::expm1: return "expm1({0})";
+    case Op::log: return "log({0})";
+    case Op::log1p: return "log1p({0})";
+    case Op::sin: return "sin({0})";
+    case Op::cos: return "cos({0})";
+    case Op::tanh: return "tanh({0})";
+    case Op::erf: return "erf({0})";
+    case Op::sigmoid: return "({0} < 0 ? exp(-fabs({0})) : ({T})1) / (1 + exp(-fabs({0})))";
+    case Op::softplus: return "({0} < 0 ? ({T})0 : {0}) + log1p(exp(-fabs({0})))";
+    case Op::add: return "{0} + {1}";
+    case Op::subtract: return "{0} - {1}";
+    case Op::multiply: return "{0} * {1}";
+    case Op::mul_or_zero: return "{0} == 0 || {1} == 0 ? ({T})0 : {0} * {1}";
+    case Op::divide: return "{0} / {1}";
+    case Op::pow: return "pow({0}, {1})";
+    case Op::maximum: return "{0} > {1} || {0} != {0} ? {0} : {1}";
+    case Op::minimum: return "{0} < {1} || {0} != {0} ? {0} : {1}";
+    default: return "";
+  }
+}
+
+std::string_view integer_pattern(Op op, DType dtype) {
+  switch (op) {
+    case Op::negative: return "({T})(0 - ({U}){0})";
+    case Op::abs: return "{0} < 0 ? ({T})(0 - ({U}){0}) : {0}";
+    case Op::add: return "({T})(({U}){0} + ({U}){1})";
+    case Op::subtract: return "({T})(({U}){0} - ({U}){1})";
+    case Op::multiply:
+    case Op::mul_or_zero: return "({T})(({U}){0} * ({U}){1})";
+    case Op::pow:
+      return is_signed_integer(dtype) ? "{1} < 0 && {0} != 1 && {0} != -1 ? ({T})0 : ({T})power((u64){0}, (u64){1})"
+                                      : "({T})power({0}, {1})";
+    case Op::maximum:
+    case Op::logical_or: return "{0} > {1} ? {0} : {1}";
+    case Op::minimum:
+    case Op::logical_and: return "{0} < {1} ? {0} : {1}";
+    case Op::logical_not: return "!{0}";
+    case Op::shift_right: return "{0} >> {1}";
+    case Op::threefry: return "threefry({0}, {1})";
+    default: return "";
+  }
+}
+
+std::string_view pattern(Op op, DType dtype) {
+  switch (op) {
+    case Op::copy: return "{0}";
+    case Op::relu: return "{0} < 0 ? ({T})0 : {0}";
+    case Op::equal: return "{0} == {1}";
+    case Op::not_equal: return "{0} != {1}";
+    case Op::less: return "{0} < {1}";
+    case Op::less_equal: return "{0} <= {1}";
+    case Op::where: return "{0} ? {1} : {2}";
+    default: return is_floating(dtype) ? float_pattern(op) : integer_pattern(op, dtype);
+  }
+}
+
+std::string cast(const std::string& x, DType from, DType to) {
+  if (to == DType::boolean) return fmt::format("{} != 0", x);
+  if (!is_floating(from) || is_floating(to)) return fmt::format("({}){}", type_name(to), x);
+  const Scalar lowest = reduction_identity(Op::max, to);
+  const Scalar highest = reduction_identity(Op::min, to);
+  return fmt::format("{0} != {0} ? ({1})0 : {0} <= {2} ? {3} : {0} >= {4} ? {5} : ({1}){0}", x, type_name(to),
+                     literal(lowest.to(from)), literal(lowest), literal(highest.to(from)), literal(highest));
+}
+
+}  // namespace
+
+std::string_view type_name(DType dtype) {
+  constexpr std::array kNames{"u8", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f32", "f64"};
+  return kNames[static_cast<std::size_t>(dtype)];
+}
+
+std::string literal(Scalar value) {
+  if (value.dtype() == DType::f32)
+    return fmt::format("AS_F32({:#x}U)", std::bit_cast<std::uint32_t>(value.as<float>()));
+  if (value.dtype() == DType::f64) {
+    return fmt::format("AS_F64({:#x}UL)", std::bit_cast<std::uint64_t>(value.as<double>()));
+  }
+  return fmt::format("({}){:#x}UL", type_name(value.dtype()), value.as<std::uint64_t>());
+}
+
+std::string expression(Op op, DType operand, DType result, std::span<const std::string> in) {
+  if (op == Op::cast) return cast(in[0], operand, result);
+  const std::string_view text = pattern(op, operand);
+  if (text.empty()) fail("{}: the GPU has no kernel for {}.", name_of(op), operand);
+  return fmt::format(fmt::runtime(text), in.front(), in[in.size() / 2], in.back(), fmt::arg("T", type_name(operand)),
+                     fmt::arg("U", size_of(operand) == 8 ? "u64" : "u32"));
+}
+
+std::string combination(Op reduction, DType dtype, const std::string& a, const std::string& b) {
+  const Op op = reduction == Op::sum ? Op::add : (reduction == Op::max ? Op::maximum : Op::minimum);
+  return expression(op, dtype, dtype, std::array{a, b});
+}
+
+std::string multiply_add(DType dtype, const std::string& a, const std::string& b, const std::string& c) {
+  if (is_floating(dtype)) return fmt::format("fma({}, {}, {})", a, b, c);
+  return combination(Op::sum, dtype, expression(Op::multiply, dtype, dtype, std::array{a, b}), c);
+}
+
+std::string_view support_functions() {
+  return R"(
+DEVICE u64 power(u64 base, u64 exponent) {
+  u64 result = 1;
+  for (; exponent != 0; exponent >>= 1, base *= base) result *= (exponent & 1) != 0 ? base : 1;
+  return result;
+}
+#define MIX(bits) x += y; y = (y << bits | y >> (32 - bits)) ^ x;
+DEVICE u64 threefry(u64 key, u64 counter) {
+  const u32 a = (u32)(key >> 32), b = (u32)key, c = a ^ b ^ 0x1BD11BDAU;
+  u32 x = (u32)(counter >> 32) + a, y = (u32)counter + b;
+  MIX(13) MIX(15) MIX(26) MIX(6) x += b; y += c + 1;
+  MIX(17) MIX(29) MIX(16) MIX(24) x += c; y += a + 2;
+  MIX(13) MIX(15) MIX(26) MIX(6) x += a; y += b + 3;
+  MIX(17) MIX(29) MIX(16) MIX(24) x += b; y += c + 4;
+  MIX(13) MIX(15) MIX(26) MIX(6) x += c; y += a + 5;
+  return (u64)x << 32 | y;
+}
+)";
+}
+
+}  // namespace weft::detail::gpu

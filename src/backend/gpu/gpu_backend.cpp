@@ -1,0 +1,143 @@
+#include <unordered_map>
+
+#include "backend/gpu/memory_pool.hpp"
+#include "weft/core/error.hpp"
+
+namespace weft::detail::gpu {
+
+namespace {
+
+Address address_of(Binding binding) { return {binding.buffer->data, binding.offset}; }
+
+class GpuBackend final : public Backend {
+ public:
+  GpuBackend(Device device, std::unique_ptr<Driver> driver)
+      : driver_(std::move(driver)), pool_(device, *driver_), flag_(pool_.allocate(sizeof(std::int32_t))) {
+    clear_flag();
+  }
+
+  std::string description() const override { return driver_->facts().name; }
+
+  Target target() const override {
+    const Dialect& dialect = driver_->facts().dialect;
+    // A few arguments are left for the flag, the report and partial sums.
+    const auto accesses =
+        static_cast<int>(std::min<std::int64_t>(dialect.parameter_bytes / dialect.buffer_bytes - 4, 124));
+    return {.fuses_after_any_axes = true, .max_accesses = accesses, .concurrent_kernels = true, .alignment = 256};
+  }
+
+  std::unique_ptr<Runner> prepare(const Plan& plan, Effort effort) override {
+    return std::make_unique<GpuRunner>(*this, plan, effort);
+  }
+
+  std::shared_ptr<Buffer> allocate(std::int64_t bytes) override { return pool_.allocate(bytes); }
+  void upload(const std::byte* source, Binding destination, std::int64_t bytes) override {
+    if (bytes > 0) driver_->upload(source, address_of(destination), bytes);
+  }
+  void download(Binding source, std::byte* destination, std::int64_t bytes) override {
+    if (bytes > 0) driver_->download(address_of(source), destination, bytes);
+  }
+  void synchronize() override { driver_->synchronize(); }
+
+ private:
+  class GpuRunner final : public Runner {
+   public:
+    GpuRunner(GpuBackend& backend, const Plan& plan, Effort effort) : backend_(backend), constants_(plan.constants) {
+      Driver& driver = *backend.driver_;
+      Launches launches = make_launches(plan, effort, driver.facts().dialect, driver.facts().units);
+      partials_offset_ = plan.arena_bytes;
+      product_offset_ = partials_offset_ + launches.scratch.partials_bytes;
+      workspace_bytes_ = product_offset_ + launches.scratch.product_bytes;
+      if (plan.kernels.empty()) return;
+      const std::shared_ptr<Module> module = backend.module_for(launches.source, effort);
+      if (!launches.checking.empty()) checking_ = driver.prepare(module, std::move(launches.checking), effort);
+      if (!launches.rest.empty()) rest_ = driver.prepare(module, std::move(launches.rest), effort);
+    }
+
+    Failure run(std::span<const Binding> bindings) const override {
+      const std::scoped_lock lock(backend_.running_);
+      Driver& driver = *backend_.driver_;
+      std::byte* workspace = backend_.workspace(workspace_bytes_);
+      std::vector<Address>& slots = backend_.slots_;
+      slots.clear();
+      for (const Binding& binding : bindings) slots.push_back(address_of(binding));
+      for (const Array& constant : constants_) slots.push_back({constant.buffer->data});
+      slots.insert(slots.end(), {{workspace},
+                                 {workspace, partials_offset_},
+                                 {workspace, product_offset_},
+                                 {backend_.flag_->data},
+                                 driver.report_address()});
+
+      // The rest is queued before the checks' outcome is known, so that the device never waits for the host.
+      if (checking_ != nullptr) {
+        checking_->enqueue(slots);
+        driver.request_report();
+      }
+      try {
+        if (rest_ != nullptr) rest_->enqueue(slots);
+      } catch (const Error&) {
+        await_checks();
+        throw;
+      }
+      return await_checks();
+    }
+
+   private:
+    Failure await_checks() const {
+      if (checking_ == nullptr) return {};
+      const auto [check, value] = backend_.driver_->take_report();
+      if (check != 0) backend_.clear_flag();
+      return {check - 1, value};
+    }
+
+    GpuBackend& backend_;
+    std::vector<Array> constants_;
+    std::int64_t partials_offset_ = 0;
+    std::int64_t product_offset_ = 0;
+    std::int64_t workspace_bytes_ = 0;
+    std::unique_ptr<Sequence> checking_;
+    std::unique_ptr<Sequence> rest_;
+  };
+
+  /// A single op's source does not depend on its sizes, so there are few, and they are kept.
+  std::shared_ptr<Module> module_for(const std::string& source, Effort effort) {
+    if (effort == Effort::replayed) return driver_->build(source);
+    const std::scoped_lock lock(building_);
+    std::shared_ptr<Module>& module = single_ops_[source];
+    if (module == nullptr) module = driver_->build(source);
+    return module;
+  }
+
+  /// Plans run one after the other, so they share their temporaries' memory.
+  std::byte* workspace(std::int64_t bytes) {
+    if (workspace_ == nullptr || workspace_->bytes < bytes) {
+      workspace_ = nullptr;
+      workspace_ = pool_.allocate(bytes);
+    }
+    return workspace_->data;
+  }
+
+  void clear_flag() {
+    constexpr std::array<std::byte, sizeof(std::int32_t)> kZero{};
+    driver_->upload(kZero.data(), {flag_->data}, kZero.size());
+  }
+
+  std::unique_ptr<Driver> driver_;
+  MemoryPool pool_;
+  std::shared_ptr<Buffer> flag_;
+
+  std::mutex building_;
+  std::unordered_map<std::string, std::shared_ptr<Module>> single_ops_;
+
+  std::mutex running_;
+  std::shared_ptr<Buffer> workspace_;
+  std::vector<Address> slots_;
+};
+
+}  // namespace
+
+Backend* make_backend(Device device, std::unique_ptr<Driver> driver) {
+  return new GpuBackend(device, std::move(driver));
+}
+
+}  // namespace weft::detail::gpu

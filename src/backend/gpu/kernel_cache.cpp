@@ -1,0 +1,66 @@
+#include "backend/gpu/kernel_cache.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+namespace weft::detail::gpu {
+
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kHashDigits = 16;
+
+std::string hash_text(std::string_view bytes) { return fmt::format("{:016x}", std::hash<std::string_view>()(bytes)); }
+
+/// Empty unless it exists or can be made, and nobody else can put code in it.
+fs::path private_folder() {
+  fs::path folder;
+  for (const auto& [variable, below] :
+       {std::pair{"HOME", ".cache/weft/kernels"}, {"XDG_CACHE_HOME", "weft/kernels"}, {"WEFT_CACHE_DIR", "kernels"}}) {
+    if (const char* value = std::getenv(variable); value != nullptr && *value != '\0') folder = fs::path(value) / below;
+  }
+  std::error_code ignored;
+  fs::create_directories(folder.parent_path(), ignored);
+  ::mkdir(folder.c_str(), S_IRWXU);
+  struct stat status{};
+  const bool is_private = ::stat(folder.c_str(), &status) == 0 && status.st_uid == ::geteuid() &&
+                          (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+  return is_private ? folder : fs::path();
+}
+
+void write_atomically(const fs::path& path, const std::string& bytes) {
+  std::string temporary = path.string() + ".XXXXXX";
+  const int file = ::mkstemp(temporary.data());
+  if (file < 0) return;
+  const bool is_whole = ::write(file, bytes.data(), bytes.size()) == std::ssize(bytes);
+  if (::close(file) != 0 || !is_whole || ::rename(temporary.c_str(), path.c_str()) != 0) ::unlink(temporary.c_str());
+}
+
+}  // namespace
+
+std::string cached_binary(const std::string& key, const std::function<std::string()>& compile) {
+  const fs::path folder = private_folder();
+  if (folder.empty()) return compile();
+  const fs::path path = folder / hash_text(key);
+  const std::string heading = key + '\0';
+
+  std::ostringstream contents;
+  contents << std::ifstream(path, std::ios::binary).rdbuf();
+  if (const std::string_view entry = contents.view();
+      entry.starts_with(heading) && entry.size() > heading.size() + kHashDigits) {
+    const std::string_view binary = entry.substr(heading.size() + kHashDigits);
+    if (entry.substr(heading.size(), kHashDigits) == hash_text(binary)) return std::string(binary);
+  }
+  std::string binary = compile();
+  write_atomically(path, heading + hash_text(binary) + binary);
+  return binary;
+}
+
+}  // namespace weft::detail::gpu

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "backend/gpu/driver.hpp"
+
+namespace weft::detail::gpu {
+
+/// Keeps freed device memory for the next request of its size. With a single queue a block can be handed out again at
+/// once: its new owner's work is queued behind its last owner's.
+class MemoryPool {
+ public:
+  MemoryPool(Device device, Driver& driver) : device_(device), driver_(driver) {}
+
+  /// When the device is full, it gives back what it keeps and tries once more before it throws.
+  std::shared_ptr<Buffer> allocate(std::int64_t bytes);
+
+ private:
+  struct Block;
+
+  std::byte* take(std::int64_t capacity);
+
+  Device device_;
+  Driver& driver_;
+  std::mutex mutex_;
+  std::map<std::int64_t, std::vector<std::byte*>> spare_;  // by capacity
+  std::int64_t bytes_in_use_ = 0;
+};
+
+}  // namespace weft::detail::gpu

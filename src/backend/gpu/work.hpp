@@ -1,0 +1,44 @@
+#pragma once
+
+// Decides how each of a Plan's kernels runs: as one generated routine, as two, or through the vendor's library.
+
+#include "backend/gpu/routine.hpp"
+
+namespace weft::detail::gpu {
+
+/// A row-major matrix, or the transpose of one, for each member of a batch. Strides count elements.
+struct LibraryMatrix {
+  Location location;
+  bool transposed;
+  std::int64_t pitch;
+  std::int64_t batch_stride;
+};
+
+/// c = a b, by cuBLAS or CLBlast. Every size fits an int.
+struct LibraryProduct {
+  DType dtype;
+  std::int64_t batch;
+  std::int64_t rows;
+  std::int64_t columns;
+  std::int64_t depth;
+  LibraryMatrix a;
+  LibraryMatrix b;
+  LibraryMatrix c;
+};
+
+using Work = std::variant<Routine, LibraryProduct>;
+
+/// Memory beside the arena.
+struct Scratch {
+  /// Holds partial sums, each in a place of its own.
+  int partials_slot;
+  /// Holds one library product at a time, until its epilogue has run.
+  int product_slot;
+  std::int64_t partials_bytes = 0;
+  std::int64_t product_bytes = 0;
+};
+
+/// Each part needs the results of the one before.
+std::vector<Work> work_for(const Kernel& kernel, const CodeOptions& options, Scratch& scratch);
+
+}  // namespace weft::detail::gpu

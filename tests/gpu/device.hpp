@@ -1,0 +1,19 @@
+#pragma once
+
+#include "support/checks.hpp"
+#include "weft/weft.hpp"
+
+namespace weft::test {
+
+/// The device that the command line names.
+Device gpu();
+
+/// Whether `f` gives on the GPU what it gives eagerly on the CPU.
+testing::AssertionResult eager_matches_cpu(const ManyToMany& f, const Tensors& inputs, double tolerance);
+testing::AssertionResult jit_matches_cpu(const ManyToMany& f, const Tensors& inputs, double tolerance);
+
+}  // namespace weft::test
+
+/// For checks that take too long where each kernel takes a second to build, or that need a real GPU's memory.
+#define WEFT_CUDA_ONLY() \
+  if (gpu().kind() != Device::Kind::cuda) GTEST_SKIP() << "runs only on CUDA"

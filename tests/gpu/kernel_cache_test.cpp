@@ -1,0 +1,60 @@
+#include "backend/gpu/kernel_cache.hpp"
+
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+namespace weft::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+class KernelCache : public testing::Test {
+ protected:
+  KernelCache() {
+    if (const char* setting = std::getenv("WEFT_CACHE_DIR")) previous_ = setting;
+    setenv("WEFT_CACHE_DIR", mkdtemp(root_.data()), 1);
+  }
+  ~KernelCache() override {
+    setenv("WEFT_CACHE_DIR", previous_.c_str(), 1);
+    fs::remove_all(root_);
+  }
+
+  fs::path folder() const { return fs::path(root_) / "kernels"; }
+  /// The compilations so far, after one more request.
+  int request(const std::string& key) {
+    const std::string binary = key + std::string(3, '\0') + "code";
+    EXPECT_EQ(detail::gpu::cached_binary(key, [&] { return ++compilations_, binary; }), binary);
+    return compilations_;
+  }
+
+ private:
+  std::string root_ = fs::temp_directory_path() / "weft-cache-XXXXXX";
+  std::string previous_;
+  int compilations_ = 0;
+};
+
+TEST_F(KernelCache, CompilesEachKeyOnceIntoAPrivateFolder) {
+  EXPECT_EQ(request("a"), 1);
+  EXPECT_EQ(request("b"), 2);
+  EXPECT_EQ(request("a"), 2);
+  EXPECT_EQ(fs::status(folder()).permissions(), fs::perms::owner_all);
+}
+
+TEST_F(KernelCache, ReplacesATruncatedEntry) {
+  request("a");
+  const fs::path entry = fs::directory_iterator(folder())->path();
+  fs::resize_file(entry, fs::file_size(entry) - 1);
+  EXPECT_EQ(request("a"), 2);
+  EXPECT_EQ(request("a"), 2);
+}
+
+TEST_F(KernelCache, IgnoresAFolderThatOthersCanWrite) {
+  request("a");
+  fs::permissions(folder(), fs::perms::all);
+  EXPECT_EQ(request("a"), 2);
+}
+
+}  // namespace
+}  // namespace weft::test
