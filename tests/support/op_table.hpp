@@ -34,7 +34,7 @@ struct OpCase {
 /// Prints the name, so that `testing::PrintToStringParamName` names tests after rows.
 std::ostream& operator<<(std::ostream& out, const OpCase& row);
 
-/// Every public op, activation and loss. A new op needs a row here and one in tests/fixtures/reference.py.
+/// Every public op, activation and loss. A new op needs a row: see op_rows.hpp.
 const std::vector<OpCase>& op_table();
 
 }  // namespace weft::test

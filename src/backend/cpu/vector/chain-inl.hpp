@@ -42,64 +42,76 @@ HWY_INLINE V apply_link(V a, V b) {
   if constexpr (Code == relu) return hn::IfThenZeroElse(hn::Lt(a, hn::Zero(tag)), a);
 }
 
-/// `Count` whole vectors of a row; or, if `Count` is 0, the first `lanes` of one.
-template <class T, int Count>
+/// `Count` whole vectors from each of `Rows` rows; or, if `Count` is 0, the first `lanes` of one vector from each.
+template <class T, int Rows, int Count>
 class Accumulator {
  public:
+  static constexpr int kPerRow = std::max(Count, 1);
+
   HWY_INLINE explicit Accumulator(int64_t lanes) : lanes_(lanes) {
     WEFT_UNROLL
     for (int i = 0; i < kVectors; ++i) vectors_[i] = hn::Zero(Tag<T>());
   }
 
   template <LinkCode Code>
-  HWY_INLINE void with_row(const T* operand) {
+  HWY_INLINE void with_rows(Window operand) {
     WEFT_UNROLL
     for (int i = 0; i < kVectors; ++i) {
-      vectors_[i] =
-          apply_link<Code>(vectors_[i], Count == 0 ? load_first(operand, lanes_) : load(operand + i * kLanes<T>));
+      const T* from = operand.row<T>(i / kPerRow) + i % kPerRow * kLanes<T>;
+      vectors_[i] = apply_link<Code>(vectors_[i], Count == 0 ? load_first(from, lanes_) : load(from));
     }
   }
 
   template <LinkCode Code>
-  HWY_INLINE void with_scalar(T operand) {
-    const Vector<T> repeated = splat(operand);
+  HWY_INLINE void with_scalars(Window operand) {
     WEFT_UNROLL
-    for (int i = 0; i < kVectors; ++i) vectors_[i] = apply_link<Code>(vectors_[i], repeated);
+    for (int i = 0; i < kVectors; ++i) vectors_[i] = apply_link<Code>(vectors_[i], splat(*operand.row<T>(i / kPerRow)));
   }
 
-  HWY_INLINE void store_to(T* to) const {
-    if constexpr (Count == 0) store_first(vectors_[0], to, lanes_);
+  template <LinkCode Code>
+  HWY_INLINE void alone() {
     WEFT_UNROLL
-    for (int i = 0; i < Count; ++i) store(vectors_[i], to + i * kLanes<T>);
+    for (int i = 0; i < kVectors; ++i) vectors_[i] = apply_link<Code>(vectors_[i], vectors_[i]);
+  }
+
+  HWY_INLINE void store_to(Window window) const {
+    WEFT_UNROLL
+    for (int i = 0; i < kVectors; ++i) {
+      T* to = window.row<T>(i / kPerRow) + i % kPerRow * kLanes<T>;
+      Count == 0 ? store_first(vectors_[i], to, lanes_) : store(vectors_[i], to);
+    }
   }
 
  private:
-  static constexpr int kVectors = std::max(Count, 1);
+  static constexpr int kVectors = Rows * kPerRow;
 
   Vector<T> vectors_[kVectors];  // std::array would drop the vector's attributes
   int64_t lanes_;
 };
 
-/// Runs the chain on the columns [first, last) of every row.
-template <class T, int Count>
-HWY_NOINLINE void run_links(const Loop& loop, const Window* windows, int64_t rows, int64_t first, int64_t last) {
+/// Runs the chain on the rows [top, bottom) and the columns [first, last).
+template <class T, int Rows, int Count>
+HWY_NOINLINE void run_links(const Loop& loop, const Window* windows, int64_t top, int64_t bottom, int64_t first,
+                            int64_t last) {
   const Link* const begin = loop.links.data();
   const Link* const end = begin + loop.links.size();
-  Accumulator<T, Count> accumulator(last - first);
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t column = first; column < last; column += std::max(Count, 1) * kLanes<T>) {
+  Accumulator<T, Rows, Count> accumulator(last - first);
+  for (int64_t row = top; row < bottom; row += Rows) {
+    for (int64_t column = first; column < last; column += accumulator.kPerRow * kLanes<T>) {
       for (const Link* link = begin; link != end; ++link) {
-        T* operand = windows[link->window].row<T>(row);
+        const Window& window = windows[link->window];
+        const Window scalars{window.address + row * window.row_stride, window.row_stride};
+        const Window vectors{scalars.address + column * int64_t{sizeof(T)}, window.row_stride};
         switch (link->code) {
 #undef WEFT_LINK_CASES
-#define WEFT_LINK_CASES(name, swapped)                                                         \
-  case LinkCode::name: accumulator.template with_row<LinkCode::name>(operand + column); break; \
-  case LinkCode::name##_scalar: accumulator.template with_scalar<LinkCode::name>(*operand); break;
+#define WEFT_LINK_CASES(name, swapped)                                                 \
+  case LinkCode::name: accumulator.template with_rows<LinkCode::name>(vectors); break; \
+  case LinkCode::name##_scalar: accumulator.template with_scalars<LinkCode::name>(scalars); break;
           WEFT_BINARY_LINKS(WEFT_LINK_CASES)
-          case LinkCode::store: accumulator.store_to(operand + column); break;
-          case LinkCode::square: accumulator.template with_scalar<LinkCode::square>(0); break;
-          case LinkCode::sqrt: accumulator.template with_scalar<LinkCode::sqrt>(0); break;
-          case LinkCode::relu: accumulator.template with_scalar<LinkCode::relu>(0); break;
+          case LinkCode::store: accumulator.store_to(vectors); break;
+          case LinkCode::square: accumulator.template alone<LinkCode::square>(); break;
+          case LinkCode::sqrt: accumulator.template alone<LinkCode::sqrt>(); break;
+          case LinkCode::relu: accumulator.template alone<LinkCode::relu>(); break;
           default: __builtin_unreachable();
         }
       }
@@ -107,10 +119,16 @@ HWY_NOINLINE void run_links(const Loop& loop, const Window* windows, int64_t row
   }
 }
 
+/// Takes the widest strips of columns first. A narrow strip fills the accumulator from several rows.
 template <class T, int Count = 8>
 HWY_INLINE void run_from(const Loop& loop, const Window* windows, int64_t rows, int64_t first, int64_t columns) {
+  constexpr int kRows = Count == 0 ? 4 : 8 / std::max(Count, 1);
   const int64_t last = columns - (columns - first) % std::max<int64_t>(Count * kLanes<T>, 1);
-  if (last > first) run_links<T, Count>(loop, windows, rows, first, last);
+  if (last > first) {
+    const int64_t grouped = rows - rows % kRows;
+    if (grouped > 0) run_links<T, kRows, Count>(loop, windows, 0, grouped, first, last);
+    if (grouped < rows) run_links<T, 1, Count>(loop, windows, grouped, rows, first, last);
+  }
   if constexpr (Count > 0) {
     if (last < columns) run_from<T, Count / 2>(loop, windows, rows, last, columns);
   }
