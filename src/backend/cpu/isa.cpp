@@ -21,7 +21,8 @@ std::int64_t find_instruction_set(std::string_view name) {
   for (std::int64_t index = 0; index < std::ssize(available()); ++index) {
     if (available()[index].name == name) return index;
   }
-  fail("WEFT_ISA: \"{}\" is not an instruction set that this machine has: {}.", name, fmt::join(instruction_sets(), ", "));
+  fail("WEFT_ISA: \"{}\" is not an instruction set that this machine has: {}.", name,
+       fmt::join(instruction_sets(), ", "));
 }
 
 std::atomic<std::int64_t>& chosen() {

@@ -34,6 +34,8 @@ std::unique_ptr<CpuKernel> make_kernel(const Scatter& scatter, const VectorKerne
 /// The longest row that a tile holds whole.
 inline constexpr std::int64_t kMaxRow = 4096;
 
+inline constexpr std::array<std::int64_t, kMaxRank> kFirstPosition{};
+
 /// Writes the position on the first `rank` axes of `shape` that comes `flat`-th in row-major order.
 inline void unravel(std::int64_t flat, const Shape& shape, int rank, std::int64_t* position) {
   for (int axis = rank - 1; axis >= 0; --axis) {

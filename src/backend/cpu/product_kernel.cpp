@@ -19,6 +19,7 @@ using std::int64_t;
 constexpr int64_t kL1Bytes = 16 << 10;  // the share of each cache that one operand may count on
 constexpr int64_t kL2Bytes = 256 << 10;
 constexpr int64_t kMaxDepth = 512;
+constexpr std::size_t kMaxStreams = 4;
 constexpr int64_t kMaxPartialRows = 64 * kTileRows;  // rows of c that wait for the next block of the depth
 
 template <class T>
@@ -41,19 +42,52 @@ int64_t even_block(int64_t total, int64_t limit, int64_t multiple) {
   return std::min(total, round_up(ceil_div(total, ceil_div(total, limit)), multiple));
 }
 
+/// If the epilogue's only use of the product is to add something with contiguous rows, removes that sum from it and
+/// returns what was added.
+std::optional<Access> take_addend(Region& epilogue) {
+  std::vector<Step>& steps = epilogue.steps;
+  const auto uses_of = [&](int index) {
+    auto count = std::ranges::count(epilogue.stores, index, &Store::step);
+    for (const Step& step : steps) count += std::ranges::count(step.operands, index);
+    return count;
+  };
+  const auto product = static_cast<int>(std::ranges::find(steps, Op::matmul, &Step::op) - steps.begin());
+  const auto sum = std::ranges::find_if(
+      steps, [&](const Step& step) { return step.op == Op::add && std::ranges::count(step.operands, product) == 1; });
+  if (sum == steps.end() || uses_of(product) != 1) return std::nullopt;
+  const int other = sum->operands[0] + sum->operands[1] - product;
+  if (steps[other].op != Op::input || steps[other].access.strides[-1] != 1 || uses_of(other) != 1) return std::nullopt;
+
+  const Access addend = steps[other].access;
+  *sum = steps[product];
+  const auto renumber = [&](int& index) { index -= (index > product ? 1 : 0) + (index > other ? 1 : 0); };
+  for (Step& step : steps) std::ranges::for_each(step.operands, renumber);
+  for (Store& store : epilogue.stores) renumber(store.step);
+  steps.erase(steps.begin() + std::max(product, other));
+  steps.erase(steps.begin() + std::min(product, other));
+  return addend;
+}
+
 class ProductKernel final : public CpuKernel {
  public:
   ProductKernel(const Product& product, const VectorKernels& kernels)
       : product_(product), size_(size_of(product.dtype)), m_(domain()[-2]), n_(domain()[-1]), k_(product.depth) {
     choose_method(kernels);
-    rows_ = std::min(m_, std::max<int64_t>(kL1Bytes / size_ / columns_ / kTileRows, 1) * kTileRows);
+    const int64_t tile_rows = 2 * columns_ <= panel_width_ ? kTallTileRows : kTileRows;
+    rows_ = std::min(m_, std::max<int64_t>(kL1Bytes / size_ / columns_ / tile_rows, 1) * tile_rows);
     band_ = depth_ < k_ ? std::min(m_, round_up(kMaxPartialRows, rows_)) : m_;
+    work_ = domain().elements() * (k_ / 2 + 1);
     column_blocks_ = ceil_div(n_, columns_);
     units_ = extent(domain(), all_axes(batch_rank())) * column_blocks_;
 
-    const Access* store = product.plain_store();
-    has_epilogue_ = store == nullptr;
-    if (has_epilogue_) epilogue_ = translate(product.epilogue, {rows_, columns_}, kernels);
+    if (pack_ != nullptr) addend_ = take_addend(product_.epilogue);
+    has_epilogue_ = product_.plain_store() == nullptr;
+    if (has_epilogue_) epilogue_ = translate(product_.epilogue, {rows_, columns_}, kernels);
+    for (const Step& step : product_.epilogue.steps) {
+      const Strides& strides = step.access.strides;
+      const bool is_stream = step.op == Op::input && strides[-1] == 1 && strides[-2] * m_ * size_ > kL2Bytes / 4;
+      if (is_stream && streams_.size() < kMaxStreams) streams_.push_back(step.access);
+    }
     scratch_bytes_ = epilogue_.scratch_bytes;
     if (has_epilogue_) c_offset_ = reserve((depth_ < k_ ? band_ : rows_) * columns_);
     if (packs_b_) b_offset_ = reserve(depth_ * round_up(columns_, panel_width_));
@@ -63,7 +97,10 @@ class ProductKernel final : public CpuKernel {
   int64_t scratch_bytes() const override { return scratch_bytes_; }
 
   void run(const RunMemory& memory) const override {
-    const int tasks = task_count(domain().elements() * (k_ / 2 + 1), memory.threads);
+    const int tasks = task_count(work_, memory.threads);
+    if (tasks == 1 && units_ == 1 && band_ == m_) {
+      return run_band(memory, memory.for_task(0), {kFirstPosition.data(), 0, 0, {m_, n_}});
+    }
     // Whole blocks of b are the better split, since then each is packed once.
     const bool by_units =
         tasks == 1 || units_ % tasks == 0 || units_ >= int64_t{4} * tasks || m_ < int64_t{kTileRows} * tasks;
@@ -137,9 +174,10 @@ class ProductKernel final : public CpuKernel {
     const Matrix c = has_epilogue_ ? Matrix{task.scratch + c_offset_, columns_, 1}
                                    : from(matrix(memory, *product_.plain_store(), band.outer), band.row, band.column);
     const bool reuses_c = has_epilogue_ && depth_ == k_;
+    std::array<Matrix, kMaxStreams> streams;
 
     for (int64_t k = 0; k < k_; k += depth_) {
-      Block block{0, band.shape.columns, std::min(depth_, k_ - k), {}, from(b, k, 0), c, panel_width_, k > 0};
+      Block block{0, band.shape.columns, std::min(depth_, k_ - k), {}, from(b, k, 0), c, panel_width_};
       if (packs_a_) block.a_buffer = task.scratch + a_offset_;
       if (packs_b_) {
         pack_(block.b, block.depth, block.columns, task.scratch + b_offset_);
@@ -150,8 +188,15 @@ class ProductKernel final : public CpuKernel {
         block.rows = std::min(rows_, band.shape.rows - row);
         block.a = from(a, row, k);
         if (!reuses_c) block.c = from(c, row, 0);
+        const auto beside_c = [&](const Access& access) {
+          return from(matrix(memory, access, band.outer), band.row + row, band.column);
+        };
+        if (k > 0 || addend_) block.addend = k > 0 ? block.c : beside_c(*addend_);
+        const bool finishes = has_epilogue_ && k + depth_ >= k_;
+        if (finishes)
+          block.streams = {streams.begin(), std::ranges::transform(streams_, streams.begin(), beside_c).out};
         multiply_(block);
-        if (has_epilogue_ && k + depth_ >= k_) {
+        if (finishes) {
           task.product = block.c.data;
           epilogue_.run(task, {band.outer, band.row + row, band.column, {block.rows, block.columns}});
         }
@@ -178,8 +223,11 @@ class ProductKernel final : public CpuKernel {
   int64_t band_ = 0;
   int64_t column_blocks_ = 0;
   int64_t units_ = 0;
+  int64_t work_ = 0;
 
   bool has_epilogue_ = false;
+  std::optional<Access> addend_;
+  std::vector<Access> streams_;  // what the epilogue reads that is too large to be in the nearer caches
   TileProgram epilogue_;
   int64_t scratch_bytes_ = 0;
   int64_t a_offset_ = 0;

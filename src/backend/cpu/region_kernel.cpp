@@ -62,8 +62,7 @@ class RegionKernel final : public CpuKernel {
 
   void run(const RunMemory& memory) const override {
     if (tiles_ == 1 && program_.totals.empty()) {
-      static constexpr std::array<std::int64_t, kMaxRank> kFirst{};
-      return program_.run(memory.for_task(0), {kFirst.data(), 0, 0, program_.tile});
+      return program_.run(memory.for_task(0), {kFirstPosition.data(), 0, 0, program_.tile});
     }
     const auto tasks = static_cast<int>(std::min<std::int64_t>(task_count(work_, memory.threads), tiles_));
     parallel(tasks, [&](Task task) { run_tiles(memory.for_task(task.index), task.begin(tiles_), task.end(tiles_)); });

@@ -24,62 +24,99 @@ T* elements(const Matrix& matrix) {
   return reinterpret_cast<T*>(matrix.data);
 }
 
-/// Multiplies `Rows` rows of `a` by `panels` panels, of which only the first `Vectors` vectors count, and of the last
-/// of those only `lanes` lanes.
+/// One register tile: `Rows` rows by `Vectors` vectors, of the last of which only `lanes` lanes count.
 template <class T, int Rows, int Vectors>
-HWY_NOINLINE void multiply_tiles(const Block& block, const Matrix& a, const T* b, T* c, int64_t panels, int64_t lanes) {
+HWY_INLINE void multiply_tile(const Block& block, const Matrix& a, const T* b, int64_t row, int64_t column,
+                              int64_t lanes) {
+  Vector<T> sums[Rows][Vectors];
+  WEFT_UNROLL
+  for (int i = 0; i < Rows; ++i) {
+    WEFT_UNROLL
+    for (int j = 0; j < Vectors; ++j) sums[i][j] = hn::Zero(Tag<T>());
+  }
   const int64_t a_row = a.row_stride;
   const int64_t a_step = a.column_stride;
   const int64_t b_step = block.b.row_stride;
-  const int64_t c_row = block.c.row_stride;
-  for (; panels > 0; --panels, b += block.panel_stride, c += kPanelWidth<T>) {
-    Vector<T> sums[Rows][Vectors];
+  const T* a_column = elements<T>(a);
+  int64_t remaining = block.depth;
+  do {
+    Vector<T> right[Vectors];
+    WEFT_UNROLL
+    for (int j = 0; j < Vectors; ++j) right[j] = load(b + j * kLanes<T>);
     WEFT_UNROLL
     for (int i = 0; i < Rows; ++i) {
+      const Vector<T> left = splat(a_column[i * a_row]);
       WEFT_UNROLL
-      for (int j = 0; j < Vectors; ++j) sums[i][j] = hn::Zero(Tag<T>());
+      for (int j = 0; j < Vectors; ++j) sums[i][j] = hn::MulAdd(left, right[j], sums[i][j]);
     }
-    const T* a_column = elements<T>(a);
-    const T* b_row = b;
-    int64_t remaining = block.depth;
-    do {
-      Vector<T> right[Vectors];
-      WEFT_UNROLL
-      for (int j = 0; j < Vectors; ++j) right[j] = load(b_row + j * kLanes<T>);
-      WEFT_UNROLL
-      for (int i = 0; i < Rows; ++i) {
-        const Vector<T> left = splat(a_column[i * a_row]);
-        WEFT_UNROLL
-        for (int j = 0; j < Vectors; ++j) sums[i][j] = hn::MulAdd(left, right[j], sums[i][j]);
-      }
-      a_column += a_step;
-      b_row += b_step;
-    } while (--remaining > 0);
+    a_column += a_step;
+    b += b_step;
+  } while (--remaining > 0);
 
-    const bool accumulate = block.accumulate;
+  const auto is_whole = [&](int j) { return j < Vectors - 1 || HWY_LIKELY(lanes == kLanes<T>); };
+  if (block.addend.data != nullptr) {
+    const T* from = elements<T>(block.addend) + row * block.addend.row_stride + column;
     WEFT_UNROLL
-    for (int i = 0; i < Rows; ++i) {
+    for (int i = 0; i < Rows; ++i, from += block.addend.row_stride) {
       WEFT_UNROLL
       for (int j = 0; j < Vectors; ++j) {
-        T* to = c + i * c_row + j * kLanes<T>;
-        if (j < Vectors - 1 || HWY_LIKELY(lanes == kLanes<T>)) {
-          store(accumulate ? hn::Add(sums[i][j], load(to)) : sums[i][j], to);
-        } else {
-          store_first(accumulate ? hn::Add(sums[i][j], load_first(to, lanes)) : sums[i][j], to, lanes);
-        }
+        const T* at = from + j * kLanes<T>;
+        sums[i][j] = hn::Add(sums[i][j], is_whole(j) ? load(at) : load_first(at, lanes));
       }
+    }
+  }
+  const int64_t c_row = block.c.row_stride;
+  T* to = elements<T>(block.c) + row * c_row + column;
+  WEFT_UNROLL
+  for (int i = 0; i < Rows; ++i, to += c_row) {
+    WEFT_UNROLL
+    for (int j = 0; j < Vectors; ++j) {
+      is_whole(j) ? store(sums[i][j], to + j * kLanes<T>) : store_first(sums[i][j], to + j * kLanes<T>, lanes);
     }
   }
 }
 
-/// The last panel, when it has only `columns` columns.
+/// Asks for what the epilogue will read beside a tile, which then arrives while the tile is multiplied.
+template <class T, int Rows>
+HWY_INLINE void fetch_ahead(const Block& block, int64_t row, int64_t column) {
+  for (const Matrix& stream : block.streams) {
+    const T* from = elements<T>(stream) + row * stream.row_stride + column;
+    for (int i = 0; i < Rows; ++i, from += stream.row_stride) {
+      WEFT_UNROLL
+      for (int64_t j = 0; j < kPanelWidth<T>; j += 64 / sizeof(T)) __builtin_prefetch(from + j, 0, 2);
+    }
+  }
+}
+
+/// `Rows` rows, from `row` on, by every whole panel.
+template <class T, int Rows>
+HWY_NOINLINE void multiply_panels(const Block& block, const Matrix& a, int64_t row) {
+  const T* b = elements<T>(block.b);
+  for (int64_t column = 0; column + kPanelWidth<T> <= block.columns; column += kPanelWidth<T>) {
+    fetch_ahead<T, Rows>(block, row, column);
+    multiply_tile<T, Rows, kTileVectors>(block, a, b, row, column, kLanes<T>);
+    b += block.panel_stride;
+  }
+}
+
+/// The last panel, which is not whole, for the rows [first, last). `a` starts at the first of them.
+template <class T, int Rows, int Vectors>
+HWY_NOINLINE void multiply_edge(const Block& block, Matrix a, int64_t first, int64_t last) {
+  const int64_t panels = block.columns / kPanelWidth<T>;
+  const int64_t column = panels * kPanelWidth<T>;
+  const int64_t lanes = block.columns - column - (Vectors - 1) * kLanes<T>;
+  const T* b = elements<T>(block.b) + panels * block.panel_stride;
+  for (int64_t row = first; row < last; row += Rows, a.data += Rows * a.row_stride * int64_t{sizeof(T)}) {
+    multiply_tile<T, Rows, Vectors>(block, a, b, row, column, lanes);
+  }
+}
+
 template <class T, int Rows, int Vectors = kTileVectors>
-HWY_INLINE void multiply_edge(const Block& block, const Matrix& a, const T* b, T* c, int64_t columns) {
-  constexpr int64_t kBefore = (Vectors - 1) * kLanes<T>;
-  if (columns > kBefore) {
-    multiply_tiles<T, Rows, Vectors>(block, a, b, c, 1, columns - kBefore);
+HWY_INLINE void multiply_any_edge(const Block& block, const Matrix& a, int64_t first, int64_t last) {
+  if (block.columns % kPanelWidth<T> > (Vectors - 1) * kLanes<T>) {
+    multiply_edge<T, Rows, Vectors>(block, a, first, last);
   } else if constexpr (Vectors > 1) {
-    multiply_edge<T, Rows, Vectors - 1>(block, a, b, c, columns);
+    multiply_any_edge<T, Rows, Vectors - 1>(block, a, first, last);
   }
 }
 
@@ -96,17 +133,18 @@ HWY_INLINE void multiply_rows(const Block& block, int64_t first, int64_t rows) {
     }
     a = {block.a_buffer, 1, Rows};
   }
-  const T* b = elements<T>(block.b);
-  T* c = elements<T>(block.c) + first * block.c.row_stride;
-  const int64_t panels = block.columns / kPanelWidth<T>;
-  if (panels > 0) multiply_tiles<T, Rows, kTileVectors>(block, a, b, c, panels, kLanes<T>);
-  multiply_edge<T, Rows>(block, a, b + panels * block.panel_stride, c + panels * kPanelWidth<T>,
-                         block.columns % kPanelWidth<T>);
+  if (block.columns >= kPanelWidth<T>) multiply_panels<T, Rows>(block, a, first);
+  multiply_any_edge<T, Rows>(block, a, first, first + Rows);
 }
 
 template <class T>
 void multiply(const Block& block) {
-  for (int64_t first = 0; first < block.rows;) {
+  int64_t first = 0;
+  if (block.columns <= kPanelWidth<T> / 2 && block.rows >= kTallTileRows) {
+    first = block.rows - block.rows % kTallTileRows;
+    multiply_any_edge<T, kTallTileRows, kTileVectors / 2>(block, block.a, 0, first);
+  }
+  while (first < block.rows) {
     // A tile of one or two rows would wait on its own sums, so the last seven or eight rows are shared evenly.
     const int64_t left = block.rows - first;
     const int64_t rows = left == kTileRows + 1 || left == kTileRows + 2 ? 4 : std::min<int64_t>(left, kTileRows);

@@ -2,6 +2,8 @@
 
 // The float kernels that Highway compiles once per instruction set.
 
+#include <span>
+
 #include "backend/cpu/loop.hpp"
 #include "core/op.hpp"
 
@@ -14,7 +16,7 @@ struct Matrix {
   std::int64_t column_stride;
 };
 
-/// c = a b, or c += a b. The rows of `c` are contiguous.
+/// c = a b + addend. The rows of `c` and of the addend are contiguous.
 struct Block {
   std::int64_t rows;
   std::int64_t columns;
@@ -24,13 +26,17 @@ struct Block {
   Matrix c;
   /// For `multiply`: the elements from one panel of `b` to the next.
   std::int64_t panel_stride = 0;
-  bool accumulate = false;
+  /// For `multiply`: none if its data is null. It may be `c`.
+  Matrix addend{};
+  /// For `multiply`: matrices, placed like `c`, to bring into the cache meanwhile.
+  std::span<const Matrix> streams{};
   /// For `multiply`: if not null, room for `kTileRows * depth` elements, where rows of `a` are copied before use.
   std::byte* a_buffer = nullptr;
 };
 
-/// The rows of a register tile.
+/// The rows of a register tile, and of one that is at most half as wide.
 inline constexpr int kTileRows = 6;
+inline constexpr int kTallTileRows = 8;
 
 struct FloatKernels {
   std::int64_t lanes;
@@ -47,7 +53,7 @@ struct FloatKernels {
   void (*pack)(const Matrix& b, std::int64_t depth, std::int64_t columns, std::byte* panels);
   /// Reads `b` a panel at a time, in whole vectors.
   void (*multiply)(const Block& block);
-  /// For operands that are both contiguous along the depth. Never accumulates.
+  /// For operands that are both contiguous along the depth.
   void (*dot)(const Block& block);
 };
 
