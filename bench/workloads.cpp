@@ -54,27 +54,51 @@ Tensor burgers_loss(const Tree& params, const nn::Chain& model, const Tensor& tx
   return mean(square(column(slopes, 0) + u * column(slopes, 1) - kViscosity * column(curvatures, 1)));
 }
 
-Step pinn(const Tree& initial, const Tree& data) {
-  const nn::Chain model = mlp({2, 32, 32, 32, 32, 1}, weft::tanh);
-  const auto step = jit([model](const optim::State& moments, const Tree& params, const Tensor& tx) {
-    const auto [loss, gradients] = value_and_grad(burgers_loss)(params, model, tx);
-    return std::pair{loss, optim::update(moments, params, gradients)};
+/// Trains on `loss(params, data)`.
+template <class Objective>
+Step minimising(Objective loss, const Tree& initial, const Tree& data) {
+  const auto step = jit([loss](const optim::State& moments, const Tree& params, const Tree& batch) {
+    const auto [value, gradients] = value_and_grad(loss)(params, batch);
+    return std::pair{value, optim::update(moments, params, gradients)};
   });
-  return [step, moments = optim::setup(kAdam, initial), params = initial, tx = data.at("tx")]() mutable {
-    auto [loss, updated] = step(moments, params, tx);
+  return [step, moments = optim::setup(kAdam, initial), params = initial, data]() mutable {
+    auto [value, updated] = step(moments, params, data);
     std::tie(moments, params) = std::move(updated);
-    return loss;
+    return value;
   };
+}
+
+Step pinn(const Tree& initial, const Tree& data) {
+  const auto loss = [model = mlp({2, 32, 32, 32, 32, 1}, weft::tanh)](const Tree& params, const Tree& batch) {
+    return burgers_loss(params, model, batch.at("tx"));
+  };
+  return minimising(loss, initial, data);
+}
+
+Step neural_ode(const Tree& initial, const Tree& data) {
+  const auto loss = [model = mlp({2, 32, 32, 2}, weft::tanh)](const Tree& params, const Tree& batch) {
+    constexpr double kDt = 0.02;
+    const auto field = [&](const Tensor& y) { return model(y, params, {}).first; };
+    const auto advance = [&](const Tensor& y) {
+      const Tensor k1 = field(y);
+      const Tensor k2 = field(y + kDt / 2 * k1);
+      const Tensor k3 = field(y + kDt / 2 * k2);
+      const Tensor k4 = field(y + kDt * k3);
+      const Tensor next = y + kDt / 6 * (k1 + 2 * k2 + 2 * k3 + k4);
+      return std::pair{next, next};
+    };
+    const Tensor path = batch.at("path");
+    return nn::mse(scan(advance, batch.at("y0"), path.size(0)).second, path);
+  };
+  return minimising(loss, initial, data);
 }
 
 }  // namespace
 
 const std::vector<Workload>& workloads() {
   static const std::vector<Workload> all{
-      {"tiny_mlp", tiny_mlp},
-      {"critic_mlp", critic_mlp},
-      {"mnist_mlp", mnist_mlp},
-      {"pinn", pinn},
+      {"tiny_mlp", tiny_mlp}, {"critic_mlp", critic_mlp}, {"mnist_mlp", mnist_mlp},
+      {"pinn", pinn},         {"neural_ode", neural_ode},
   };
   return all;
 }

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "backend/compiled.hpp"
+#include "backend/cpu/direct.hpp"
 #include "backend/cpu/isa.hpp"
 
 namespace weft::detail {
@@ -83,9 +84,7 @@ Array compute_filled(Op op, const Spec& result, std::span<const Array* const> op
   return with_shape(run_on_each(op, one, operands, attributes, cut_down), result.shape);
 }
 
-}  // namespace
-
-Array compute(Op op, const Spec& result, std::span<const Array* const> operands, const Attributes& attributes) {
+Array compute_by_plan(Op op, const Spec& result, std::span<const Array* const> operands, const Attributes& attributes) {
   const OpKind kind = kind_of(op);
   if (op == Op::iota) return run_kernel(op, result, {}, attributes);
   if (kind == OpKind::view) {
@@ -103,6 +102,44 @@ Array compute(Op op, const Spec& result, std::span<const Array* const> operands,
     return compute_filled(op, result, operands, attributes);
   }
   return run_kernel(op, result, operands, attributes);
+}
+
+std::vector<Array> call_host(const HostDefinition& host, std::span<const Array* const> operands) {
+  std::vector<Array> inputs;
+  for (const Array* operand : operands) inputs.push_back(contiguous(transfer(*operand, Device::cpu())));
+  std::vector<Array> results;
+  for (const Spec& spec : host.results) results.push_back(Array::on_host(spec.shape, spec.dtype));
+  host.function(inputs, results);
+  for (Array& result : results) result = transfer(result, host.results[0].device);
+  return results;
+}
+
+std::vector<Array> run_loop(std::span<const Array* const> operands, const Attributes& attributes) {
+  const std::vector<Spec>& results = attributes.definition->results;
+  Program program;
+  Instruction instruction{Op::loop, {.device = results[0].device}, {}, attributes};
+  for (const Array* operand : operands) instruction.operands.push_back(program.add_constant(*operand));
+  const ValueId loop = program.add(std::move(instruction));
+  for (std::int64_t index = 0; index < std::ssize(results); ++index) {
+    program.outputs.push_back(program.add_result(loop, index));
+  }
+  return Compiled(program, results[0].device, {}, Effort::replayed).run({});
+}
+
+}  // namespace
+
+void compute(Op op, std::span<const Array* const> operands, const Attributes& attributes, Array& result) {
+  const bool may_be_direct = kind_of(op) == OpKind::elementwise && result.spec.device.is_cpu();
+  if (may_be_direct && cpu::compute_directly(op, operands, result)) return;
+  result = compute_by_plan(op, result.spec, operands, attributes);
+}
+
+std::vector<Array> compute_compound(Op op, std::span<const Array* const> operands, const Attributes& attributes) {
+  if (op == Op::loop) return run_loop(operands, attributes);
+  if (op == Op::host) return call_host(attributes.defined_as<HostDefinition>(), operands);
+  std::vector<Array> results;
+  for (const Array* operand : operands.last(attributes.definition->results.size())) results.push_back(*operand);
+  return results;
 }
 
 Array copy_of(const Array& array) { return run_kernel(Op::copy, array.spec, std::array{&array}, {}); }

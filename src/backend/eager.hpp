@@ -7,8 +7,12 @@
 
 namespace weft::detail {
 
-/// Runs one primitive on `result.device`. Filled operands may be on the CPU.
-Array compute(Op op, const Spec& result, std::span<const Array* const> operands, const Attributes& attributes);
+/// Runs one primitive on the device of `result`, which has its Spec and gets the rest. Filled operands may be on the
+/// CPU.
+void compute(Op op, std::span<const Array* const> operands, const Attributes& attributes, Array& result);
+
+/// The results of a compound op. A loop is compiled for the occasion.
+std::vector<Array> compute_compound(Op op, std::span<const Array* const> operands, const Attributes& attributes);
 
 /// `array` itself if it is contiguous, and otherwise a copy.
 Array contiguous(const Array& array);

@@ -1,5 +1,6 @@
 #include "compiler/compile.hpp"
 
+#include "compiler/loops.hpp"
 #include "compiler/lower.hpp"
 #include "compiler/memory.hpp"
 #include "compiler/simplify.hpp"
@@ -7,19 +8,20 @@
 namespace weft::detail {
 
 Plan compile(const Program& program, const CompileOptions& options, const Target& target) {
-  const Program simple = simplify(program);
+  const Program simple = optimise_loops(simplify(program));
   const Dataflow flow = resolve_views(simple, options);
   const Fusion fusion = fuse(flow, target);
 
   Plan plan;
   plan.input_count = simple.input_count;
   plan.update_count = options.update_count;
+  plan.first_check = options.first_check;
   plan.constants = simple.constants;
   plan.flush_denormals = options.flush_denormals;
   for (std::size_t index = options.update_count; index < program.outputs.size(); ++index) {
     plan.outputs.push_back(program[program.outputs[index]].spec);
   }
-  const std::vector<std::int64_t> temporaries = lower(flow, fusion, schedule(flow, fusion), plan);
+  const std::vector<std::int64_t> temporaries = lower(flow, fusion, schedule(flow, fusion), target, plan);
   plan_memory(temporaries, target, plan);
   return plan;
 }

@@ -25,9 +25,10 @@ struct CompileOptions {
   /// One per input, or none if all are contiguous.
   std::vector<Strides> input_strides{};
   bool flush_denormals = false;
+  int first_check = 0;
 };
 
-/// The passes, in order: simplify, resolve_views, fuse, schedule, lower, plan_memory.
+/// The passes, in order: simplify, optimise_loops, resolve_views, fuse, schedule, lower, plan_memory.
 Plan compile(const Program& program, const CompileOptions& options, const Target& target);
 
 }  // namespace weft::detail

@@ -46,6 +46,11 @@ class ViewResolver {
   Use resolve(const Instruction& instruction) {
     const auto& [op, spec, operands, attributes] = instruction;
     if (kind_of(op) == OpKind::view) return resolve_view(instruction);
+    if (kind_of(op) == OpKind::compound) return resolve_compound(instruction);
+    if (op == Op::result) {
+      const int id = views_[operands[0]].value + 1 + static_cast<int>(attributes.start);
+      return {id, {contiguous_strides(spec.shape)}, spec.shape};
+    }
 
     Value value{op, spec.dtype, spec.shape, spec.shape, attributes};
     for (const ValueId operand : operands) value.uses.push_back(views_[operand]);
@@ -66,6 +71,26 @@ class ViewResolver {
     if (op == Op::constant) view.layout = program_.constants[attributes.start].layout;
     if (op == Op::input && !options_.input_strides.empty()) view.layout = {options_.input_strides[attributes.start]};
     return view;
+  }
+
+  Use resolve_compound(const Instruction& instruction) {
+    const LoopDefinition* loop = loop_of(instruction.op, instruction.attributes);
+    Value value{instruction.op, instruction.spec.dtype, {}, {}, instruction.attributes};
+    for (const ValueId operand : instruction.operands) {
+      Use use = views_[operand];
+      // A carry is copied from wherever it is.
+      const bool is_carry = loop != nullptr && std::ssize(value.uses) < loop->carry_count;
+      if (!is_carry && use.shape.elements() > 0) {
+        use = from_memory(loop != nullptr || is_contiguous(use.shape, use.layout.strides) ? use : copy_of(use));
+      }
+      use.in_memory = true;
+      value.uses.push_back(use);
+    }
+    const Use compound = add(std::move(value));
+    for (const Spec& result : instruction.attributes.definition->results) {
+      add({Op::result, result.dtype, result.shape, result.shape});
+    }
+    return compound;
   }
 
   Use resolve_view(const Instruction& instruction) {

@@ -28,6 +28,8 @@ struct Value {
   int output = -1;
 
   bool is_source() const { return kind_of(op) == OpKind::source; }
+  /// Its results are the values right after it.
+  bool is_compound() const { return kind_of(op) == OpKind::compound; }
   bool is_reduction() const { return kind_of(op) == OpKind::reduction; }
   /// Whether it can be a step of a Region.
   bool is_pointwise() const { return kind_of(op) == OpKind::elementwise || is_reduction() || op == Op::gather; }

@@ -36,7 +36,7 @@ class Fuser {
   Fusion run() {
     find_row_origins();
     for (int id = flow_.size() - 1; id >= 0; --id) {
-      if (!flow_[id].is_source() && !join_earliest_user(id)) start_group(id);
+      if (!flow_[id].is_source() && flow_[id].op != Op::result && !join_earliest_user(id)) start_group(id);
     }
     merge_into_dependencies();
 
@@ -84,9 +84,12 @@ class Fuser {
   }
 
   void start_group(int id) {
+    const Value& value = flow_[id];
+    const auto index = static_cast<int>(fusion_.groups.size());
     fusion_.groups.push_back(
-        {.frame = frame_of(flow_[id]), .can_fail = flow_[id].op == Op::require, .accesses = count_loads(id) + 1});
-    add_member(static_cast<int>(fusion_.groups.size()) - 1, id, flow_[id].is_reduction());
+        {.frame = frame_of(value), .can_fail = can_fail(value.op, value.attributes), .accesses = count_loads(id) + 1});
+    add_member(index, id, value.is_reduction());
+    while (++id < flow_.size() && flow_[id].op == Op::result) add_member(index, id, false);
   }
 
   /// Whether `user` needs its operand as a reduced step or a full one; empty if it cannot take it from its own kernel.
@@ -193,7 +196,7 @@ class Fuser {
       if (deepest >= 0 && merge(index, deepest)) continue;
 
       // Groups of equal depth are independent. Those on single numbers, such as hyperparameters, share a kernel.
-      if (group.frame.domain.empty() && group.product < 0 && !group.can_fail) {
+      if (group.frame.domain.empty() && group.product < 0 && !group.can_fail && is_region(group)) {
         const auto [earlier, is_first] = scalar_group_at_depth.try_emplace(depth[index], index);
         if (!is_first && !merge(index, earlier->second)) earlier->second = index;
       }

@@ -13,7 +13,7 @@ struct Frame {
   bool operator==(const Frame&) const = default;
 };
 
-/// Values that run as one kernel; or one value that is not pointwise, and runs as several.
+/// Values that run as one kernel; or one value that is not pointwise, with its results if it is compound.
 struct Group {
   Frame frame;
   std::vector<int> members{};  // in order

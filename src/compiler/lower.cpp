@@ -60,8 +60,8 @@ int add_step(Region& region, Step step) {
 
 class Lowering {
  public:
-  Lowering(const Dataflow& flow, const Fusion& fusion, const Schedule& schedule, Plan& plan)
-      : flow_(flow), fusion_(fusion), schedule_(schedule), plan_(plan), step_of_(flow.values.size()) {}
+  Lowering(const Dataflow& flow, const Fusion& fusion, const Schedule& schedule, const Target& target, Plan& plan)
+      : flow_(flow), fusion_(fusion), schedule_(schedule), target_(target), plan_(plan), step_of_(flow.values.size()) {}
 
   std::vector<std::int64_t> run() {
     for (int id = 0; id < flow_.size(); ++id) slots_.push_back(choose_slot(id));
@@ -71,9 +71,8 @@ class Lowering {
     }
     for (int id = 0; id < flow_.size(); ++id) {
       if (!flow_.is_update(id) || schedule_.in_place[id]) continue;
-      const Shape& shape = flow_[id].shape;
-      const Layout whole{contiguous_strides(shape)};
-      add_copy(shape, load(id, whole), {flow_[id].output, 0, whole.strides});
+      const Layout layout{contiguous_strides(flow_[id].shape)};
+      add_copy(flow_[id].shape, load(id, layout), {flow_[id].output, 0, layout.strides});
     }
     return std::move(temporaries_);
   }
@@ -85,15 +84,21 @@ class Lowering {
     const int number = static_cast<int>(value.attributes.start);
     if (value.op == Op::input) return number;
     if (value.op == Op::constant) return plan_.first_constant_slot() + number;
-    if (value.is_source()) return -1;
+    if (value.is_source() || value.is_compound() || value.shape.elements() == 0) return -1;
     if (value.output >= plan_.update_count) return plan_.input_count + value.output - plan_.update_count;
     if (schedule_.in_place[id]) return value.output;
 
     const auto is_outside = [&](User user) { return fusion_.group_of[user.value] != fusion_.group_of[id]; };
-    if (value.output < 0 && std::ranges::none_of(flow_.users[id], is_outside)) return -1;
-    temporaries_.push_back(value.shape.elements() * size_of(value.dtype));
+    if (value.output < 0 && value.op != Op::result && std::ranges::none_of(flow_.users[id], is_outside)) return -1;
+    return add_temporary(value.shape.elements() * size_of(value.dtype));
+  }
+
+  int add_temporary(std::int64_t bytes) {
+    temporaries_.push_back(bytes);
     return plan_.arena_slot() + static_cast<int>(temporaries_.size());
   }
+
+  int next_check() const { return plan_.first_check + static_cast<int>(plan_.checks.size()); }
 
   Access access(int id, const Layout& layout) const {
     return {slots_[id], layout.offset * size_of(flow_[id].dtype), layout.strides};
@@ -116,6 +121,10 @@ class Lowering {
       lower_product(group);
     } else if (flow_[group.members[0]].is_pointwise()) {
       plan_.kernels.emplace_back(coalesced(build_region(group)));
+    } else if (flow_[group.members[0]].op == Op::loop) {
+      lower_loop(group.members[0]);
+    } else if (flow_[group.members[0]].op == Op::host) {
+      lower_host_call(group.members[0]);
     } else {
       lower_assembly(group.members[0]);
     }
@@ -144,7 +153,7 @@ class Lowering {
         }
       }
       if (value.op == Op::require) {
-        step.attributes.start = std::ssize(plan_.checks);
+        step.attributes.start = next_check();
         plan_.checks.push_back(value.attributes);
       }
       step_of_[id] = static_cast<int>(region.steps.size());
@@ -166,24 +175,65 @@ class Lowering {
                                        access(product.uses[1]), std::move(epilogue)});
   }
 
+  Access whole(int id) const { return access(id, {contiguous_strides(flow_[id].shape)}); }
+
+  /// Each carry starts as a copy in its result, where the body updates it.
+  void lower_loop(int id) {
+    const auto& loop = flow_[id].attributes.defined_as<LoopDefinition>();
+    const auto uses = LoopOperands<Use>::split(loop, flow_[id].uses);
+    CompileOptions options{.update_count = loop.carry_count, .first_check = next_check()};
+    std::vector<Repeat::Argument> arguments;
+    int result = id + 1;
+    for (const Use& start : uses.carries) {
+      add_copy(start.shape, load(start.value, start.layout), whole(result));
+      options.input_strides.push_back(whole(result).strides);
+      arguments.push_back({whole(result++), 0, true});
+    }
+    for (const Use& use : uses.scanned) {
+      options.input_strides.push_back(splice(use.layout.strides, 0, 1, {}));
+      arguments.push_back({access(use), use.layout.strides[0] * size_of(flow_[use.value].dtype)});
+    }
+    for (const Use& use : uses.captures) {
+      options.input_strides.push_back(use.layout.strides);
+      arguments.push_back({access(use)});
+    }
+    for (; result <= id + std::ssize(loop.results); ++result) {
+      arguments.push_back({whole(result), whole(result).strides[0] * size_of(flow_[result].dtype), true});
+    }
+
+    const auto body = std::make_shared<const Plan>(compile(loop.body, options, target_));
+    arguments.push_back({{body->arena_bytes > 0 ? add_temporary(body->arena_bytes) : -1}, 0, true});
+    plan_.checks.insert(plan_.checks.end(), body->checks.begin(), body->checks.end());
+    plan_.calls_host = plan_.calls_host || body->calls_host;
+    plan_.kernels.emplace_back(Repeat{body, std::move(arguments), loop.length, loop.limit, loop.reverse,
+                                      uses.count.empty() ? Access() : access(uses.count[0])});
+  }
+
+  void lower_host_call(int id) {
+    HostCall call{std::static_pointer_cast<const HostDefinition>(flow_[id].attributes.definition)};
+    for (const Use& use : flow_[id].uses) call.operands.push_back({{use.shape, flow_[use.value].dtype}, access(use)});
+    for (const Spec& spec : call.definition->results) call.results.push_back({{spec.shape, spec.dtype}, whole(++id)});
+    plan_.calls_host = true;
+    plan_.kernels.emplace_back(std::move(call));
+  }
+
   /// concat, pad and scatter_add write parts of their result.
   void lower_assembly(int id) {
     const Value& value = flow_[id];
-    const Layout whole{contiguous_strides(value.shape)};
     Attributes part = value.attributes;
     if (value.op == Op::concat) {
       part.step = 1;
     } else {
       const Step zero{.op = Op::fill, .dtype = value.dtype, .attributes = {.value = Scalar(0).to(value.dtype)}};
-      add_copy(value.shape, zero, access(id, whole));
+      add_copy(value.shape, zero, whole(id));
     }
     if (value.op == Op::scatter_add) {
       plan_.kernels.emplace_back(Scatter{value.dtype, value.uses[0].shape, part.axis, value.shape[part.axis],
-                                         access(value.uses[0]), access(value.uses[1]), access(id, whole)});
+                                         access(value.uses[0]), access(value.uses[1]), whole(id)});
       return;
     }
     for (const Use& use : value.uses) {
-      add_copy(use.shape, load(use.value, use.layout), access(id, slice_layout(whole, part)));
+      add_copy(use.shape, load(use.value, use.layout), access(id, slice_layout({whole(id).strides}, part)));
       part.start += use.shape[part.axis];
     }
   }
@@ -191,6 +241,7 @@ class Lowering {
   const Dataflow& flow_;
   const Fusion& fusion_;
   const Schedule& schedule_;
+  const Target& target_;
   Plan& plan_;
   std::vector<int> step_of_;  // per value: its position in its region
   std::vector<int> slots_;    // per value
@@ -199,8 +250,9 @@ class Lowering {
 
 }  // namespace
 
-std::vector<std::int64_t> lower(const Dataflow& flow, const Fusion& fusion, const Schedule& schedule, Plan& plan) {
-  return Lowering(flow, fusion, schedule, plan).run();
+std::vector<std::int64_t> lower(const Dataflow& flow, const Fusion& fusion, const Schedule& schedule,
+                                const Target& target, Plan& plan) {
+  return Lowering(flow, fusion, schedule, target, plan).run();
 }
 
 }  // namespace weft::detail

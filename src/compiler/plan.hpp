@@ -7,9 +7,8 @@
 #include <variant>
 #include <vector>
 
-#include "core/array.hpp"
+#include "core/compound.hpp"
 #include "core/dispatch.hpp"
-#include "core/op.hpp"
 
 namespace weft::detail {
 
@@ -28,7 +27,7 @@ struct Access {
 ///   iota    the position that `access` gives, with its offset in elements and without a slot
 ///   gather  a load from `access`, moved by `attributes.step` elements per unit of its one operand
 ///   matmul  the element of the Product whose epilogue this is
-/// A `require` has its position in Plan::checks as `attributes.start`.
+/// A `require` has the number of its check as `attributes.start`.
 struct Step {
   Op op;
   DType dtype;
@@ -81,7 +80,38 @@ struct Scatter {
   Access result;
 };
 
-using Kernel = std::variant<Region, Product, Scatter>;
+struct Plan;
+
+/// Runs a Plan again and again. Its updates are the loop's carries.
+struct Repeat {
+  /// The memory behind one of the body's slots. Its strides are the body's business.
+  struct Argument {
+    Access access{};
+    std::int64_t step = 0;  // the bytes from one position to the next
+    bool is_written = false;
+  };
+
+  std::shared_ptr<const Plan> body;
+  std::vector<Argument> arguments;
+  std::int64_t length;
+  Limit limit;
+  bool reverse;
+  Access count{};
+};
+
+struct HostCall {
+  /// Contiguous. It has no slot if it is empty.
+  struct Argument {
+    Spec spec;
+    Access access;
+  };
+
+  std::shared_ptr<const HostDefinition> definition;
+  std::vector<Argument> operands{};
+  std::vector<Argument> results{};
+};
+
+using Kernel = std::variant<Region, Product, Scatter, Repeat, HostCall>;
 
 /// A `require` that did not hold.
 struct Failure {
@@ -102,8 +132,11 @@ struct Plan {
   std::vector<Kernel> kernels;
   /// Per kernel, if the Target asks: the earlier kernels that touch memory which it needs.
   std::vector<std::vector<int>> dependencies;
+  /// Those of its loops too. They are numbered from `first_check`, which is 0 unless this is a loop's body.
   std::vector<Attributes> checks;
+  int first_check = 0;
   int checked_after = 0;  // the number of kernels up to the last that can fail
+  bool calls_host = false;
   bool flush_denormals = false;
 
   int first_constant_slot() const { return input_count + static_cast<int>(outputs.size()); }
@@ -113,10 +146,11 @@ struct Plan {
 /// Calls `f(access, is_write)` for everything in memory that a kernel, const or not, touches.
 template <class K, class F>
 void for_each_access(K& kernel, F f) {
+  const auto visit = [&](auto& access, bool is_write) {
+    if (access.slot >= 0) f(access, is_write);
+  };
   const auto visit_region = [&](auto& region) {
-    for (auto& step : region.steps) {
-      if (step.access.slot >= 0) f(step.access, false);
-    }
+    for (auto& step : region.steps) visit(step.access, false);
     for (auto& store : region.stores) f(store.access, true);
   };
   if (auto* product = std::get_if<Product>(&kernel)) {
@@ -127,6 +161,12 @@ void for_each_access(K& kernel, F f) {
     f(scatter->updates, false);
     f(scatter->indices, false);
     f(scatter->result, true);
+  } else if (auto* repeat = std::get_if<Repeat>(&kernel)) {
+    for (auto& argument : repeat->arguments) visit(argument.access, argument.is_written);
+    visit(repeat->count, false);
+  } else if (auto* call = std::get_if<HostCall>(&kernel)) {
+    for (auto& operand : call->operands) visit(operand.access, false);
+    for (auto& result : call->results) visit(result.access, true);
   } else {
     visit_region(std::get<Region>(kernel));
   }

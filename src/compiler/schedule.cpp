@@ -10,6 +10,7 @@ namespace {
 /// Whether a group reads the input that `update` replaces only point for point, and before it makes `update`.
 bool can_overwrite(const Dataflow& flow, const Fusion& fusion, int update) {
   const int group = fusion.group_of[update];
+  if (flow[update].op == Op::result) return false;
   return !fusion.groups[group].can_fail && std::ranges::all_of(flow.users[flow[update].output], [&](User reader) {
     return fusion.group_of[reader.value] != group ||
            (reader.value <= update && flow.repeated_axes(reader) == 0U &&
@@ -54,7 +55,8 @@ Schedule schedule(const Dataflow& flow, const Fusion& fusion) {
   // A product keeps its own place, however late its epilogue was written, so that its operands can be freed.
   const auto rank = [&](int index) {
     const Group& group = fusion.groups[index];
-    if (group.can_fail || group.frame.domain.empty()) return std::pair{-1, index};
+    const bool is_scalar = group.frame.domain.empty() && !flow[group.members.front()].is_compound();
+    if (group.can_fail || is_scalar) return std::pair{-1, index};
     return std::pair{group.product >= 0 ? group.product : group.members.front(), index};
   };
   std::set<std::pair<int, int>> ready;

@@ -9,32 +9,6 @@ namespace weft::detail {
 
 namespace {
 
-std::vector<int> count_live_uses(const Program& program) {
-  std::vector<int> uses(program.code.size());
-  for (const ValueId output : program.outputs) ++uses[output];
-  for (ValueId id = program.size() - 1; id >= 0; --id) {
-    if (uses[id] == 0) continue;
-    for (const ValueId operand : program[id].operands) ++uses[operand];
-  }
-  return uses;
-}
-
-Program without_dead_code(Program program) {
-  const std::vector<int> uses = count_live_uses(program);
-  Program result;
-  result.input_count = program.input_count;
-  std::vector<ValueId> renamed(program.code.size());
-  for (ValueId id = 0; id < program.size(); ++id) {
-    Instruction& instruction = program.code[id];
-    if (uses[id] == 0 && instruction.op != Op::input) continue;
-    for (ValueId& operand : instruction.operands) operand = renamed[operand];
-    renamed[id] = instruction.op == Op::constant ? result.add_constant(program.constants[instruction.attributes.start])
-                                                 : result.add(std::move(instruction));
-  }
-  for (const ValueId output : program.outputs) result.outputs.push_back(renamed[output]);
-  return result;
-}
-
 /// The attributes of a transpose that swaps the last two of `rank` axes, or with `swap` false changes nothing.
 Attributes transposition(int rank, bool swap) {
   Attributes attributes;
@@ -47,7 +21,7 @@ Attributes transposition(int rank, bool swap) {
 class Simplifier {
  public:
   Program run(const Program& program) {
-    const std::vector<int> uses = count_live_uses(program);
+    const std::vector<int> uses = count_live_uses(program, program.outputs);
     std::vector<ValueId> renamed(program.code.size());
     result_.input_count = program.input_count;
     result_.constants = program.constants;
@@ -60,7 +34,7 @@ class Simplifier {
       renamed[id] = transposes_product ? emit_transposed_product(instruction) : emit(std::move(instruction));
     }
     for (const ValueId output : program.outputs) result_.outputs.push_back(renamed[output]);
-    return without_dead_code(std::move(result_));
+    return cut(result_, id_range(0, result_.input_count), result_.outputs);
   }
 
  private:
@@ -103,7 +77,7 @@ class Simplifier {
   Rewrite rewrite(Instruction& instruction) {
     const Op op = instruction.op;
     const Spec& spec = instruction.spec;
-    if (op == Op::input || op == Op::fill) return std::nullopt;
+    if (op == Op::input || op == Op::fill || kind_of(op) == OpKind::compound) return std::nullopt;
     if (spec.shape.elements() == 0) return emit_fill(spec.shape, spec.dtype, 0);
     if (kind_of(op) == OpKind::source) return std::nullopt;
     if (op == Op::concat) {
@@ -112,6 +86,12 @@ class Simplifier {
     }
 
     const ValueId x = instruction.operands[0];
+    if (op == Op::result) {
+      const Instruction& compound = result_[x];
+      if (compound.op != Op::custom) return std::nullopt;
+      return std::span(compound.operands)
+          .last(compound.attributes.definition->results.size())[instruction.attributes.start];
+    }
     const bool reduces = kind_of(op) == OpKind::reduction;
     if (is_empty(x)) return emit_fill(spec.shape, spec.dtype, reduces ? reduction_identity(op, spec.dtype) : 0);
     if (reduces && result_[x].spec.shape == spec.shape) return x;
@@ -129,6 +109,7 @@ class Simplifier {
     const ValueId x = view.operands[0];
     const Shape& shape = view.spec.shape;
     if (fill_value(x)) return emit_fill(shape, view.spec.dtype, result_[x].attributes.value);
+    if (view.op == Op::barrier) return std::nullopt;
     if (view.op == Op::transpose) {
       if (view.attributes == transposition(shape.rank(), false)) return x;
       if (result_[x].op != Op::transpose) return std::nullopt;
@@ -166,6 +147,16 @@ class Simplifier {
 };
 
 }  // namespace
+
+std::vector<int> count_live_uses(const Program& program, std::span<const ValueId> outputs) {
+  std::vector<int> uses(program.code.size());
+  for (const ValueId output : outputs) ++uses[output];
+  for (ValueId id = program.size() - 1; id >= 0; --id) {
+    if (uses[id] == 0) continue;
+    for (const ValueId operand : program[id].operands) ++uses[operand];
+  }
+  return uses;
+}
 
 Program simplify(const Program& program) { return Simplifier().run(program); }
 

@@ -8,4 +8,7 @@ namespace weft::detail {
 /// and fills can be empty. NaN and infinity behave as before.
 Program simplify(const Program& program);
 
+/// Per value: how often `outputs`, and the instructions that they need, use it.
+std::vector<int> count_live_uses(const Program& program, std::span<const ValueId> outputs);
+
 }  // namespace weft::detail

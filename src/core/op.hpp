@@ -1,10 +1,12 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <string_view>
 
 #include "core/shape_rules.hpp"
 #include "weft/core/scalar.hpp"
+#include "weft/core/spec.hpp"
 
 namespace weft::detail {
 
@@ -14,6 +16,7 @@ enum class OpKind : std::uint8_t {
   view,         // changes only the layout
   elementwise,  // its operands broadcast to the result's shape
   reduction,    // keeps the rank, with size 1 on `axes`
+  compound,     // has a Definition and any number of results, which `result` ops pick
   other,
 };
 
@@ -26,6 +29,7 @@ enum class OpKind : std::uint8_t {
   X(iota, source)               /* the position in row-major order; its operand gives only the device */              \
   X(identity, view)                                                                                                   \
   X(stop_gradient, view)                                                                                              \
+  X(barrier, view)              /* what follows it is never merged with the same work before it */                    \
   X(reshape, view)                                                                                                    \
   X(transpose, view)            /* order */                                                                           \
   X(broadcast, view)                                                                                                  \
@@ -73,6 +77,10 @@ enum class OpKind : std::uint8_t {
   X(scatter_add, other)         /* (updates, indices shaped like them) into zeros, axis. The transpose of gather */   \
   X(pad, other)                 /* axis, start, step. Embeds its operand in zeros: the transpose of slice */          \
   X(concat, other)              /* axis */                                                                            \
+  X(loop, compound)             /* a LoopDefinition */                                                                \
+  X(host, compound)             /* a HostDefinition */                                                                \
+  X(custom, compound)           /* its results are its last operands, with derivatives of their own */                \
+  X(result, other)              /* start: which result of its compound operand */                                     \
   X(transfer, other)            /* between devices; never part of a Plan */
 // clang-format on
 
@@ -96,6 +104,14 @@ inline constexpr std::array kOps{
 constexpr std::string_view name_of(Op op) { return kOps[static_cast<std::size_t>(op)].name; }
 constexpr OpKind kind_of(Op op) { return kOps[static_cast<std::size_t>(op)].kind; }
 
+/// What a compound op does. It never changes once an op has it.
+struct Definition {
+  virtual ~Definition() = default;
+
+  std::string name;  // as the user knows it
+  std::vector<Spec> results;
+};
+
 /// What an op needs besides its operands and the Spec of its result.
 struct Attributes {
   int axis = 0;
@@ -106,7 +122,12 @@ struct Attributes {
   Scalar value{};
   /// A literal whose {0} is the offending value and whose {1} is `start`.
   const char* message = nullptr;
+  std::shared_ptr<const Definition> definition{};
 
+  template <class T>
+  const T& defined_as() const {
+    return static_cast<const T&>(*definition);
+  }
   bool operator==(const Attributes&) const = default;
 };
 

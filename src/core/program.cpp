@@ -1,38 +1,6 @@
 #include "core/program.hpp"
 
-#include <fmt/format.h>
-
-#include "core/dispatch.hpp"
-#include "core/fail.hpp"
-
 namespace weft::detail {
-
-namespace {
-
-std::string describe_attributes(const Instruction& instruction) {
-  const Attributes& attributes = instruction.attributes;
-  Shape axes;
-  switch (instruction.op) {
-    case Op::fill:
-      return dispatch(attributes.value.dtype(),
-                      [&]<class T>(T) { return fmt::format(" {}", attributes.value.as<T>()); });
-    case Op::slice:
-    case Op::pad: return fmt::format(" axis={} start={} step={}", attributes.axis, attributes.start, attributes.step);
-    case Op::gather:
-    case Op::scatter_add:
-    case Op::concat: return fmt::format(" axis={}", attributes.axis);
-    case Op::transpose:
-      for (int axis = 0; axis < instruction.spec.shape.rank(); ++axis) axes.push_back(attributes.order[axis]);
-      return fmt::format(" order={}", axes);
-    default:
-      for (int axis = 0; axis < kMaxRank; ++axis) {
-        if (has_axis(attributes.axes, axis)) axes.push_back(axis);
-      }
-      return axes.empty() ? "" : fmt::format(" axes={}", axes);
-  }
-}
-
-}  // namespace
 
 std::size_t hash_of(const Instruction& instruction) {
   std::size_t hash = static_cast<std::size_t>(instruction.op) * 16 + static_cast<std::size_t>(instruction.spec.dtype);
@@ -50,17 +18,56 @@ ValueId Program::add_constant(const Array& array) {
   return add({Op::constant, array.spec, {}, {.start = std::ssize(constants) - 1}});
 }
 
-std::string to_text(const Program& program) {
-  std::string text;
-  for (ValueId id = 0; id < program.size(); ++id) {
-    const Instruction& instruction = program[id];
-    text += fmt::format("%{}: {} = {}", id, instruction.spec, name_of(instruction.op));
-    for (const ValueId operand : instruction.operands) text += fmt::format(" %{}", operand);
-    text += describe_attributes(instruction) + '\n';
+ValueId Program::add_result(ValueId compound, std::int64_t index) {
+  return add({Op::result, code[compound].attributes.definition->results[index], {compound}, {.start = index}});
+}
+
+std::vector<ValueId> Program::append(const Program& other, std::span<const ValueId> arguments) {
+  std::vector<ValueId> renamed(arguments.begin(), arguments.end());
+  for (ValueId id = other.input_count; id < other.size(); ++id) {
+    Instruction instruction = other[id];
+    for (ValueId& operand : instruction.operands) operand = renamed[operand];
+    renamed.push_back(instruction.op == Op::constant ? add_constant(other.constants[instruction.attributes.start])
+                                                     : add(std::move(instruction)));
   }
-  text += "return";
-  for (const ValueId output : program.outputs) text += fmt::format(" %{}", output);
-  return text + '\n';
+  std::vector<ValueId> results;
+  for (const ValueId output : other.outputs) results.push_back(renamed[output]);
+  return results;
+}
+
+Device Program::device() const {
+  for (const Instruction& instruction : code) {
+    if (!instruction.spec.device.is_cpu()) return instruction.spec.device;
+  }
+  return Device::cpu();
+}
+
+Program cut(const Program& program, std::span<const ValueId> inputs, std::span<const ValueId> outputs) {
+  Program result;
+  std::vector<ValueId> renamed(program.code.size(), -1);
+  for (const ValueId input : inputs) renamed[input] = result.add_input(program[input].spec);
+
+  std::vector<bool> needed(program.code.size());
+  for (const ValueId output : outputs) needed[output] = true;
+  for (ValueId id = program.size() - 1; id >= 0; --id) {
+    if (!needed[id] || renamed[id] >= 0) continue;
+    for (const ValueId operand : program[id].operands) needed[operand] = true;
+  }
+  for (ValueId id = 0; id < program.size(); ++id) {
+    if (!needed[id] || renamed[id] >= 0) continue;
+    Instruction instruction = program[id];
+    for (ValueId& operand : instruction.operands) operand = renamed[operand];
+    renamed[id] = instruction.op == Op::constant ? result.add_constant(program.constants[instruction.attributes.start])
+                                                 : result.add(std::move(instruction));
+  }
+  for (const ValueId output : outputs) result.outputs.push_back(renamed[output]);
+  return result;
+}
+
+std::vector<ValueId> id_range(ValueId first, ValueId last) {
+  std::vector<ValueId> ids;
+  for (ValueId id = first; id < last; ++id) ids.push_back(id);
+  return ids;
 }
 
 }  // namespace weft::detail

@@ -29,6 +29,7 @@ Tensor transpose_of_concat(const Call& c, const Tensor& dy, std::size_t input) {
 // clang-format off
 constexpr std::array kRules{
     linear(Op::identity,  [](const Call&, const Tensor& dy, std::size_t) { return dy; }),
+    linear(Op::barrier,   [](const Call&, const Tensor& dy, std::size_t) { return dy; }),
     linear(Op::reshape,   [](const Call& c, const Tensor& dy, std::size_t) { return reshape(dy, c.x.shape()); }),
     linear(Op::broadcast, [](const Call& c, const Tensor& dy, std::size_t) { return sum_to(dy, c.x.shape()); }),
     linear(Op::transfer,  [](const Call& c, const Tensor& dy, std::size_t) { return dy.to(c.x.device()); }),

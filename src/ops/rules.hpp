@@ -25,6 +25,7 @@ struct Rule {
   Op op;
   std::array<Partial, 2> partials{};
   Transpose transpose = nullptr;
+  bool is_bilinear = false;
 };
 
 // The families.
@@ -34,7 +35,7 @@ constexpr Rule elementwise(Op op, Rule::Partial first, Rule::Partial second = nu
 /// Linear in all of its floating inputs at once. An element-wise op's broadcasting is undone for it.
 constexpr Rule linear(Op op, Rule::Transpose transpose) { return {op, {}, transpose}; }
 /// Linear in each input while the other is held.
-constexpr Rule bilinear(Op op, Rule::Transpose transpose) { return {op, {}, transpose}; }
+constexpr Rule bilinear(Op op, Rule::Transpose transpose) { return {op, {}, transpose, true}; }
 
 // One table per file of ops. An op in none of them has no derivative.
 std::span<const Rule> elementwise_rules();
@@ -43,8 +44,16 @@ std::span<const Rule> indexing_rules();
 std::span<const Rule> reduction_rules();
 std::span<const Rule> matmul_rules();
 
-/// The part of an input's cotangent that comes from the cotangent `dy` of `out`. Undefined if that is zero.
+constexpr bool is_differentiable(DType dtype) { return is_floating(dtype); }
+
+/// Whether `op` has a derivative in its input number `input`.
+bool has_rule(Op op, std::size_t input);
+
+/// The part of an input's cotangent that comes from the cotangent `dy` of `out`. The input must have a rule.
 Tensor pull_back(const Tensor& out, std::size_t input, const Tensor& dy);
+
+/// The tangent of `out`, given one per input. Those that are undefined are zero, and the others must have a rule.
+Tensor push_forward(const Tensor& out, std::span<const Tensor> tangents);
 
 /// The transpose of broadcasting from `shape`.
 Tensor sum_to(const Tensor& x, const Shape& shape);

@@ -7,26 +7,23 @@
 
 namespace weft::detail {
 
-namespace {
-
 std::uint64_t next_serial() {
-  static std::atomic<std::uint64_t> counter = 0;
+  static std::atomic<std::uint64_t> counter = 1;
   return counter.fetch_add(1, std::memory_order_relaxed);
 }
 
-void refuse_escaped(std::string_view caller, const Node& node) {
-  if (node.has_data() || !node.scopes.any_closed_trace()) return;
-  fail("{}: this {} is a placeholder that escaped from a function traced by jit. Return it from that function.", caller,
-       node.value.spec);
+const Node& usable_node(std::string_view caller, const Tensor& x) {
+  const Node& node = node_of(x);
+  if (node.has_data() || !node.scopes.any_closed_trace()) return node;
+  fail(
+      "{}: this {} is a placeholder that escaped from a function traced by jit, vmap or a loop. Return it from that "
+      "function.",
+      caller, node.value.spec);
 }
 
-/// A node for `value`, with edges to `inputs` if any of them is recorded.
-Tensor make_node(Array value, Op op, std::span<const Tensor> inputs, const Attributes& attributes,
-                 ScopeSet scopes = {}) {
-  auto node = std::make_shared<Node>(std::move(value));
-  for (const Tensor& input : inputs) scopes.add_open(node_of(input).scopes);
-  if (!scopes.empty()) {
-    node->scopes = std::move(scopes);
+Tensor record(std::shared_ptr<Node> node, Op op, std::span<const Tensor> inputs, const Attributes& attributes) {
+  for (const Tensor& input : inputs) node->scopes.add_open(node_of(input).scopes);
+  if (!node->scopes.empty()) {
     node->op = op;
     node->attributes = attributes;
     node->inputs.assign(inputs.begin(), inputs.end());
@@ -34,8 +31,6 @@ Tensor make_node(Array value, Op op, std::span<const Tensor> inputs, const Attri
   }
   return TensorAccess::make(std::move(node));
 }
-
-}  // namespace
 
 Node::~Node() {
   if (inputs.empty()) return;
@@ -53,20 +48,16 @@ Node::~Node() {
   pending = nullptr;
 }
 
-const Node& node_of(const Tensor& x) {
-  if (!x.defined()) fail("This Tensor holds nothing: it was default-constructed or moved from.");
-  return *TensorAccess::pointer(x);
-}
+void throw_undefined() { fail("This Tensor holds nothing: it was default-constructed or moved from."); }
 
 Tensor wrap(Array array) { return TensorAccess::make(std::make_shared<Node>(std::move(array))); }
 
 const Array& values_of(std::string_view caller, const Tensor& x) {
-  const Node& node = node_of(x);
-  refuse_escaped(caller, node);
+  const Node& node = usable_node(caller, x);
   if (!node.has_data()) {
     fail(
         "{}: this {} is a placeholder, whose values are not known while a function is traced. To choose by a value, "
-        "use where; to see a value, return it from the function.",
+        "use where or cond; to loop, use scan or while_loop; to see a value, return it from the function.",
         caller, node.value.spec);
   }
   return node.value;
@@ -76,13 +67,16 @@ Array host_values(std::string_view caller, const Tensor& x) {
   return contiguous(transfer(values_of(caller, x), Device::cpu()));
 }
 
-Tensor make_variable(const Tensor& x, const std::shared_ptr<Scope>& scope) {
-  refuse_escaped("grad", node_of(x));
-  return make_node(node_of(x).value, Op::identity, std::span(&x, 1), {}, ScopeSet(scope));
+Tensor make_variable(const Tensor& x, const std::shared_ptr<Scope>& scope, std::int64_t number) {
+  auto node = std::make_shared<Node>(usable_node("grad", x).value);
+  node->scopes = ScopeSet(scope);
+  return record(std::move(node), Op::identity, std::span(&x, 1), {.start = number});
 }
 
 Tensor make_placeholder(const Spec& spec, const std::shared_ptr<Scope>& scope) {
-  return make_node({spec, {}, nullptr}, Op::input, {}, {}, ScopeSet(scope));
+  auto node = std::make_shared<Node>(spec.shape, spec.dtype, spec.device);
+  node->scopes = ScopeSet(scope);
+  return record(std::move(node), Op::input, {}, {});
 }
 
 Device common_device(std::string_view caller, std::span<const Tensor> tensors) {
@@ -91,27 +85,30 @@ Device common_device(std::string_view caller, std::span<const Tensor> tensors) {
   const Device device = on_gpu->device();
   for (const Tensor& x : tensors) {
     if (x.device() != device && !node_of(x).value.is_filled()) {
-      fail("{}: one tensor is on {} and another, of shape {}, is on {}. Move one with to_device.", caller, device,
-           x.shape(), x.device());
+      throw DeviceMismatch(
+          fmt::format("{}: one tensor is on {} and another, of shape {}, is on {}. Move one with to_device.", caller,
+                      device, x.shape(), x.device()),
+          device);
     }
   }
   return device;
 }
 
 Tensor apply(Op op, const Shape& shape, DType dtype, std::span<const Tensor> inputs, const Attributes& attributes) {
-  const Spec spec{shape, dtype, common_device(name_of(op), inputs)};
   std::array<const Array*, 3> few{};
   std::vector<const Array*> many(inputs.size() > few.size() ? inputs.size() : 0);
   const std::span operands(many.empty() ? few.data() : many.data(), inputs.size());
   bool has_data = true;
+  bool is_on_cpu = true;
   for (std::size_t index = 0; index < inputs.size(); ++index) {
-    const Node& node = node_of(inputs[index]);
-    refuse_escaped(name_of(op), node);
-    has_data = has_data && node.has_data();
-    operands[index] = &node.value;
+    const Node& input = usable_node(name_of(op), inputs[index]);
+    has_data = has_data && input.has_data();
+    is_on_cpu = is_on_cpu && input.value.spec.device.is_cpu();
+    operands[index] = &input.value;
   }
-  return make_node(has_data ? compute(op, spec, operands, attributes) : Array{spec, {}, nullptr}, op, inputs,
-                   attributes);
+  auto node = std::make_shared<Node>(shape, dtype, is_on_cpu ? Device::cpu() : common_device(name_of(op), inputs));
+  if (has_data) compute(op, operands, attributes, node->value);
+  return record(std::move(node), op, inputs, attributes);
 }
 
 Tensor apply_transfer(const Tensor& x, Device device) {
@@ -119,7 +116,7 @@ Tensor apply_transfer(const Tensor& x, Device device) {
     fail("to_device: a traced function runs on one device, so it cannot move a {} to {}. Move it before the call.",
          x.spec(), device);
   }
-  return make_node(transfer(node_of(x).value, device), Op::transfer, std::span(&x, 1), {});
+  return record(std::make_shared<Node>(transfer(node_of(x).value, device)), Op::transfer, std::span(&x, 1), {});
 }
 
 }  // namespace weft::detail

@@ -11,9 +11,11 @@
 
 namespace weft::detail {
 
-/// What a Tensor points to. Everything after `value` is set only if the node was recorded.
+/// What a Tensor points to. Everything from `scopes` on is set only if the node was recorded.
 struct Node {
   explicit Node(Array array) : value(std::move(array)) {}
+  /// Without data.
+  Node(const Shape& shape, DType dtype, Device device) : value{{shape, dtype, device}, {}, nullptr} {}
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
   /// Frees a chain of any length without recursion.
@@ -22,6 +24,8 @@ struct Node {
   bool has_data() const { return value.buffer != nullptr; }
 
   Array value;
+  /// Of a compound op, whose own value is a dummy.
+  std::vector<Array> results;
   ScopeSet scopes;
   Op op = Op::input;
   Attributes attributes;
@@ -38,8 +42,22 @@ struct TensorAccess {
   static const std::shared_ptr<const Node>& pointer(const Tensor& tensor) { return tensor.node_; }
 };
 
+[[noreturn]] void throw_undefined();
+
 /// Throws if `x` is undefined.
-const Node& node_of(const Tensor& x);
+inline const Node& node_of(const Tensor& x) {
+  if (!x.defined()) throw_undefined();
+  return *TensorAccess::pointer(x);
+}
+
+/// Also throws for a placeholder whose trace has ended.
+const Node& usable_node(std::string_view caller, const Tensor& x);
+
+/// Greater than every serial so far.
+std::uint64_t next_serial();
+
+/// Gives `node` its op and its edges, if it is in a scope or an input is recorded.
+Tensor record(std::shared_ptr<Node> node, Op op, std::span<const Tensor> inputs, const Attributes& attributes);
 
 /// A plain tensor with these values.
 Tensor wrap(Array array);
@@ -53,8 +71,18 @@ Array host_values(std::string_view caller, const Tensor& x);
 /// Whether operations on `x` are recorded: it descends from a scope that is still open.
 inline bool is_recorded(const Tensor& x) { return node_of(x).scopes.any_open(); }
 
-/// A fresh identity node in `scope`: a variable. It keeps its edge, for the scopes outside.
-Tensor make_variable(const Tensor& x, const std::shared_ptr<Scope>& scope);
+/// A fresh identity node in `scope`: a variable. It keeps its edge, for the scopes outside, and has its number as
+/// `attributes.start`.
+Tensor make_variable(const Tensor& x, const std::shared_ptr<Scope>& scope, std::int64_t number);
+
+/// The number of every variable of the tape. One of those may descend from another.
+inline constexpr std::int64_t kTapeVariable = -1;
+
+inline bool is_variable(const Node& node, const Scope& scope) {
+  if (node.op != Op::identity || !node.scopes.contains(scope)) return false;
+  return scope.kind() == Scope::Kind::tape ? node.attributes.start == kTapeVariable
+                                           : !node_of(node.inputs[0]).scopes.contains(scope);
+}
 
 Tensor make_placeholder(const Spec& spec, const std::shared_ptr<Scope>& scope);
 
@@ -74,7 +102,13 @@ inline Tensor beside(const Tensor& x, Device device) {
   return !device.is_cpu() && node_of(x).value.is_filled() ? apply_transfer(x, device) : x;
 }
 
-/// The device that `tensors` share; filled ones fit any. Throws if they differ.
+/// Tensors on `device`, a GPU, met one that is elsewhere.
+struct DeviceMismatch : Error {
+  DeviceMismatch(const std::string& message, Device gpu) : Error(message), device(gpu) {}
+  Device device;
+};
+
+/// The device that `tensors` share; filled ones fit any. Throws a DeviceMismatch if they differ.
 Device common_device(std::string_view caller, std::span<const Tensor> tensors);
 
 }  // namespace weft::detail

@@ -1,8 +1,24 @@
 #include "tensor/scope.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace weft::detail {
+
+namespace {
+thread_local bool tape_is_paused = false;
+}  // namespace
+
+const std::shared_ptr<Scope>& Scope::tape() {
+  static const auto& scope = *new auto(std::make_shared<Scope>(Kind::tape));
+  return scope;
+}
+
+bool Scope::tape_is_open() { return !tape_is_paused; }
+
+TapePause::TapePause(bool pauses) : was_paused_(std::exchange(tape_is_paused, pauses)) {}
+
+TapePause::~TapePause() { tape_is_paused = was_paused_; }
 
 ScopeSet::ScopeSet(const std::shared_ptr<Scope>& scope) : list_(std::make_shared<List>(1, scope)) {}
 

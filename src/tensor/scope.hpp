@@ -10,17 +10,34 @@ namespace weft::detail {
 /// One call of a transform. Operations on what descends from its inputs are recorded while it is open.
 class Scope {
  public:
-  enum class Kind : std::uint8_t { derivative, trace };
+  enum class Kind : std::uint8_t { derivative, trace, tape };
 
   explicit Scope(Kind kind) : kind_(kind) {}
 
+  /// The one scope of all tape-style variables. It is open wherever no TapePause is in force.
+  static const std::shared_ptr<Scope>& tape();
+
   Kind kind() const { return kind_; }
-  bool is_open() const { return open_.load(std::memory_order_relaxed); }
+  bool is_open() const { return kind_ == Kind::tape ? tape_is_open() : open_.load(std::memory_order_relaxed); }
   void close() { open_.store(false, std::memory_order_relaxed); }
 
  private:
+  static bool tape_is_open();
+
   Kind kind_;
   std::atomic<bool> open_ = true;
+};
+
+/// Closes the tape's scope for this thread while it lives, if `pauses`.
+class TapePause {
+ public:
+  explicit TapePause(bool pauses);
+  TapePause(const TapePause&) = delete;
+  TapePause& operator=(const TapePause&) = delete;
+  ~TapePause();
+
+ private:
+  bool was_paused_;
 };
 
 /// The scopes that a node descends from. Nodes share one list until they meet another.

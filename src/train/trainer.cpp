@@ -85,7 +85,8 @@ struct Trainer::Implementation {
     for (const Tensor& part : {x, target}) specs.push_back({part.shape(), part.dtype(), device});
     const detail::Trace trace = detail::trace([&](const Leaves& leaves) { return flat_step(leaves); }, specs);
     if (!trace.captures.empty()) fail("Trainer::step cannot run inside grad or jit. Use grad and optim::update there.");
-    if (trace.device != device) fail("Trainer: the parameters are on {}, but the model uses {}.", device, trace.device);
+    const Device used = detail::only_device("Trainer", trace.program);
+    if (used != device) fail("Trainer: the parameters are on {}, but the model uses {}.", device, used);
     const detail::CompileOptions options{.update_count = static_cast<int>(values.size()), .flush_denormals = true};
     auto step = std::make_shared<CompiledStep>(
         CompiledStep{x.spec(), target.spec(), {trace.program, device, options, detail::Effort::replayed}});

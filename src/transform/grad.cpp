@@ -2,55 +2,51 @@
 
 #include "core/fail.hpp"
 #include "ops/rules.hpp"
-#include "tensor/walk.hpp"
-#include "weft/ops/creation.hpp"
-#include "weft/ops/elementwise.hpp"
+#include "transform/derivative.hpp"
+#include "transform/seeds.hpp"
 
 namespace weft::detail {
 
-Differentiation::Differentiation(Leaves leaves)
+Differentiation::Differentiation(Leaves leaves, const Flags& chosen)
     : scope_(std::make_shared<Scope>(Scope::Kind::derivative)), variables_(std::move(leaves)) {
-  for (Tensor& leaf : variables_) {
-    if (is_floating(leaf.dtype())) leaf = make_variable(leaf, scope_);
+  for (std::size_t index = 0; index < variables_.size(); ++index) {
+    Tensor& leaf = variables_[index];
+    if (is_differentiable(leaf.dtype()) && (chosen.empty() || chosen[index]))
+      leaf = make_variable(leaf, scope_, static_cast<std::int64_t>(index));
   }
 }
 
 Differentiation::~Differentiation() { scope_->close(); }
 
-Leaves Differentiation::backward(const Tensor& loss) {
-  // From here on, operations are recorded only for the transforms outside this one.
-  scope_->close();
-  if (loss.size() != 1 || !is_floating(loss.dtype())) {
-    fail("grad: the loss must be one floating number, but is {}. Reduce it, with sum or mean.", loss.spec());
-  }
+void Differentiation::close() const { scope_->close(); }
 
-  const Subgraph graph(std::span(&loss, 1), *scope_);
-  std::vector<Tensor> cotangents(graph.nodes().size());
-  if (!cotangents.empty()) cotangents.back() = ones_like(loss);
-  for (std::size_t position = cotangents.size(); position-- > 0;) {
-    if (!cotangents[position].defined()) continue;
-    const Tensor& out = graph.nodes()[position];
-    const std::vector<Tensor>& inputs = node_of(out).inputs;
-    bool is_variable = true;
-    for (std::size_t input = 0; input < inputs.size(); ++input) {
-      const int source = graph.find(inputs[input]);
-      is_variable = is_variable && source < 0;
-      if (source < 0 || !is_floating(inputs[input].dtype())) continue;
-      const Tensor part = pull_back(out, input, cotangents[position]);
-      if (part.defined()) cotangents[source] = cotangents[source].defined() ? cotangents[source] + part : part;
-    }
-    if (!is_variable) cotangents[position] = Tensor();
+Leaves Differentiation::pull_back(Leaves outputs, const Leaves& cotangents) const {
+  close();
+  Leaves result(variables_.size());
+  for (auto& [variable, cotangent] : reverse_pass(*scope_, std::move(outputs), cotangents)) {
+    result[node_of(variable).attributes.start] = std::move(cotangent);
   }
+  return result;
+}
 
-  Leaves gradients;
-  for (const Tensor& variable : variables_) {
-    const int position = graph.find(variable);
-    const bool reached = position >= 0 && cotangents[position].defined();
-    gradients.push_back(reached ? cotangents[position] : zeros_like(variable));
-    // A filled value stays in the compiler's sight while tracing, and joins any device there.
-    if (node_of(variable).has_data()) gradients.back() = beside(gradients.back(), variable.device());
-  }
-  return gradients;
+Leaves Differentiation::push_forward(const Leaves& outputs, const Leaves& tangents) const {
+  close();
+  return forward_pass(*scope_, outputs, tangents);
+}
+
+Leaves Differentiation::gradient(Tensor loss) const {
+  const Leaves seed{loss_seed("grad", loss)};
+  Leaves outputs;
+  outputs.push_back(std::move(loss));
+  return finished(pull_back(std::move(outputs), seed), variables_);
+}
+
+Leaves Differentiation::vjp(const Leaves& outputs, const Leaves& cotangents) const {
+  return finished(pull_back(outputs, as_seeds("vjp: cotangent", cotangents, outputs)), variables_);
+}
+
+Leaves Differentiation::jvp(const Leaves& outputs, const Leaves& tangents) const {
+  return finished(push_forward(outputs, as_seeds("jvp: tangent", tangents, variables_)), outputs);
 }
 
 Tensor release_graph(const Tensor& x) {

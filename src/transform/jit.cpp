@@ -1,7 +1,6 @@
 #include "weft/transform/jit.hpp"
 
 #include <mutex>
-#include <ostream>
 
 #include "backend/eager.hpp"
 #include "core/fail.hpp"
@@ -20,15 +19,16 @@ struct Entry {
   std::vector<Structure> structures;
   std::vector<Spec> specs;
   Trace trace{};
+  Device device{};
   std::shared_ptr<const void> skeleton{};
   /// Made at the first call on plain values, since calls under other transforms only replay the trace.
   std::mutex compiling{};
   std::optional<Compiled> compiled{};
 
-  bool matches(const FlatCall& call, Device device) const {
+  bool matches(const FlatCall& call, Device common) const {
     const auto fits = [&](const Spec& spec, const Tensor& leaf) {
       const Spec& given = leaf.spec();
-      return spec.shape == given.shape && spec.dtype == given.dtype && spec.device == device;
+      return spec.shape == given.shape && spec.dtype == given.dtype && spec.device == common;
     };
     return types == call.types && std::ranges::equal(specs, call.leaves, fits) && structures == call.structures;
   }
@@ -72,6 +72,7 @@ struct JitCache::State {
           return std::move(result.leaves);
         },
         entry->specs);
+    entry->device = only_device("jit", entry->trace.program);
 
     const std::scoped_lock lock(mutex);
     ++cache.stats.traces;
@@ -87,7 +88,7 @@ struct JitCache::State {
   const Compiled& compiled(Entry& entry) {
     const std::scoped_lock compiling(entry.compiling);
     if (!entry.compiled) {
-      entry.compiled.emplace(entry.trace.program, entry.trace.device, CompileOptions{.flush_denormals = true},
+      entry.compiled.emplace(entry.trace.program, entry.device, CompileOptions{.flush_denormals = true},
                              Effort::replayed);
       const std::scoped_lock lock(mutex);
       cache.count(*entry.compiled);
@@ -110,7 +111,7 @@ FlatResult JitCache::call(const FlatCall& call) const {
   std::list<Array> copies;
   std::vector<const Array*> inputs;
   inputs.reserve(call.leaves.size());
-  for (const Tensor& leaf : call.leaves) inputs.push_back(as_input(leaf, trace.device, copies));
+  for (const Tensor& leaf : call.leaves) inputs.push_back(as_input(leaf, entry->device, copies));
   FlatResult result{{}, entry->skeleton};
   result.leaves.reserve(trace.program.outputs.size());
   for (Array& output : state_->compiled(*entry).run(inputs)) result.leaves.push_back(wrap(std::move(output)));
@@ -123,13 +124,5 @@ JitStats JitCache::stats() const {
 }
 
 }  // namespace detail
-
-Program::Program(const detail::FlatFunction& f, const detail::Leaves& leaves)
-    : program_(
-          std::make_shared<detail::Program>(detail::trace(f, detail::input_specs("make_program", leaves)).program)) {}
-
-std::string to_string(const Program& program) { return detail::to_text(*program.program_); }
-
-std::ostream& operator<<(std::ostream& out, const Program& program) { return out << to_string(program); }
 
 }  // namespace weft

@@ -1,72 +1,118 @@
 #include "transform/trace.hpp"
 
 #include "core/fail.hpp"
+#include "tensor/compound.hpp"
 #include "tensor/walk.hpp"
+#include "transform/evaluate.hpp"
 
 namespace weft::detail {
 
 namespace {
 
-class Extractor {
- public:
-  Extractor(const Leaves& inputs, const Leaves& outputs, const Scope& scope) : graph_(outputs, scope) {
-    for (const Tensor& input : inputs) ids_[&node_of(input)] = trace_.program.add_input(input.spec());
-    for (const Tensor& node : graph_.nodes()) add_captures(node_of(node).inputs);
-    add_captures(outputs);
+enum class Plain : std::uint8_t { constant, capture };
 
-    for (const Tensor& x : graph_.nodes()) {
-      const Node& node = node_of(x);
-      if (ids_.contains(&node)) continue;
-      Instruction instruction{node.op, x.spec(), {}, node.attributes};
-      for (const Tensor& input : node.inputs) instruction.operands.push_back(id_of(input));
-      ids_[&node] = trace_.program.add(std::move(instruction));
+/// Turns the nodes that `owns` accepts into a Program. `plain` says what becomes of the plain tensors that they use.
+template <class Owns>
+Trace extract(const Leaves& inputs, const Leaves& outputs, Owns owns, Plain plain) {
+  Subgraph graph(outputs, owns, [](const Node&, std::size_t) { return true; });
+  Trace trace;
+  Program& program = trace.program;
+  std::unordered_map<const Node*, ValueId> outside;
+  for (const Tensor& input : inputs) outside[&node_of(input)] = program.add_input(input.spec());
+
+  const auto add_captures = [&](std::span<const Tensor> tensors, std::span<const int> positions) {
+    for (std::size_t index = 0; index < tensors.size(); ++index) {
+      const Node& node = node_of(tensors[index]);
+      if (positions[index] >= 0 || outside.contains(&node)) continue;
+      if (!node.scopes.any_open() && (plain == Plain::constant || node.value.is_filled())) continue;
+      outside[&node] = program.add_input(node.value.spec);
+      trace.captures.push_back(tensors[index]);
     }
-    for (const Tensor& output : outputs) trace_.program.outputs.push_back(id_of(output));
+  };
+  for (int position = 0; position < graph.size(); ++position) {
+    add_captures(node_of(graph[position]).inputs, graph.sources(position));
   }
+  add_captures(outputs, graph.roots());
 
-  Trace take() {
-    for (const Instruction& instruction : trace_.program.code) {
-      if (!instruction.spec.device.is_cpu()) trace_.device = instruction.spec.device;
-    }
-    for (const Instruction& instruction : trace_.program.code) {
-      if (instruction.op != Op::fill && instruction.spec.device != trace_.device) {
-        fail(
-            "jit: a traced function runs on one device, but this one has tensors on {} and on {}. Move them with "
-            "to_device.",
-            trace_.device, instruction.spec.device);
+  std::vector<ValueId> inside;
+  const auto ids_of = [&](std::span<const Tensor> tensors, std::span<const int> positions) {
+    std::vector<ValueId> ids;
+    for (std::size_t index = 0; index < tensors.size(); ++index) {
+      if (positions[index] >= 0) {
+        ids.push_back(inside[positions[index]]);
+        continue;
       }
+      const auto [entry, is_new] = outside.try_emplace(&node_of(tensors[index]));
+      if (is_new) entry->second = program.add_constant(values_of("Tracing a function", tensors[index]));
+      ids.push_back(entry->second);
     }
-    return std::move(trace_);
+    return ids;
+  };
+  for (int position = 0; position < graph.size(); ++position) {
+    const Node& node = node_of(graph[position]);
+    inside.push_back(
+        program.add({node.op, node.value.spec, ids_of(node.inputs, graph.sources(position)), node.attributes}));
   }
+  program.outputs = ids_of(outputs, graph.roots());
+  return trace;
+}
 
- private:
-  void add_captures(std::span<const Tensor> tensors) {
-    for (const Tensor& x : tensors) {
-      if (graph_.find(x) >= 0 || ids_.contains(&node_of(x)) || !is_recorded(x)) continue;
-      ids_[&node_of(x)] = trace_.program.add_input(x.spec());
-      trace_.captures.push_back(x);
-    }
+/// Placeholders that can be used for as long as this lives.
+struct Tracing {
+  explicit Tracing(std::span<const Spec> specs) {
+    for (const Spec& spec : specs) inputs.push_back(make_placeholder(spec, scope));
   }
+  Tracing(const Tracing&) = delete;
+  Tracing& operator=(const Tracing&) = delete;
+  ~Tracing() { scope->close(); }
 
-  ValueId id_of(const Tensor& x) {
-    const auto [entry, is_new] = ids_.try_emplace(&node_of(x));
-    if (is_new) entry->second = trace_.program.add_constant(values_of("jit", x));
-    return entry->second;
-  }
-
-  Subgraph graph_;
-  std::unordered_map<const Node*, ValueId> ids_;
-  Trace trace_;
+  std::shared_ptr<Scope> scope = std::make_shared<Scope>(Scope::Kind::trace);
+  Leaves inputs;
 };
 
 }  // namespace
 
 Trace trace(const FlatFunction& f, std::span<const Spec> inputs) {
-  const auto scope = std::make_shared<Scope>(Scope::Kind::trace);
-  const std::unique_ptr<Scope, decltype([](Scope* open) { open->close(); })> closer(scope.get());
-  Leaves placeholders;
-  for (const Spec& spec : inputs) placeholders.push_back(make_placeholder(spec, scope));
-  return Extractor(placeholders, f(placeholders), *scope).take();
+  const Tracing tracing(inputs);
+  const auto descends = [&](const Node& node) { return node.op != Op::input && node.scopes.contains(*tracing.scope); };
+  return extract(tracing.inputs, f(tracing.inputs), descends, Plain::constant);
+}
+
+Trace trace_body(const FlatFunction& f, std::span<const Spec> inputs) {
+  const Tracing tracing(inputs);
+  const auto is_new = [start = next_serial()](const Node& node) { return is_made_since(start, node); };
+  return extract(tracing.inputs, f(tracing.inputs), is_new, Plain::capture);
+}
+
+Trace extract_since(std::uint64_t start, const Leaves& outputs) {
+  return extract({}, outputs, [&](const Node& node) { return is_made_since(start, node); }, Plain::constant);
+}
+
+Trace trace_anywhere(decltype(&trace) tracer, const FlatFunction& f, std::vector<Spec> inputs) {
+  try {
+    return tracer(f, inputs);
+  } catch (const DeviceMismatch& mismatch) {
+    if (inputs.empty() || !inputs[0].device.is_cpu()) throw;
+    for (Spec& spec : inputs) spec.device = mismatch.device;
+  }
+  return tracer(f, inputs);
+}
+
+void move_to(Program& body, Device device) {
+  for (Instruction& instruction : body.code) {
+    if (instruction.op != Op::fill) instruction.spec.device = device;
+  }
+}
+
+Device only_device(std::string_view caller, const Program& program) {
+  const Device device = program.device();
+  for (const Instruction& instruction : program.code) {
+    if (instruction.op == Op::fill || instruction.op == Op::custom || instruction.spec.device == device) continue;
+    fail(
+        "{}: a traced function runs on one device, but this one has tensors on {} and on {}. Move them with to_device.",
+        caller, device, instruction.spec.device);
+  }
+  return device;
 }
 
 std::vector<Spec> input_specs(std::string_view caller, std::span<const Tensor> leaves) {
@@ -77,22 +123,24 @@ std::vector<Spec> input_specs(std::string_view caller, std::span<const Tensor> l
   return specs;
 }
 
+Tensor source_value(const Program& program, const Instruction& instruction) {
+  return wrap(instruction.op == Op::fill ? Array::filled(instruction.spec.shape, instruction.attributes.value)
+                                         : program.constants[instruction.attributes.start]);
+}
+
+Tensor replay_one(const Program& program, const Instruction& instruction, const Leaves& operands) {
+  const auto& [op, spec, ids, attributes] = instruction;
+  return operands.empty() ? source_value(program, instruction)
+                          : apply(op, spec.shape, spec.dtype, operands, attributes);
+}
+
 Leaves replay(const Program& program, std::span<const Tensor> inputs) {
-  Leaves values;
-  Leaves operands;
-  for (const auto& [op, spec, operand_ids, attributes] : program.code) {
-    operands.clear();
-    for (const ValueId id : operand_ids) operands.push_back(values[id]);
-    switch (op) {
-      case Op::input: values.push_back(beside(inputs[attributes.start], spec.device)); break;
-      case Op::constant: values.push_back(wrap(program.constants[attributes.start])); break;
-      case Op::fill: values.push_back(wrap(Array::filled(spec.shape, attributes.value))); break;
-      default: values.push_back(apply(op, spec.shape, spec.dtype, operands, attributes));
-    }
-  }
-  Leaves outputs;
-  for (const ValueId id : program.outputs) outputs.push_back(values[id]);
-  return outputs;
+  Leaves placed;
+  for (ValueId id = 0; id < program.input_count; ++id) placed.push_back(beside(inputs[id], program[id].spec.device));
+  return evaluate(program, std::move(placed), std::bind_front(replay_one, std::cref(program)),
+                  [](const Instruction& instruction, const Leaves& operands) {
+                    return apply_compound(instruction.op, instruction.attributes.definition, operands);
+                  });
 }
 
 }  // namespace weft::detail

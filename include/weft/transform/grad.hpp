@@ -1,8 +1,9 @@
 #pragma once
 
-#include <functional>
+// Derivatives of a function in its first argument, which may be any tree. Further arguments are passed on. Integer
+// tensors have no derivative: theirs come back as zeros.
 
-#include "weft/tree/flatten.hpp"
+#include "weft/transform/flat.hpp"
 
 namespace weft {
 
@@ -10,18 +11,28 @@ namespace detail {
 
 class Scope;
 
-/// One call of `grad`: it owns the scope in which the function's operations are recorded.
+/// One call of a derivative transform: it owns the scope in which the function's operations are recorded.
 class Differentiation {
  public:
-  explicit Differentiation(Leaves leaves);
+  /// Without `chosen`, every leaf that can have a derivative becomes a variable.
+  explicit Differentiation(Leaves leaves, const Flags& chosen = {});
   Differentiation(const Differentiation&) = delete;
   Differentiation& operator=(const Differentiation&) = delete;
   ~Differentiation();
 
   /// What the function is called with.
   const Leaves& variables() const { return variables_; }
-  /// Closes the scope, and returns the gradient of `loss` in each variable.
-  Leaves backward(const Tensor& loss);
+  /// From here on, operations are recorded only for the transforms outside this one. Each pass below does it too.
+  void close() const;
+
+  // In these, an undefined derivative is zero.
+  Leaves pull_back(Leaves outputs, const Leaves& cotangents) const;
+  Leaves push_forward(const Leaves& outputs, const Leaves& tangents) const;
+
+  // These take and give what a user does.
+  Leaves gradient(Tensor loss) const;
+  Leaves vjp(const Leaves& outputs, const Leaves& cotangents) const;
+  Leaves jvp(const Leaves& outputs, const Leaves& tangents) const;
 
  private:
   std::shared_ptr<Scope> scope_;
@@ -30,6 +41,12 @@ class Differentiation {
 
 /// `x` without its graph, unless an enclosing transform still needs it.
 Tensor release_graph(const Tensor& x);
+
+template <class T>
+T release_graphs(T tree) {
+  for_each_leaf(tree, [](Tensor& leaf) { leaf = release_graph(leaf); });
+  return tree;
+}
 
 template <class Result>
 const Tensor& loss_of(const Result& result) {
@@ -45,16 +62,17 @@ const Tensor& loss_of(const Result& result) {
 
 }  // namespace detail
 
-/// A function that gives (f's result, gradient). The gradient is in the first argument, which may be any tree, and
-/// has its structure. `f` returns a loss with one element, or a pair or tuple that starts with one.
+/// A function that gives (f's result, gradient). The gradient has the structure of the first argument. `f` returns a
+/// loss with one element, or a pair or tuple that starts with one.
 template <class F = Tensor (*)(const Tensor&)>
 auto value_and_grad(F f) {
   return [f = std::move(f)]<class X, class... Rest>(const X& x, const Rest&... rest) {
-    detail::Differentiation call(detail::flatten(x));
+    const detail::Differentiation call(detail::flatten(x));
     auto result = std::invoke(f, detail::unflatten(x, call.variables()), rest...);
-    X gradient = detail::unflatten(x, call.backward(detail::loss_of(result)));
-    detail::for_each_leaf(result, [](Tensor& leaf) { leaf = detail::release_graph(leaf); });
-    return std::pair{std::move(result), std::move(gradient)};
+    call.close();
+    Tensor loss = detail::loss_of(result);
+    auto value = detail::release_graphs(std::move(result));
+    return std::pair{std::move(value), detail::unflatten(x, call.gradient(std::move(loss)))};
   };
 }
 
@@ -72,6 +90,38 @@ auto grad(F f) {
                         pair.first);
     }
   };
+}
+
+/// Forward mode: (f's result, its derivative in the direction `tangent`). The result may be any tree.
+template <class F = Tensor (*)(const Tensor&), class X, class... Rest>
+auto jvp(F f, const X& x, const std::type_identity_t<X>& tangent, const Rest&... rest) {
+  detail::require_same_paths("jvp", detail::leaf_paths(x), detail::leaf_paths(tangent));
+  const detail::Differentiation call(detail::flatten(x));
+  auto result = std::invoke(f, detail::unflatten(x, call.variables()), rest...);
+  auto derivative = detail::unflatten(result, call.jvp(detail::flatten(result), detail::flatten(tangent)));
+  return std::pair{detail::release_graphs(std::move(result)), std::move(derivative)};
+}
+
+/// Reverse mode: (f's result, a pullback). The pullback takes a cotangent shaped like the result, and gives one shaped
+/// like `x`. It keeps the graph, and may be called any number of times, from any thread.
+template <class F = Tensor (*)(const Tensor&), class X, class... Rest>
+auto vjp(F f, const X& x, const Rest&... rest) {
+  const auto call = std::make_shared<const detail::Differentiation>(detail::flatten(x));
+  auto result = std::invoke(f, detail::unflatten(x, call->variables()), rest...);
+  call->close();
+  auto pullback = [call, like = detail::skeleton(x),
+                   outputs = detail::named_leaves(result)](const decltype(result)& cotangent) {
+    detail::require_same_paths("vjp", outputs.paths, detail::leaf_paths(cotangent));
+    return detail::unflatten(like, call->vjp(outputs.leaves, detail::flatten(cotangent)));
+  };
+  return std::pair{detail::release_graphs(std::move(result)), std::move(pullback)};
+}
+
+/// The Hessian of the loss `f` at `x`, times `v`, at the cost of a few gradients.
+template <class F = Tensor (*)(const Tensor&), class X, class... Rest>
+X hvp(F f, const X& x, const std::type_identity_t<X>& v, const Rest&... rest) {
+  const auto gradient = [&](const X& at) { return value_and_grad(std::cref(f))(at, rest...).second; };
+  return jvp(gradient, x, v).second;
 }
 
 }  // namespace weft

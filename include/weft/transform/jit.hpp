@@ -1,9 +1,8 @@
 #pragma once
 
-#include <functional>
 #include <typeindex>
 
-#include "weft/tree/flatten.hpp"
+#include "weft/transform/flat.hpp"
 
 namespace weft {
 
@@ -21,8 +20,6 @@ struct JitStats {
 
 namespace detail {
 
-struct Program;
-
 /// A function's result: its tensors, and the rest of it to put them back in.
 struct FlatResult {
   Leaves leaves;
@@ -37,9 +34,6 @@ struct FlatCall {
   std::function<FlatResult(const Leaves&)> trace{};
   std::function<std::vector<std::string>()> paths{};
 };
-
-template <class F, class... Args>
-using ResultOf = std::decay_t<std::invoke_result_t<const F&, const Args&...>>;
 
 /// Calls `f` on copies of `args` that hold `leaves`.
 template <class F, class... Args>
@@ -77,7 +71,7 @@ class Jitted {
     call.structures.reserve(sizeof...(Args));
     (detail::flatten<std::decay_t<const Args>>(args, call.leaves, call.structures.emplace_back()), ...);
     const auto trace = [&](const detail::Leaves& leaves) { return detail::call_with_leaves(f_, leaves, args...); };
-    const auto paths = [&] { return detail::leaf_paths(std::tuple<std::decay_t<const Args>...>(args...)); };
+    const auto paths = [&] { return detail::leaf_paths(detail::pack(args...)); };
     call.trace = std::cref(trace);
     call.paths = std::cref(paths);
     const detail::FlatResult result = cache_.call(call);
@@ -97,26 +91,6 @@ class Jitted {
 template <class F = Tensor (*)(const Tensor&)>
 Jitted<F> jit(F f) {
   return Jitted<F>(std::move(f));
-}
-
-/// The operations of a traced function, before any simplification.
-class Program {
- public:
-  /// Traces `f` on placeholders like `leaves`. Users call `make_program`.
-  Program(const std::function<detail::Leaves(const detail::Leaves&)>& f, const detail::Leaves& leaves);
-
-  /// A line per operation.
-  friend std::string to_string(const Program& program);
-  friend std::ostream& operator<<(std::ostream& out, const Program& program);
-
- private:
-  std::shared_ptr<const detail::Program> program_;
-};
-
-template <class F = Tensor (*)(const Tensor&), class... Args>
-Program make_program(F f, const Args&... args) {
-  return {[&](const detail::Leaves& leaves) { return detail::call_with_leaves(f, leaves, args...).leaves; },
-          detail::flatten(std::tuple<std::decay_t<const Args>...>(args...))};
 }
 
 }  // namespace weft

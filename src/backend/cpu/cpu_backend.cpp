@@ -12,37 +12,49 @@ namespace weft::detail::cpu {
 
 namespace {
 
-/// At least `bytes` of memory that all Plans run by this thread share, which keeps it small and in the cache.
-std::byte* workspace(std::int64_t bytes) {
-  thread_local std::shared_ptr<Buffer> memory;
-  if (memory == nullptr || memory->bytes < bytes) {
-    memory = nullptr;
-    memory = allocate_host(std::max<std::int64_t>(bytes, 4096));
+/// Memory that all Plans run by a thread share, which keeps it small and in the cache. A run takes it while it lasts,
+/// since a host function may start another.
+class Workspace {
+ public:
+  explicit Workspace(std::int64_t bytes) : home_(home()), memory_(std::move(home_)) {
+    if (memory_ != nullptr && memory_->bytes >= bytes) return;
+    memory_ = nullptr;
+    memory_ = allocate_host(std::max<std::int64_t>(bytes, 4096));
   }
-  return memory->data;
-}
+  Workspace(const Workspace&) = delete;
+  Workspace& operator=(const Workspace&) = delete;
+  ~Workspace() { home_ = std::move(memory_); }
+
+  std::byte* data() const { return memory_->data; }
+
+ private:
+  static std::shared_ptr<Buffer>& home() {
+    thread_local std::shared_ptr<Buffer> memory;
+    return memory;
+  }
+
+  std::shared_ptr<Buffer>& home_;
+  std::shared_ptr<Buffer> memory_;
+};
 
 class CpuRunner final : public Runner {
  public:
   explicit CpuRunner(const Plan& plan)
-      : constants_(plan.constants),
-        slot_bytes_(round_up((plan.arena_slot() + 2) * std::int64_t{sizeof(std::intptr_t)}, 64)),
+      : list_(plan, vector_kernels()),
+        constants_(plan.constants),
+        slot_bytes_(slot_table_bytes(plan)),
         arena_bytes_(plan.arena_bytes),
         checked_after_(plan.checked_after),
-        flush_denormals_(plan.flush_denormals) {
-    for (const Kernel& kernel : plan.kernels) {
-      kernels_.push_back(std::visit([](const auto& work) { return make_kernel(work, vector_kernels()); }, kernel));
-      scratch_bytes_ = std::max(scratch_bytes_, kernels_.back()->scratch_bytes());
-    }
-  }
+        flush_denormals_(plan.flush_denormals),
+        needs_mode_(plan.flush_denormals || plan.calls_host) {}
 
   Failure run(std::span<const Binding> bindings) const override {
     const int threads = num_threads();
-    std::byte* memory = workspace(slot_bytes_ + arena_bytes_ + threads * scratch_bytes_);
-    std::byte* arena = memory + slot_bytes_;
+    const Workspace workspace(slot_bytes_ + arena_bytes_ + threads * list_.scratch_bytes);
+    std::byte* arena = workspace.data() + slot_bytes_;
     Failure failure;
 
-    auto* slots = reinterpret_cast<std::intptr_t*>(memory) + 1;
+    auto* slots = reinterpret_cast<std::intptr_t*>(workspace.data()) + 1;
     std::intptr_t* next = slots + Origin::kFailure;
     const auto bind = [&](const void* address) { *next++ = reinterpret_cast<std::intptr_t>(address); };
     bind(&failure);
@@ -50,23 +62,25 @@ class CpuRunner final : public Runner {
     for (const Array& constant : constants_) bind(constant.buffer->data);
     bind(arena);
 
-    const FlushDenormals flush(flush_denormals_);
-    const RunMemory run_memory{slots, arena + arena_bytes_, scratch_bytes_, threads};
-    for (std::size_t index = 0; index < kernels_.size(); ++index) {
+    const RunMemory memory{slots, arena + arena_bytes_, list_.scratch_bytes, threads,
+                           needs_mode_ ? FloatMode::current() : 0};
+    std::optional<FloatMode> mode;
+    if (flush_denormals_) mode.emplace(FloatMode::flushing(memory.callers_mode));
+    for (std::size_t index = 0; index < list_.kernels.size(); ++index) {
       if (index == checked_after_ && failure.check >= 0) break;
-      kernels_[index]->run(run_memory);
+      list_.kernels[index]->run(memory);
     }
     return failure;
   }
 
  private:
-  std::vector<std::unique_ptr<CpuKernel>> kernels_;
+  KernelList list_;
   std::vector<Array> constants_;
   std::int64_t slot_bytes_;
   std::int64_t arena_bytes_;
-  std::int64_t scratch_bytes_ = 0;
   std::size_t checked_after_;
   bool flush_denormals_;
+  bool needs_mode_;  // reading it takes as long as a small op
 };
 
 class CpuBackend final : public Backend {

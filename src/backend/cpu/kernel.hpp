@@ -12,7 +12,9 @@ struct RunMemory {
   std::byte* scratch;
   std::int64_t scratch_stride;  // from one task's scratch memory to the next
   int threads;
+  std::uint64_t callers_mode;  // see FloatMode
 
+  bool has_failed() const { return reinterpret_cast<const Failure*>(slots[Origin::kFailure])->check >= 0; }
   TaskMemory for_task(int index) const { return {slots, scratch + index * scratch_stride}; }
   std::byte* address(const Access& access) const {
     return reinterpret_cast<std::byte*>(slots[access.slot] + access.offset);
@@ -30,6 +32,21 @@ class CpuKernel {
 std::unique_ptr<CpuKernel> make_kernel(const Region& region, const VectorKernels& kernels);
 std::unique_ptr<CpuKernel> make_kernel(const Product& product, const VectorKernels& kernels);
 std::unique_ptr<CpuKernel> make_kernel(const Scatter& scatter, const VectorKernels& kernels);
+std::unique_ptr<CpuKernel> make_kernel(const Repeat& repeat, const VectorKernels& kernels);
+std::unique_ptr<CpuKernel> make_kernel(const HostCall& call, const VectorKernels& kernels);
+
+/// A Plan's kernels, ready to run.
+struct KernelList {
+  KernelList(const Plan& plan, const VectorKernels& vector);
+
+  std::vector<std::unique_ptr<CpuKernel>> kernels;
+  std::int64_t scratch_bytes = 0;  // per task
+};
+
+/// The room for the addresses of a Plan's slots, and of the Failure.
+inline std::int64_t slot_table_bytes(const Plan& plan) {
+  return round_up((plan.arena_slot() + 2) * std::int64_t{sizeof(std::intptr_t)}, 64);
+}
 
 /// The longest row that a tile holds whole.
 inline constexpr std::int64_t kMaxRow = 4096;

@@ -96,10 +96,8 @@ struct Job {
 
 void run_task(void* context, std::size_t index) {
   const Job& job = *static_cast<const Job*>(context);
-  const std::uint64_t saved = float_mode();
-  set_float_mode(job.mode);
+  const FloatMode mode(job.mode);
   job.function(job.context, {static_cast<int>(index), job.count});
-  set_float_mode(saved);
 }
 
 /// The pool has as many threads as the caller's limit, since pthreadpool wakes all of them for any job.
@@ -119,13 +117,17 @@ pthreadpool_t pool_for_caller() {
 
 }  // namespace
 
-FlushDenormals::FlushDenormals(bool enable) : saved_(enable ? float_mode() : 0), changed_(enable) {
-  if (changed_) set_float_mode(saved_ | kFlushToZero);
+FloatMode::FloatMode(std::uint64_t mode) : saved_(float_mode()), changed_(mode != saved_) {
+  if (changed_) set_float_mode(mode);
 }
 
-FlushDenormals::~FlushDenormals() {
+FloatMode::~FloatMode() {
   if (changed_) set_float_mode(saved_);
 }
+
+std::uint64_t FloatMode::current() { return float_mode(); }
+
+std::uint64_t FloatMode::flushing(std::uint64_t mode) { return mode | kFlushToZero; }
 
 int task_count(std::int64_t work, int threads) {
   constexpr std::int64_t kWorkPerTask = 1 << 18;  // about 10 microseconds

@@ -4,13 +4,17 @@
 
 namespace weft::detail::cpu {
 
-/// While it lives, subnormal results on this thread become zero, if `enable`. Subnormal inputs still count.
-class FlushDenormals {
+/// Sets this thread's floating-point mode while it lives.
+class FloatMode {
  public:
-  explicit FlushDenormals(bool enable);
-  FlushDenormals(const FlushDenormals&) = delete;
-  FlushDenormals& operator=(const FlushDenormals&) = delete;
-  ~FlushDenormals();
+  explicit FloatMode(std::uint64_t mode);
+  FloatMode(const FloatMode&) = delete;
+  FloatMode& operator=(const FloatMode&) = delete;
+  ~FloatMode();
+
+  static std::uint64_t current();
+  /// `mode`, but with subnormal results becoming zero. Subnormal inputs still count.
+  static std::uint64_t flushing(std::uint64_t mode);
 
  private:
   std::uint64_t saved_;

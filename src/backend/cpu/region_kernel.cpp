@@ -8,8 +8,6 @@
 
 namespace weft::detail::cpu {
 
-namespace {
-
 Region with_two_axes(Region region) {
   const int missing = std::max(2 - region.domain.rank(), 0);
   const Strides none = zero_strides(missing);
@@ -19,6 +17,8 @@ Region with_two_axes(Region region) {
   for (Store& store : region.stores) store.access.strides = splice(store.access.strides, 0, 0, none);
   return region;
 }
+
+namespace {
 
 bool computes(const Step& step) { return step.op != Op::input && step.op != Op::fill; }
 

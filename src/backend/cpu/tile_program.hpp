@@ -74,6 +74,9 @@ struct TileProgram {
   void run(const TaskMemory& memory, const Tile& tile) const;
 };
 
+/// With leading axes of size 1, if it has fewer than two.
+Region with_two_axes(Region region);
+
 /// The domain must have at least two axes. Reduced steps other than reductions need tiles of whole rows.
 TileProgram translate(const Region& region, TileShape tile, const VectorKernels& kernels);
 

@@ -2,6 +2,7 @@
 
 // What CUDA and OpenCL each provide. A Driver has one queue, and everything happens in the order that it was queued.
 
+#include "backend/backend.hpp"
 #include "backend/gpu/launches.hpp"
 
 namespace weft::detail::gpu {

@@ -1,5 +1,6 @@
 #include <unordered_map>
 
+#include "backend/gpu/director.hpp"
 #include "backend/gpu/memory_pool.hpp"
 #include "weft/core/error.hpp"
 
@@ -44,37 +45,36 @@ class GpuBackend final : public Backend {
    public:
     GpuRunner(GpuBackend& backend, const Plan& plan, Effort effort) : backend_(backend), constants_(plan.constants) {
       Driver& driver = *backend.driver_;
-      Launches launches = make_launches(plan, effort, driver.facts().dialect, driver.facts().units);
+      Stages stages = make_stages(plan, effort, driver.facts().dialect, driver.facts().units);
       partials_offset_ = plan.arena_bytes;
-      product_offset_ = partials_offset_ + launches.scratch.partials_bytes;
-      workspace_bytes_ = product_offset_ + launches.scratch.product_bytes;
-      if (plan.kernels.empty()) return;
-      const std::shared_ptr<Module> module = backend.module_for(launches.source, effort);
-      if (!launches.checking.empty()) checking_ = driver.prepare(module, std::move(launches.checking), effort);
-      if (!launches.rest.empty()) rest_ = driver.prepare(module, std::move(launches.rest), effort);
+      product_offset_ = partials_offset_ + stages.scratch.partials_bytes;
+      workspace_bytes_ = product_offset_ + stages.scratch.product_bytes;
+      const std::shared_ptr<Module> module = plan.kernels.empty() ? nullptr : backend.module_for(stages.source, effort);
+      checking_ = Director(driver, module, std::move(stages.checking), effort);
+      rest_ = Director(driver, module, std::move(stages.rest), effort);
     }
 
     Failure run(std::span<const Binding> bindings) const override {
       const std::scoped_lock lock(backend_.running_);
       Driver& driver = *backend_.driver_;
-      std::byte* workspace = backend_.workspace(workspace_bytes_);
-      std::vector<Address>& slots = backend_.slots_;
-      slots.clear();
+      const std::shared_ptr<Buffer> workspace = backend_.workspace(workspace_bytes_);
+      std::vector<Address> slots;
+      slots.reserve(bindings.size() + constants_.size() + 1 + kReportSlot);
       for (const Binding& binding : bindings) slots.push_back(address_of(binding));
       for (const Array& constant : constants_) slots.push_back({constant.buffer->data});
-      slots.insert(slots.end(), {{workspace},
-                                 {workspace, partials_offset_},
-                                 {workspace, product_offset_},
+      slots.insert(slots.end(), {{workspace->data},
+                                 {workspace->data, partials_offset_},
+                                 {workspace->data, product_offset_},
                                  {backend_.flag_->data},
                                  driver.report_address()});
 
       // The rest is queued before the checks' outcome is known, so that the device never waits for the host.
-      if (checking_ != nullptr) {
-        checking_->enqueue(slots);
+      if (!checking_.empty()) {
+        checking_.enqueue(slots);
         driver.request_report();
       }
       try {
-        if (rest_ != nullptr) rest_->enqueue(slots);
+        rest_.enqueue(slots);
       } catch (const Error&) {
         await_checks();
         throw;
@@ -84,7 +84,7 @@ class GpuBackend final : public Backend {
 
    private:
     Failure await_checks() const {
-      if (checking_ == nullptr) return {};
+      if (checking_.empty()) return {};
       const auto [check, value] = backend_.driver_->take_report();
       if (check != 0) backend_.clear_flag();
       return {check - 1, value};
@@ -95,8 +95,8 @@ class GpuBackend final : public Backend {
     std::int64_t partials_offset_ = 0;
     std::int64_t product_offset_ = 0;
     std::int64_t workspace_bytes_ = 0;
-    std::unique_ptr<Sequence> checking_;
-    std::unique_ptr<Sequence> rest_;
+    Director checking_;
+    Director rest_;
   };
 
   /// A single op's source does not depend on its sizes, so there are few, and they are kept.
@@ -108,13 +108,13 @@ class GpuBackend final : public Backend {
     return module;
   }
 
-  /// Plans run one after the other, so they share their temporaries' memory.
-  std::byte* workspace(std::int64_t bytes) {
-    if (workspace_ == nullptr || workspace_->bytes < bytes) {
+  /// Plans run one after the other, so they share their temporaries' memory, unless a host function starts one.
+  std::shared_ptr<Buffer> workspace(std::int64_t bytes) {
+    if (workspace_.use_count() != 1 || workspace_->bytes < bytes) {
       workspace_ = nullptr;
       workspace_ = pool_.allocate(bytes);
     }
-    return workspace_->data;
+    return workspace_;
   }
 
   void clear_flag() {
@@ -129,9 +129,8 @@ class GpuBackend final : public Backend {
   std::mutex building_;
   std::unordered_map<std::string, std::shared_ptr<Module>> single_ops_;
 
-  std::mutex running_;
+  std::recursive_mutex running_;
   std::shared_ptr<Buffer> workspace_;
-  std::vector<Address> slots_;
 };
 
 }  // namespace

@@ -1,10 +1,11 @@
 #pragma once
 
-// A Plan as a straight line of launches. A small kernel costs little more than its launch, so those that do not
+// Kernels as a straight line of launches. A small kernel costs little more than its launch, so those that do not
 // depend on each other share one: each takes a range of its blocks. A step then takes as many launches as its longest
 // chain of dependencies.
 
-#include "backend/backend.hpp"
+#include <unordered_map>
+
 #include "backend/gpu/dialect.hpp"
 #include "backend/gpu/work.hpp"
 
@@ -20,18 +21,27 @@ struct KernelLaunch {
 
 using Launch = std::variant<KernelLaunch, LibraryProduct>;
 
-/// The slots that follow the arena's.
-enum ExtraSlot : std::uint8_t { kPartialsSlot = 1, kProductSlot, kFlagSlot, kReportSlot };
+/// Work that can run at the same time.
+using Level = std::vector<Work>;
 
-struct Launches {
-  /// Every kernel, to be compiled at once after the dialect's prelude.
-  std::string source;
-  /// Up to the last that can fail.
-  std::vector<Launch> checking;
-  std::vector<Launch> rest;
-  Scratch scratch;
+/// Makes launches, and collects the source of their kernels.
+class Packer {
+ public:
+  Packer(const Dialect& dialect, bool literal_sizes, std::int64_t units);
+
+  void add(Level& level, std::vector<Launch>& launches);
+  std::string source() && { return std::move(source_); }
+
+ private:
+  /// The name of a function with this text, which is added to the source unless it is there.
+  const std::string& define(std::string_view qualifier, std::string text);
+  KernelLaunch join(std::span<Routine> routines);
+
+  const Dialect& dialect_;
+  bool literal_sizes_;
+  std::int64_t units_;
+  std::string source_;
+  std::unordered_map<std::string, std::string> names_;
 };
-
-Launches make_launches(const Plan& plan, Effort effort, const Dialect& dialect, std::int64_t units);
 
 }  // namespace weft::detail::gpu

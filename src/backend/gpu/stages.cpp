@@ -1,0 +1,124 @@
+#include "backend/gpu/stages.hpp"
+
+#include <algorithm>
+
+namespace weft::detail::gpu {
+
+namespace {
+
+constexpr std::int64_t kMaxUnrolledLaunches = 8192;
+
+/// The launches at the end of `stages`.
+std::vector<Launch>& open_launches(std::vector<Stage>& stages) {
+  if (stages.empty() || stages.back().work.index() != 0) stages.emplace_back();
+  return std::get<0>(stages.back().work);
+}
+
+void unroll(const Repeat& repeat, int arena, const std::vector<Launch>& body, std::vector<Launch>& launches) {
+  for (std::int64_t step = 0; step < repeat.length; ++step) {
+    const auto move = [&](Location& location) {
+      const Location base =
+          outer_location(repeat, arena, location.slot, repeat.reverse ? repeat.length - 1 - step : step);
+      location = {base.slot, base.offset + location.offset};
+    };
+    for (Launch launch : body) {
+      std::visit(Overloaded{[&](KernelLaunch& kernel) { std::ranges::for_each(kernel.buffers, move); },
+                            [&](LibraryProduct& call) {
+                              for (LibraryMatrix* matrix : {&call.a, &call.b, &call.c}) move(matrix->location);
+                            }},
+                 launch);
+      launches.push_back(std::move(launch));
+    }
+  }
+}
+
+class Stager {
+ public:
+  Stager(Effort effort, const Dialect& dialect, std::int64_t units)
+      : literal_sizes_(effort == Effort::replayed), units_(units), packer_(dialect, literal_sizes_, units) {}
+
+  Stages run(const Plan& plan) {
+    const int guarded = plan.checks.empty() ? 0 : plan.update_count;
+    std::vector<Stage> checking = stages_for(plan, 0, plan.checked_after, guarded);
+    std::vector<Stage> rest = stages_for(plan, plan.checked_after, plan.kernels.size(), guarded);
+    return {std::move(packer_).source(), std::move(checking), std::move(rest), scratch_};
+  }
+
+ private:
+  /// For the kernels [first, last).
+  std::vector<Stage> stages_for(const Plan& plan, std::size_t first, std::size_t last, int guarded_slots) {
+    const int arena = plan.arena_slot();
+    const CodeOptions options{literal_sizes_, units_, guarded_slots, arena + kFlagSlot, arena + kReportSlot};
+    std::vector<Stage> stages;
+    while (first < last) {
+      const Kernel& kernel = plan.kernels[first];
+      if (const auto* repeat = std::get_if<Repeat>(&kernel)) {
+        add_loop(*repeat, arena, stages);
+        ++first;
+      } else if (const auto* call = std::get_if<HostCall>(&kernel)) {
+        stages.push_back({*call});
+        ++first;
+      } else {
+        first = add_straight(plan, first, last, options, open_launches(stages));
+      }
+    }
+    return stages;
+  }
+
+  /// Takes kernels up to the next loop or host call, and returns where it stopped.
+  std::size_t add_straight(const Plan& plan, std::size_t first, std::size_t last, const CodeOptions& options,
+                           std::vector<Launch>& launches) {
+    scratch_.partials_slot = plan.arena_slot() + kPartialsSlot;
+    scratch_.product_slot = plan.arena_slot() + kProductSlot;
+    std::vector<Level> levels;
+    std::vector<std::size_t> ends;  // per kernel from `first` on: the first level that may use its results
+    std::size_t library_end = 0;
+    for (std::size_t index = first; index < last; ++index) {
+      const Kernel& kernel = plan.kernels[index];
+      if (std::holds_alternative<Repeat>(kernel) || std::holds_alternative<HostCall>(kernel)) break;
+      std::vector<Work> parts = work_for(kernel, options, scratch_);
+      const bool is_library = std::holds_alternative<LibraryProduct>(parts[0]);
+      std::size_t level = is_library ? library_end : 0;
+      for (const std::size_t earlier : plan.dependencies[index]) {
+        if (earlier >= first) level = std::max(level, ends[earlier - first]);
+      }
+      levels.resize(std::max(levels.size(), level + parts.size()));
+      for (Work& part : parts) levels[level++].push_back(std::move(part));
+      ends.push_back(level);
+      if (is_library) library_end = level;
+    }
+    for (Level& level : levels) packer_.add(level, launches);
+    return first + ends.size();
+  }
+
+  void add_loop(const Repeat& repeat, int arena, std::vector<Stage>& stages) {
+    std::vector<Stage> body = stages_for(*repeat.body, 0, repeat.body->kernels.size(), 0);
+    const auto* launches = body.size() == 1 ? std::get_if<0>(&body[0].work) : nullptr;
+    if (repeat.limit == Limit::length && launches != nullptr &&
+        repeat.length <= kMaxUnrolledLaunches / std::ssize(*launches)) {
+      unroll(repeat, arena, *launches, open_launches(stages));
+    } else {
+      stages.push_back({LoopStage{repeat, std::move(body)}});
+    }
+  }
+
+  bool literal_sizes_;
+  std::int64_t units_;
+  Packer packer_;
+  Scratch scratch_{};
+};
+
+}  // namespace
+
+Stages make_stages(const Plan& plan, Effort effort, const Dialect& dialect, std::int64_t units) {
+  return Stager(effort, dialect, units).run(plan);
+}
+
+Location outer_location(const Repeat& repeat, int outer_arena, int slot, std::int64_t position) {
+  const int arena = repeat.body->arena_slot();
+  if (slot > arena) return {slot - arena + outer_arena, 0};
+  const auto& [access, step, is_written] = repeat.arguments[slot];
+  return {access.slot, access.offset + position * step};
+}
+
+}  // namespace weft::detail::gpu

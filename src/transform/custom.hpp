@@ -1,0 +1,31 @@
+#pragma once
+
+#include "ops/batching.hpp"
+#include "transform/derivative.hpp"
+
+namespace weft::detail {
+
+/// The definition of a `custom` op, whose operands are, in order:
+///   the arguments, which the rule gives derivatives for;
+///   what else the results depend on, for which asking is an error;
+///   what the rule needs besides;
+///   the results, as the function computed them.
+/// All but the last kind are "given".
+struct CustomRule final : Definition {
+  enum class Kind : std::uint8_t {
+    backward,   // (given, results, cotangents of the results) -> cotangents of the arguments
+    forward,    // (given, results, tangents of the arguments) -> tangents of the results
+    recompute,  // (arguments) -> results
+  };
+
+  Kind kind = Kind::backward;
+  FlatFunction function;
+  std::size_t argument_count = 0;
+  std::size_t dependency_count = 0;  // the first two kinds of operand
+};
+
+Leaves pull_back(const CustomRule& rule, const CompoundCall& call, const Leaves& cotangents, const Flags& wanted);
+Leaves push_forward(const CustomRule& rule, const CompoundCall& call, const Leaves& tangents);
+Leaves apply_batched(const CustomRule& rule, std::vector<Batched> operands, std::int64_t size);
+
+}  // namespace weft::detail

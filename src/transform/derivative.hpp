@@ -1,0 +1,29 @@
+#pragma once
+
+// The two passes over a recorded graph. They compute in ordinary ops, so the scopes that are still open record them.
+// An undefined derivative is zero.
+
+#include "tensor/scope.hpp"
+#include "transform/leaves.hpp"
+
+namespace weft::detail {
+
+struct VariableCotangent {
+  Tensor variable;
+  Tensor cotangent;
+};
+
+/// The variables of `scope` that the cotangents of `outputs` reach. Each node that nothing else holds is freed once the
+/// pass is done with it.
+std::vector<VariableCotangent> reverse_pass(const Scope& scope, Leaves outputs, const Leaves& cotangents);
+
+/// The tangents of `outputs`, given one for each variable of `scope`, by its number.
+Leaves forward_pass(const Scope& scope, const Leaves& outputs, const Leaves& tangents);
+
+/// One application of a compound op, for its derivative rules.
+struct CompoundCall {
+  const Leaves& operands;
+  Leaves results;
+};
+
+}  // namespace weft::detail
