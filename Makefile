@@ -22,7 +22,7 @@ compile = $(configure) && cmake --build --preset $(PRESET) --target $(1)
 virtualenv = (test -x $(1)/bin/pip || python3 -m venv $(1)) && \
              $(1)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $(2)
 
-.PHONY: all demo test test-gpu bench footprint install lint format clean help
+.PHONY: all demo test test-gpu bench accuracy footprint install lint format clean help
 .NOTPARALLEL:
 .SILENT:
 
@@ -48,6 +48,11 @@ bench: ## Time Weft beside PyTorch and JAX. ARGS=--help lists the options
 	($(call compile,src/all weft_bench)) >&2
 	$(call virtualenv,.venv,bench/requirements.txt) >&2
 	.venv/bin/python bench/compare.py --weft $(BUILD)/bench/weft_bench $(ARGS)
+
+accuracy: ## Measure each maths function's error in units of the last place
+	$(call require,$(BUILD_PACKAGES)) >&2
+	($(call compile,weft_accuracy)) >&2
+	$(BUILD)/tests/weft_accuracy
 
 footprint: ## Print the compile time and the size of a program that uses Weft
 	$(call require,$(BUILD_PACKAGES))

@@ -14,4 +14,7 @@ add_executable(weft_tests ${sources})
 target_link_libraries(weft_tests PRIVATE weft_test_support GTest::gtest_main)
 add_test(NAME weft_tests COMMAND weft_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
+add_executable(weft_accuracy accuracy/main.cpp)
+target_link_libraries(weft_accuracy PRIVATE weft_test_support)
+
 add_subdirectory(gpu)

@@ -38,15 +38,26 @@ enum class OpKind : std::uint8_t {
   X(cast, elementwise)                                                                                                \
   X(negative, elementwise)                                                                                            \
   X(abs, elementwise)                                                                                                 \
+  X(floor, elementwise)         /* on floats, as are the next three */                                                \
+  X(ceil, elementwise)                                                                                                \
+  X(round, elementwise)         /* halves go to the even neighbour */                                                 \
+  X(trunc, elementwise)                                                                                               \
   X(sqrt, elementwise)                                                                                                \
   X(exp, elementwise)                                                                                                 \
   X(expm1, elementwise)                                                                                               \
   X(log, elementwise)                                                                                                 \
   X(log1p, elementwise)                                                                                               \
+  X(log2, elementwise)                                                                                                \
+  X(log10, elementwise)                                                                                               \
   X(sin, elementwise)                                                                                                 \
   X(cos, elementwise)                                                                                                 \
+  X(sinh, elementwise)                                                                                                \
+  X(cosh, elementwise)                                                                                                \
   X(tanh, elementwise)                                                                                                \
+  X(asinh, elementwise)                                                                                               \
   X(erf, elementwise)                                                                                                 \
+  X(erfc, elementwise)                                                                                                \
+  X(lgamma, elementwise)                                                                                              \
   X(sigmoid, elementwise)                                                                                             \
   X(softplus, elementwise)                                                                                            \
   X(relu, elementwise)                                                                                                \
@@ -55,7 +66,16 @@ enum class OpKind : std::uint8_t {
   X(multiply, elementwise)                                                                                            \
   X(mul_or_zero, elementwise)                                                                                         \
   X(divide, elementwise)                                                                                              \
+  X(floor_divide, elementwise)  /* an integer divisor of 0 gives 0 */                                                 \
+  X(remainder, elementwise)     /* likewise */                                                                        \
   X(pow, elementwise)                                                                                                 \
+  X(hypot, elementwise)                                                                                               \
+  X(atan2, elementwise)                                                                                               \
+  X(logaddexp, elementwise)                                                                                           \
+  X(xlogy, elementwise)                                                                                               \
+  X(polygamma, elementwise)     /* (x, n): the nth derivative of digamma */                                           \
+  X(copysign, elementwise)                                                                                            \
+  X(nextafter, elementwise)                                                                                           \
   X(maximum, elementwise)                                                                                             \
   X(minimum, elementwise)                                                                                             \
   X(equal, elementwise)                                                                                               \
@@ -65,7 +85,11 @@ enum class OpKind : std::uint8_t {
   X(logical_and, elementwise)                                                                                         \
   X(logical_or, elementwise)                                                                                          \
   X(logical_not, elementwise)                                                                                         \
-  X(shift_right, elementwise)   /* on uint64, by less than 64 */                                                      \
+  X(bitwise_and, elementwise)                                                                                         \
+  X(bitwise_or, elementwise)                                                                                          \
+  X(bitwise_xor, elementwise)                                                                                         \
+  X(shift_left, elementwise)    /* a count out of range shifts every bit out */                                       \
+  X(shift_right, elementwise)   /* likewise */                                                                        \
   X(threefry, elementwise)      /* (key, counter), both uint64: Threefry-2x32 with 20 rounds */                       \
   X(where, elementwise)         /* (bool, a, b) */                                                                    \
   X(require, elementwise)       /* (bool, int64 x): x where true; elsewhere 0, and the run fails. message, start */   \

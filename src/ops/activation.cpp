@@ -38,7 +38,7 @@ Tensor elu(const Tensor& x) { return where(x > 0, x, expm1(x)); }
 
 // The gates reach 0 at -inf, where a plain product would be NaN.
 Tensor silu(const Tensor& x) { return mul_or_zero(x, sigmoid(x)); }
-Tensor gelu(const Tensor& x) { return mul_or_zero(x, (erf(x * (std::numbers::sqrt2 / 2)) + 1) * 0.5); }
+Tensor gelu(const Tensor& x) { return mul_or_zero(x, erfc(x * (-std::numbers::sqrt2 / 2)) * 0.5); }
 
 Tensor gelu_tanh(const Tensor& x) {
   // (1 + tanh(u)) / 2 = sigmoid(2 u), with u = sqrt(2 / pi) (x + 0.044715 x^3).

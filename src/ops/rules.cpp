@@ -11,8 +11,8 @@ namespace {
 const Rule* rule_for(Op op) {
   static const auto kTable = [] {
     std::array<const Rule*, kOps.size()> table{};
-    for (const auto rules :
-         {elementwise_rules(), manipulation_rules(), indexing_rules(), reduction_rules(), matmul_rules()}) {
+    for (const auto rules : {elementwise_rules(), math_rules(), manipulation_rules(), indexing_rules(),
+                             reduction_rules(), matmul_rules()}) {
       for (const Rule& rule : rules) table[static_cast<std::size_t>(rule.op)] = &rule;
     }
     return table;

@@ -39,6 +39,7 @@ constexpr Rule bilinear(Op op, Rule::Transpose transpose) { return {op, {}, tran
 
 // One table per file of ops. An op in none of them has no derivative.
 std::span<const Rule> elementwise_rules();
+std::span<const Rule> math_rules();
 std::span<const Rule> manipulation_rules();
 std::span<const Rule> indexing_rules();
 std::span<const Rule> reduction_rules();

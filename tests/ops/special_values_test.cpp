@@ -107,6 +107,106 @@ TEST(SpecialPoints, SmoothActivationsHaveTrueDerivativesAtZeroAndInTheTails) {
   }
 }
 
+/// `op` of the two columns of its argument.
+Function of_columns(Tensor (*op)(const Operand&, const Operand&)) {
+  return [op](const Tensor& x) { return op(slice(x, 1, 0, 1), slice(x, 1, 1, 2)); };
+}
+
+/// One row of the Hessian of a function of columns.
+Function hessian_row(const Function& f, std::int64_t row) {
+  return derivative([=](const Tensor& x) { return slice(derivative(f)(x), 1, row, row + 1); });
+}
+
+TEST(SpecialPoints, SmoothFunctionsHaveTheirTaylorCoefficientsAtZero) {
+  using Case = std::pair<Tensor (*)(const Tensor&), std::array<double, 3>>;
+  for (const auto& [function, derivatives] :
+       {Case{tan, {1, 0, 2}}, Case{asin, {1, 0, 1}}, Case{acos, {-1, 0, -1}}, Case{atan, {1, 0, -2}},
+        Case{sinh, {1, 0, 1}}, Case{cosh, {0, 1, 0}}, Case{asinh, {1, 0, -1}}, Case{atanh, {1, 0, 2}}}) {
+    for (int order = 1; order <= 3; ++order) expect_maps(derivative(function, order), {0}, {derivatives.at(order - 1)});
+  }
+}
+
+TEST(SpecialPoints, DerivativesVanishInTheTailsWithoutOverflow) {
+  for (Tensor (*function)(const Tensor&) : {+[](const Tensor& x) { return acosh(abs(x)); }, atan, asinh, erfc}) {
+    for (int order = 1; order <= 3; ++order) expect_maps(derivative(function, order), {-1e30, 1e30}, {0, 0});
+  }
+}
+
+TEST(SpecialPoints, XlogxIsZeroAtZeroAtEveryOrder) {
+  constexpr double kLn2 = std::numbers::ln2;
+  expect_maps(xlogx, {0, kNaN, 2, -1}, {0, kNaN, 2 * kLn2, kNaN});
+  expect_maps(derivative(xlogx), {0, 2}, {0, 1 + kLn2});
+  expect_maps(derivative(xlogx, 2), {0, 2}, {0, 0.5});
+  expect_maps(derivative(xlogx, 3), {0, 2}, {0, -0.25});
+  EXPECT_TRUE(holds(value_and_grad(xlogx)(scalar(0.0)).first, {0}));
+}
+
+TEST(SpecialPoints, XlogyHidesOnlyTheLogarithmOfANumber) {
+  const Function f = of_columns(xlogy);
+  for (const double y : {0, 1}) expect_maps(f, {0, y}, {0});
+  for (const double x : {0.0, 1.0, kNaN}) expect_maps(f, {x, kNaN}, {kNaN});
+  expect_maps(f, {kNaN, 1}, {kNaN});
+  expect_maps(f, {2, 3}, {2 * std::log(3.0)});
+}
+
+TEST(SpecialPoints, XlogyHasTrueDerivativesAtZeroAndNoneAtTheOrigin) {
+  const Function f = of_columns(xlogy);
+  expect_maps(derivative(f), {2, 3}, {std::log(3.0), 2.0 / 3});
+  expect_maps(derivative(f), {0, 2}, {std::numbers::ln2, 0});
+  expect_maps(hessian_row(f, 0), {0, 2}, {0, 0.5});
+  expect_maps(hessian_row(f, 1), {0, 2}, {0.5, 0});
+  for (int order = 1; order <= 3; ++order) expect_maps(derivative(f, order), {0, 0}, {0, 0});
+}
+
+TEST(SpecialPoints, LogaddexpIsSmoothAtATieAndFarFromIt) {
+  const Function f = of_columns(logaddexp);
+  expect_maps(derivative(f), {1000, 1000}, {0.5, 0.5});
+  expect_maps(hessian_row(f, 0), {3, 3}, {0.25, -0.25});
+  expect_maps(derivative(f), {-kInfinity, 3}, {0, 1});
+  expect_maps(hessian_row(f, 1), {-kInfinity, 3}, {0, 0});
+  expect_maps(derivative(f), {-kInfinity, -kInfinity}, {0, 0});
+}
+
+TEST(SpecialPoints, LengthAndAngleAreSmoothOnTheAxesAndFlatAtTheOrigin) {
+  expect_maps(hessian_row(of_columns(hypot), 0), {0, 2}, {0.5, 0});
+  expect_maps(derivative(of_columns(hypot)), {3e30, 4e30}, {0.6, 0.8});
+  expect_maps(derivative(of_columns(atan2)), {2, 0}, {0, -0.5});
+  expect_maps(hessian_row(of_columns(atan2), 0), {0, -2}, {0, -0.25});
+  for (int order = 1; order <= 2; ++order) {
+    expect_maps(derivative(of_columns(hypot), order), {0, 0}, {0, 0});
+    expect_maps(derivative(of_columns(atan2), order), {0, 0}, {0, 0});
+  }
+}
+
+TEST(SpecialPoints, LgammaHasDerivativesOfEveryOrder) {
+  // At 1 they are -gamma, and then (-1)^n (n - 1)! zeta(n).
+  constexpr double kPi2 = std::numbers::pi * std::numbers::pi;
+  constexpr double kZeta3 = 1.2020569031595942854;
+  int order = 1;
+  for (const double expected : {-std::numbers::egamma, kPi2 / 6, -2 * kZeta3, kPi2 * kPi2 / 15}) {
+    expect_maps(derivative(lgamma, order++), {1}, {expected});
+  }
+  expect_maps(derivative(lgamma, 2), {-0.5}, {kPi2 / 2 + 4});
+  expect_maps(derivative(lgamma, 3), {-0.5}, {16 - 14 * kZeta3});
+}
+
+TEST(FloatDivision, RoundsDownAsInPython) {
+  const std::vector<double> x{7, -7, 0.5, kInfinity, kNaN};
+  expect_maps([](const Tensor& a) { return floor_divide(a, -2); }, x, {-4, 3, -1, -kInfinity, kNaN});
+  expect_maps([](const Tensor& a) { return a % -2; }, x, {-1, -1, -1.5, kNaN, kNaN});
+  expect_maps([](const Tensor& a) { return a % kInfinity; }, {7, -7}, {7, kInfinity});
+  expect_maps([](const Tensor& a) { return floor_divide(a, 0); }, {7, -7, 0}, {kInfinity, -kInfinity, kNaN});
+  // 0.1 is a little more than a tenth, although the quotient rounds to 10.
+  expect_maps([](const Tensor& a) { return floor_divide(a, 0.1); }, {1}, {9});
+}
+
+TEST(SignBits, TellTheZerosApart) {
+  expect_maps(signbit, {-0.0, 0, -kInfinity}, {1, 0, 1});
+  expect_maps([](const Tensor& x) { return copysign(3, x); }, {-0.0, 0, -kInfinity}, {-3, 3, -3});
+  EXPECT_EQ(nextafter(scalar(1.0F), 2).item<float>(), 1 + 0x1p-23F);
+  EXPECT_EQ(nextafter(scalar(0.0), -1).item<double>(), -0x1p-1074);
+}
+
 TEST(SpecialPoints, EluIsSmoothAndDoesNotOverflow) {
   expect_maps(elu, {-1000, 0, 1000}, {-1, 0, 1000});
   expect_maps(derivative(elu), {-1000, 0, 1000}, {0, 1, 1});

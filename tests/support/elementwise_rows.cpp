@@ -3,6 +3,10 @@
 namespace weft::test::rows {
 namespace {
 
+const OpInput kWithinOne{{kBatch, 4}, {-0.9, 0.9}};
+const OpInput kAboveOne{{kBatch, 4}, {1.1, 4}};
+const OpInput kCounts{{4}, {1, 6, DType::i32}};
+
 Rows arithmetic() {
   return {
       binary("add", add),
@@ -14,6 +18,10 @@ Rows arithmetic() {
       binary("multiply_integers", multiply, kIntegerMatrix, kIntegerRow),
       binary("multiply_mixed", multiply, kMatrix, kIntegerRow),
       binary("divide", divide, kMatrix, kPositiveRow),
+      binary("floor_divide", floor_divide),
+      binary("floor_divide_integers", floor_divide, kIntegerMatrix, kCounts),
+      binary("remainder", remainder),
+      binary("remainder_integers", remainder, kIntegerMatrix, kCounts),
       binary("pow", pow, kPositiveMatrix),
       binary("maximum", maximum),
       binary("minimum", minimum),
@@ -24,15 +32,51 @@ Rows arithmetic() {
       unary("square", square),
       unary("abs", abs),
       unary("sign", sign),
+      unary("positive", positive),
+      unary("reciprocal", reciprocal, kPositiveMatrix),
+      {"clip", [](In in) { return clip(in[0], -in[1], in[1]); }, {kMatrix, kPositiveRow}},
+      unary("clip_above", [](const Tensor& x) { return clip(x, std::nullopt, 0.5); }),
+      unary("floor", floor),
+      unary("ceil", ceil),
+      unary("round", round),
+      unary("trunc", trunc),
+      binary("copysign", copysign),
+      binary("nextafter", nextafter),
+  };
+}
+
+Rows functions() {
+  return {
       unary("sqrt", sqrt, kPositiveMatrix),
+      unary("rsqrt", rsqrt, kPositiveMatrix),
+      binary("hypot", hypot),
       unary("exp", exp),
       unary("expm1", expm1),
       unary("log", log, kPositiveMatrix),
       unary("log1p", log1p, kPositiveMatrix),
+      unary("log2", log2, kPositiveMatrix),
+      unary("log10", log10, kPositiveMatrix),
+      binary("logaddexp", logaddexp),
+      binary("xlogy", xlogy, kMatrix, kPositiveRow),
+      unary("xlogx", xlogx, kPositiveMatrix),
       unary("sin", sin),
       unary("cos", cos),
+      unary("tan", tan, kWithinOne),
+      unary("asin", asin, kWithinOne),
+      unary("acos", acos, kWithinOne),
+      unary("atan", atan),
+      binary("atan2", atan2),
+      unary("sinh", sinh),
+      unary("cosh", cosh),
       unary("tanh", tanh),
+      unary("asinh", asinh),
+      unary("acosh", acosh, kAboveOne),
+      unary("atanh", atanh, kWithinOne),
       unary("erf", erf),
+      unary("erfc", erfc),
+      unary("lgamma", lgamma, kPositiveMatrix),
+      unary("lgamma_negative", lgamma, {{kBatch, 4}, {-2.9, -2.1}}),
+      unary("digamma", digamma, kAboveOne),
       unary("sigmoid", sigmoid),
       unary("softplus", softplus),
   };
@@ -48,9 +92,19 @@ Rows logic() {
       binary("greater_equal", greater_equal, kIntegerMatrix, kIntegerRow),
       of_two("logical_and", logical_and, kMatrixMask, kRowMask),
       of_two("logical_or", logical_or, kMatrixMask, kRowMask),
+      of_two("logical_xor", logical_xor, kMatrixMask, kRowMask),
       unary("logical_not", logical_not, kMatrixMask),
       unary("isnan", [](const Tensor& x) { return isnan(sqrt(x)); }),
       unary("isfinite", [](const Tensor& x) { return isfinite(1 / relu(x)); }),
+      unary("isinf", [](const Tensor& x) { return isinf(1 / relu(x)); }),
+      unary("signbit", [](const Tensor& x) { return signbit(trunc(x)); }),
+      binary("bitwise_and", bitwise_and, kIntegerMatrix, kIntegerRow),
+      binary("bitwise_or", bitwise_or, kIntegerMatrix, kIntegerRow),
+      binary("bitwise_xor", bitwise_xor, kIntegerMatrix, kIntegerRow),
+      unary("bitwise_invert", bitwise_invert, kIntegerMatrix),
+      {"bitwise_masks", [](In in) { return (in[0] & in[1]) ^ (~in[0] | in[1]); }, {kMatrixMask, kRowMask}},
+      binary("bitwise_left_shift", bitwise_left_shift, kIntegerMatrix, kCounts),
+      binary("bitwise_right_shift", bitwise_right_shift, kIntegerMatrix, kCounts),
       {"where", [](In in) { return where(in[0], in[1], in[2]); }, {kMatrixMask, kColumn, kRow}},
       unary("where_number", [](const Tensor& x) { return where(x > 0, x * x, 0.5); }),
   };
@@ -71,6 +125,6 @@ Rows conversions() {
 
 }  // namespace
 
-Rows elementwise_rows() { return joined({arithmetic(), logic(), conversions()}); }
+Rows elementwise_rows() { return joined({arithmetic(), functions(), logic(), conversions()}); }
 
 }  // namespace weft::test::rows

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "backend/cpu/gamma.hpp"
 #include "backend/cpu/scalar_math.hpp"
 #include "compiler/plan.hpp"
 #include "core/fail.hpp"
@@ -54,9 +55,9 @@ LoopFunction dispatch_reduction(Op op, DType dtype, F f) {
 template <std::floating_point T>
 LoopFunction find_map(Op op) {
   switch (op) {
-    case Op::sin: return map<T>([](T x) { return std::sin(x); });
-    case Op::cos: return map<T>([](T x) { return std::cos(x); });
-    case Op::erf: return map<T>([](T x) { return std::erf(x); });
+    case Op::lgamma: return map<T>([](T x) { return static_cast<T>(log_gamma(x)); });
+    case Op::polygamma: return map<T, T>([](T x, T n) { return static_cast<T>(polygamma(x, n)); });
+    case Op::nextafter: return map<T, T>([](T x, T y) { return std::nextafter(x, y); });
     case Op::pow: return map<T, T>([](T x, T y) { return std::pow(x, y); });
     default: return nullptr;
   }
@@ -79,6 +80,11 @@ LoopFunction find_map(Op op) {
     case Op::minimum:
     case Op::logical_and: return map<T, T>([](T x, T y) { return std::min(x, y); });
     case Op::logical_not: return map<T>([](T x) { return x == T{}; });
+    case Op::bitwise_and: return map<T, T>([](T x, T y) { return static_cast<T>(x & y); });
+    case Op::bitwise_or: return map<T, T>([](T x, T y) { return static_cast<T>(x | y); });
+    case Op::bitwise_xor: return map<T, T>([](T x, T y) { return static_cast<T>(x ^ y); });
+    case Op::shift_left: return map<T, T>([](T x, T count) { return shift_left(x, count); });
+    case Op::shift_right: return map<T, T>([](T x, T count) { return shift_right(x, count); });
     case Op::equal: return map<T, T>([](T x, T y) { return x == y; });
     case Op::not_equal: return map<T, T>([](T x, T y) { return x != y; });
     case Op::less: return map<T, T>([](T x, T y) { return x < y; });
@@ -191,8 +197,11 @@ void accumulate(const Loop& loop, const Window* windows, int64_t rows, int64_t c
 LoopFunction scalar_map(Op op, DType dtype) {
   using std::uint64_t;
   if (op == Op::threefry) return map<uint64_t, uint64_t>([](uint64_t key, uint64_t at) { return threefry(key, at); });
-  if (op == Op::shift_right) return map<uint64_t, uint64_t>([](uint64_t x, uint64_t bits) { return x >> bits; });
-  const LoopFunction found = dispatch(dtype, [&]<class T>(T) { return find_map<T>(op); });
+  const LoopFunction found = dispatch(dtype, [&]<class T>(T) {
+    if (op == Op::floor_divide) return map<T, T>([](T x, T y) { return floored_division(x, y).quotient; });
+    if (op == Op::remainder) return map<T, T>([](T x, T y) { return floored_division(x, y).remainder; });
+    return find_map<T>(op);
+  });
   if (found == nullptr) fail("{}: the CPU has no kernel for {}.", name_of(op), dtype);
   return found;
 }

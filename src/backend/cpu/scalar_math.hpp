@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <cmath>
+#include <concepts>
 #include <cstdint>
 #include <type_traits>
 
@@ -43,6 +44,46 @@ T integer_pow(T base, T exponent) {
     base = wrapping_multiply(base, base);
   }
   return result;
+}
+
+template <class T>
+struct Division {
+  T quotient;
+  T remainder;
+};
+
+/// Rounds the quotient down, so the remainder has the sign of `b`.
+template <std::integral T>
+Division<T> floored_division(T a, T b) {
+  if (b == 0) return {};
+  if constexpr (std::is_signed_v<T>) {
+    if (b == -1) return {wrapping_subtract(T{}, a), 0};  // the lowest number would trap
+    if (a % b != 0 && (a < 0) != (b < 0)) return {static_cast<T>(a / b - 1), static_cast<T>(a % b + b)};
+  }
+  return {static_cast<T>(a / b), static_cast<T>(a % b)};
+}
+
+template <std::floating_point T>
+Division<T> floored_division(T a, T b) {
+  const T rest = std::fmod(a, b);
+  const bool overshoots = rest != 0 && (rest < 0) != (b < 0);
+  const T ratio = a / b;
+  const T whole = std::rint((a - rest) / b) - (overshoots ? 1 : 0);
+  return {std::isfinite(ratio) && std::isfinite(b) ? std::copysign(whole, ratio) : ratio,
+          overshoots ? rest + b : std::copysign(rest, b)};
+}
+
+template <class T>
+T shift_left(T x, T count) {
+  const auto bits = static_cast<std::uint64_t>(count);
+  const std::uint64_t shifted = bits < 8 * sizeof(T) ? static_cast<std::uint64_t>(x) << bits : 0;
+  return static_cast<T>(shifted);
+}
+
+template <class T>
+T shift_right(T x, T count) {
+  const auto bits = static_cast<std::uint64_t>(count);
+  return static_cast<T>(bits < 8 * sizeof(T) ? x >> bits : (x < T{} ? -1 : 0));
 }
 
 /// One step of a reduction. NaN wins.

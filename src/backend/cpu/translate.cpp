@@ -219,6 +219,7 @@ class Translator {
     const std::uint64_t sign_bit = std::uint64_t{1} << (8 * size_of(dtype) - 1);
     if (step.op == Op::negative) return link(LinkCode::bit_xor, {in[0], constant_bits(dtype, sign_bit)});
     if (step.op == Op::abs) return link(LinkCode::bit_and, {in[0], constant_bits(dtype, sign_bit - 1)});
+    if (step.op == Op::copysign) return blend(constant_bits(dtype, sign_bit), in[1], in[0]);
     if (step.op == Op::where) return select(step, convert_bool(in[0], dtype), in[1], in[2]);
     if (step.op == Op::multiply && in[0] == in[1]) return link(LinkCode::square, {in[0]});
     if (const std::optional<LinkCode> code = link_for(step.op)) return link(*code, in, step.dtype == DType::boolean);
@@ -226,13 +227,17 @@ class Translator {
     return map(vectorised != nullptr ? vectorised : scalar_map(step.op, dtype), dtype, in);
   }
 
-  /// Selects bit by bit, so that no link needs three operands.
+  /// The bits of `a` where `mask` has ones, and of `b` elsewhere. So no link needs three operands.
+  int blend(int mask, int a, int b) {
+    return link(LinkCode::bit_xor, {link(LinkCode::bit_and, {link(LinkCode::bit_xor, {a, b}), mask}), b});
+  }
+
   int select(const Step& step, int mask, int a, int b) {
     const Step& otherwise = region_.steps[step.operands[2]];
     if (otherwise.op == Op::fill && otherwise.attributes.value == Scalar(0).to(step.dtype)) {
       return link(LinkCode::bit_and, {mask, a});
     }
-    return link(LinkCode::bit_xor, {link(LinkCode::bit_and, {link(LinkCode::bit_xor, {a, b}), mask}), b});
+    return blend(mask, a, b);
   }
 
   // Reductions.

@@ -9,21 +9,33 @@ namespace weft::detail::gpu {
 
 namespace {
 
-// In these patterns {0} to {2} are the operands, {T} is their type, and {U} is an unsigned type in which T wraps.
+// In these patterns {name} is the op's, {0} to {2} are the operands, {T} is their type, and {U} is an unsigned type in
+// which T wraps.
 
 std::string_view float_pattern(Op op) {
   switch (op) {
     case Op::negative: return "-{0}";
     case Op::abs: return "fabs({0})";
-    case Op::sqrt: return "sqrt({0})";
-    case Op::exp: return "exp({0})";
-    case Op::expm1: return "expm1({0})";
-    case Op::log: return "log({0})";
-    case Op::log1p: return "log1p({0})";
-    case Op::sin: return "sin({0})";
-    case Op::cos: return "cos({0})";
-    case Op::tanh: return "tanh({0})";
-    case Op::erf: return "erf({0})";
+    case Op::round: return "rint({0})";
+    case Op::floor:
+    case Op::ceil:
+    case Op::trunc:
+    case Op::sqrt:
+    case Op::exp:
+    case Op::expm1:
+    case Op::log:
+    case Op::log1p:
+    case Op::log2:
+    case Op::log10:
+    case Op::sin:
+    case Op::cos:
+    case Op::sinh:
+    case Op::cosh:
+    case Op::tanh:
+    case Op::asinh:
+    case Op::erf:
+    case Op::erfc:
+    case Op::lgamma: return "{name}({0})";
     case Op::sigmoid: return "({0} < 0 ? exp(-fabs({0})) : ({T})1) / (1 + exp(-fabs({0})))";
     case Op::softplus: return "({0} < 0 ? ({T})0 : {0}) + log1p(exp(-fabs({0})))";
     case Op::add: return "{0} + {1}";
@@ -31,7 +43,16 @@ std::string_view float_pattern(Op op) {
     case Op::multiply: return "{0} * {1}";
     case Op::mul_or_zero: return "{0} == 0 || {1} == 0 ? ({T})0 : {0} * {1}";
     case Op::divide: return "{0} / {1}";
-    case Op::pow: return "pow({0}, {1})";
+    case Op::pow:
+    case Op::hypot:
+    case Op::atan2:
+    case Op::copysign:
+    case Op::nextafter: return "{name}({0}, {1})";
+    case Op::floor_divide:
+    case Op::remainder:
+    case Op::polygamma: return "{name}_{T}({0}, {1})";
+    case Op::logaddexp: return "({0} > {1} ? {0} : {1}) + log1p(exp({0} == {1} ? ({T})0 : -fabs({0} - {1})))";
+    case Op::xlogy: return "{0} == 0 && {1} == {1} ? ({T})0 : {0} * log({1})";
     case Op::maximum: return "{0} > {1} || {0} != {0} ? {0} : {1}";
     case Op::minimum: return "{0} < {1} || {0} != {0} ? {0} : {1}";
     default: return "";
@@ -46,6 +67,9 @@ std::string_view integer_pattern(Op op, DType dtype) {
     case Op::subtract: return "({T})(({U}){0} - ({U}){1})";
     case Op::multiply:
     case Op::mul_or_zero: return "({T})(({U}){0} * ({U}){1})";
+    case Op::floor_divide:
+      return is_signed_integer(dtype) ? "({T})floor_divide_i64({0}, {1})" : "{1} == 0 ? 0 : {0} / {1}";
+    case Op::remainder: return is_signed_integer(dtype) ? "({T})remainder_i64({0}, {1})" : "{1} == 0 ? 0 : {0} % {1}";
     case Op::pow:
       return is_signed_integer(dtype) ? "{1} < 0 && {0} != 1 && {0} != -1 ? ({T})0 : ({T})power((u64){0}, (u64){1})"
                                       : "({T})power({0}, {1})";
@@ -54,7 +78,11 @@ std::string_view integer_pattern(Op op, DType dtype) {
     case Op::minimum:
     case Op::logical_and: return "{0} < {1} ? {0} : {1}";
     case Op::logical_not: return "!{0}";
-    case Op::shift_right: return "{0} >> {1}";
+    case Op::bitwise_and: return "{0} & {1}";
+    case Op::bitwise_or: return "{0} | {1}";
+    case Op::bitwise_xor: return "{0} ^ {1}";
+    case Op::shift_left: return "(u64){1} < 8 * sizeof({T}) ? ({T})(({U}){0} << {1}) : 0";
+    case Op::shift_right: return "(u64){1} < 8 * sizeof({T}) ? {0} >> {1} : {0} < 0 ? -1 : 0";
     case Op::threefry: return "threefry({0}, {1})";
     default: return "";
   }
@@ -103,7 +131,7 @@ std::string expression(Op op, DType operand, DType result, std::span<const std::
   const std::string_view text = pattern(op, operand);
   if (text.empty()) fail("{}: the GPU has no kernel for {}.", name_of(op), operand);
   return fmt::format(fmt::runtime(text), in.front(), in[in.size() / 2], in.back(), fmt::arg("T", type_name(operand)),
-                     fmt::arg("U", size_of(operand) == 8 ? "u64" : "u32"));
+                     fmt::arg("U", size_of(operand) == 8 ? "u64" : "u32"), fmt::arg("name", name_of(op)));
 }
 
 std::string combination(Op reduction, DType dtype, const std::string& a, const std::string& b) {
@@ -114,27 +142,6 @@ std::string combination(Op reduction, DType dtype, const std::string& a, const s
 std::string multiply_add(DType dtype, const std::string& a, const std::string& b, const std::string& c) {
   if (is_floating(dtype)) return fmt::format("fma({}, {}, {})", a, b, c);
   return combination(Op::sum, dtype, expression(Op::multiply, dtype, dtype, std::array{a, b}), c);
-}
-
-std::string_view support_functions() {
-  return R"(
-DEVICE u64 power(u64 base, u64 exponent) {
-  u64 result = 1;
-  for (; exponent != 0; exponent >>= 1, base *= base) result *= (exponent & 1) != 0 ? base : 1;
-  return result;
-}
-#define MIX(bits) x += y; y = (y << bits | y >> (32 - bits)) ^ x;
-DEVICE u64 threefry(u64 key, u64 counter) {
-  const u32 a = (u32)(key >> 32), b = (u32)key, c = a ^ b ^ 0x1BD11BDAU;
-  u32 x = (u32)(counter >> 32) + a, y = (u32)counter + b;
-  MIX(13) MIX(15) MIX(26) MIX(6) x += b; y += c + 1;
-  MIX(17) MIX(29) MIX(16) MIX(24) x += c; y += a + 2;
-  MIX(13) MIX(15) MIX(26) MIX(6) x += a; y += b + 3;
-  MIX(17) MIX(29) MIX(16) MIX(24) x += b; y += c + 4;
-  MIX(13) MIX(15) MIX(26) MIX(6) x += c; y += a + 5;
-  return (u64)x << 32 | y;
-}
-)";
 }
 
 }  // namespace weft::detail::gpu

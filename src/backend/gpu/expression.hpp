@@ -19,7 +19,4 @@ std::string combination(Op reduction, DType dtype, const std::string& a, const s
 /// a * b + c, rounded once.
 std::string multiply_add(DType dtype, const std::string& a, const std::string& b, const std::string& c);
 
-/// The functions that expressions call.
-std::string_view support_functions();
-
 }  // namespace weft::detail::gpu

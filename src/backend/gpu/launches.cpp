@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "backend/gpu/expression.hpp"
+#include "backend/gpu/support.hpp"
 #include "core/fail.hpp"
 
 namespace weft::detail::gpu {

@@ -12,7 +12,7 @@
 
 #include "backend/cpu/vector/chain-inl.hpp"
 #include "backend/cpu/vector/gemm-inl.hpp"
-#include "backend/cpu/vector/math-inl.hpp"
+#include "backend/cpu/vector/maps-inl.hpp"
 #include "backend/cpu/vector/reduce-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();

@@ -108,7 +108,8 @@ struct Math {
     }
   }
 
-  static HWY_INLINE V log(V x) {
+  /// log(x) in the base where log(2) is `two_high + two_low` and log(e) is `scale`.
+  static HWY_INLINE V logarithm(V x, T two_high, T two_low, T scale) {
     // x = 2^n (1 + f), with 1 + f between the square roots of 1/2 and 2.
     const auto is_tiny = hn::Lt(x, constant(Limits::min()));
     const BitVector bits = bits_of(hn::IfThenElse(is_tiny, hn::Mul(x, constant(0x1p54)), x));
@@ -121,12 +122,19 @@ struct Math {
     // log(1 + f) = 2 atanh(s) = f - s (f - tail), with s = f / (2 + f).
     const V s = hn::Div(f, hn::Add(f, constant(2)));
     const V z = hn::Mul(s, s);
-    const V correction = hn::MulAdd(s, hn::Sub(hn::Mul(z, log_series<1>(z)), f), hn::Mul(n, constant(kLn2Low)));
-    const V result = hn::MulAdd(n, constant(kLn2High), hn::Add(f, correction));
+    const V correction = hn::MulAdd(s * constant(scale), z * log_series<1>(z) - f, n * constant(two_low));
+    const V result = hn::MulAdd(n, constant(two_high), hn::MulAdd(f, constant(scale), correction));
 
     const V infinity = constant(Limits::infinity());
     const V not_positive = hn::IfThenElse(hn::Eq(x, constant(0)), hn::Neg(infinity), constant(Limits::quiet_NaN()));
     return hn::IfThenElse(hn::Gt(x, constant(0)), hn::IfThenElse(hn::Eq(x, infinity), x, result), not_positive);
+  }
+
+  static HWY_INLINE V log(V x) { return logarithm(x, kLn2High, kLn2Low, 1); }
+  static HWY_INLINE V log2(V x) { return logarithm(x, 1, 0, std::numbers::log2e_v<T>); }
+  static HWY_INLINE V log10(V x) {
+    return logarithm(x, kSingle ? 0x1.344p-2 : 0x1.34413508p-2, kSingle ? 0x1.3509f79fef312p-18 : 0x1.f79fef311f12bp-34,
+                     std::numbers::log10e_v<T>);
   }
 
   /// The quotient undoes the rounding of 1 + x.
@@ -137,33 +145,42 @@ struct Math {
   }
 
   static HWY_INLINE V softplus(V x) { return hn::Add(at_least(x, 0), log1p(exp(hn::Neg(hn::Abs(x))))); }
+
+  static HWY_INLINE V logaddexp(V a, V b) {
+    const V gap = hn::IfThenZeroElse(a == b, hn::Abs(a - b));  // also between equal infinities
+    return maximum(a, b) + log1p(exp(hn::Neg(gap)));
+  }
+
+  static HWY_INLINE V xlogy(V x, V y) { return hn::IfThenZeroElse(hn::And(x == constant(0), y == y), x * log(y)); }
+
+  /// exp(x) / 2 for a large x, in two factors because exp(x) overflows first.
+  static HWY_INLINE V half_exp(V x) {
+    const V root = exp(x * constant(0.5));
+    return root * constant(0.5) * root;
+  }
+
+  static HWY_INLINE V sinh(V x) {
+    const V magnitude = hn::Abs(x);
+    const V t = moderate_expm1(at_most(magnitude, 40));
+    const V moderate = (t + t / (t + constant(1))) * constant(0.5);
+    return hn::CopySign(hn::IfThenElse(magnitude > constant(40), half_exp(magnitude), moderate), x);
+  }
+
+  static HWY_INLINE V cosh(V x) {
+    const V magnitude = hn::Abs(x);
+    const V e = exp(magnitude);
+    return hn::IfThenElse(magnitude > constant(40), half_exp(magnitude), (e + constant(1) / e) * constant(0.5));
+  }
+
+  /// log(|x| + sqrt(1 + x^2)), which is log(2 |x|) long before the square overflows.
+  static HWY_INLINE V asinh(V x) {
+    const V magnitude = hn::Abs(x);
+    const auto is_huge = magnitude > constant(0x1p60);
+    const V excess = x * x / (constant(1) + hn::Sqrt(hn::MulAdd(x, x, constant(1))));
+    const V doubling = hn::IfThenElseZero(is_huge, constant(std::numbers::ln2_v<T>));
+    return hn::CopySign(log1p(magnitude + hn::IfThenZeroElse(is_huge, excess)) + doubling, x);
+  }
 };
-
-template <class T, Vector<T> (*Function)(Vector<T>)>
-void map_tile(const Loop& loop, const Window* windows, int64_t rows, int64_t columns) {
-  for (int64_t row = 0; row < rows; ++row) {
-    const T* in = windows[loop.in[0]].row<T>(row);
-    T* out = windows[loop.out].row<T>(row);
-    int64_t column = 0;
-    for (; column + kLanes<T> <= columns; column += kLanes<T>) store(Function(load(in + column)), out + column);
-    if (column < columns)
-      store_first(Function(load_first(in + column, columns - column)), out + column, columns - column);
-  }
-}
-
-template <class T>
-LoopFunction find_map(Op op) {
-  switch (op) {
-    case Op::exp: return &map_tile<T, &Math<T>::exp>;
-    case Op::expm1: return &map_tile<T, &Math<T>::expm1>;
-    case Op::log: return &map_tile<T, &Math<T>::log>;
-    case Op::log1p: return &map_tile<T, &Math<T>::log1p>;
-    case Op::tanh: return &map_tile<T, &Math<T>::tanh>;
-    case Op::sigmoid: return &map_tile<T, &Math<T>::sigmoid>;
-    case Op::softplus: return &map_tile<T, &Math<T>::softplus>;
-    default: return nullptr;
-  }
-}
 
 }  // namespace weft::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -1,0 +1,77 @@
+// The functions that run over a tile on their own, outside a chain.
+#if defined(WEFT_MAPS_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef WEFT_MAPS_INL
+#undef WEFT_MAPS_INL
+#else
+#define WEFT_MAPS_INL
+#endif
+
+#include "backend/cpu/vector/erf-inl.hpp"
+#include "backend/cpu/vector/math-inl.hpp"
+#include "backend/cpu/vector/trigonometry-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::detail::cpu::HWY_NAMESPACE {
+
+/// Highway's portable versions of these lose the sign of zero, or round twice.
+template <class T>
+struct Rounding {
+  using V = Vector<T>;
+
+  static HWY_INLINE V round(V x) {
+    const V whole = splat(1 / Math<T>::Limits::epsilon());  // from here on every number is an integer
+    return hn::IfThenElse(hn::Abs(x) < whole, hn::CopySign(hn::Abs(x) + whole - whole, x), x);
+  }
+  static HWY_INLINE V floor(V x) { return round(x) - hn::IfThenElseZero(round(x) > x, splat<T>(1)); }
+  static HWY_INLINE V ceil(V x) { return hn::Neg(floor(hn::Neg(x))); }
+  static HWY_INLINE V trunc(V x) { return hn::CopySign(floor(hn::Abs(x)), x); }
+};
+
+template <class T, auto Function, std::size_t... Operand>
+void map_tile(const Loop& loop, const Window* windows, int64_t rows, int64_t columns) {
+  for (int64_t row = 0; row < rows; ++row) {
+    const std::array in{windows[loop.in[Operand]].template row<T>(row)...};
+    T* out = windows[loop.out].row<T>(row);
+    int64_t column = 0;
+    for (; column + kLanes<T> <= columns; column += kLanes<T>)
+      store(Function(load(in[Operand] + column)...), out + column);
+    if (column < columns)
+      store_first(Function(load_first(in[Operand] + column, columns - column)...), out + column, columns - column);
+  }
+}
+
+template <class T>
+LoopFunction find_map(Op op) {
+  switch (op) {
+    case Op::floor: return &map_tile<T, &Rounding<T>::floor, 0>;
+    case Op::ceil: return &map_tile<T, &Rounding<T>::ceil, 0>;
+    case Op::round: return &map_tile<T, &Rounding<T>::round, 0>;
+    case Op::trunc: return &map_tile<T, &Rounding<T>::trunc, 0>;
+    case Op::exp: return &map_tile<T, &Math<T>::exp, 0>;
+    case Op::expm1: return &map_tile<T, &Math<T>::expm1, 0>;
+    case Op::log: return &map_tile<T, &Math<T>::log, 0>;
+    case Op::log1p: return &map_tile<T, &Math<T>::log1p, 0>;
+    case Op::log2: return &map_tile<T, &Math<T>::log2, 0>;
+    case Op::log10: return &map_tile<T, &Math<T>::log10, 0>;
+    case Op::sigmoid: return &map_tile<T, &Math<T>::sigmoid, 0>;
+    case Op::softplus: return &map_tile<T, &Math<T>::softplus, 0>;
+    case Op::sinh: return &map_tile<T, &Math<T>::sinh, 0>;
+    case Op::cosh: return &map_tile<T, &Math<T>::cosh, 0>;
+    case Op::tanh: return &map_tile<T, &Math<T>::tanh, 0>;
+    case Op::asinh: return &map_tile<T, &Math<T>::asinh, 0>;
+    case Op::sin: return &map_tile<T, &Trigonometry<T>::sin, 0>;
+    case Op::cos: return &map_tile<T, &Trigonometry<T>::cos, 0>;
+    case Op::erf: return &map_tile<T, &ErrorFunction<T>::erf, 0>;
+    case Op::erfc: return &map_tile<T, &ErrorFunction<T>::erfc, 0>;
+    case Op::logaddexp: return &map_tile<T, &Math<T>::logaddexp, 0, 1>;
+    case Op::xlogy: return &map_tile<T, &Math<T>::xlogy, 0, 1>;
+    case Op::atan2: return &map_tile<T, &Trigonometry<T>::atan2, 0, 1>;
+    case Op::hypot: return &map_tile<T, &Trigonometry<T>::hypot, 0, 1>;
+    default: return nullptr;
+  }
+}
+
+}  // namespace weft::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

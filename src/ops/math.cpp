@@ -1,0 +1,124 @@
+// A function is a primitive only if no formula in the others keeps its accuracy, its range and its derivatives.
+
+#include "weft/ops/math.hpp"
+
+#include <limits>
+#include <numbers>
+
+#include "ops/building.hpp"
+#include "ops/operands.hpp"
+#include "ops/rules.hpp"
+#include "weft/ops/creation.hpp"
+#include "weft/ops/elementwise.hpp"
+
+namespace weft {
+
+namespace detail {
+
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+/// A divisor that makes the quotient 0, with all its derivatives, where `singular` holds.
+Tensor infinite_where(const Tensor& singular, const Tensor& x) { return where(singular, kInfinity, x); }
+Tensor infinite_at_zero(const Tensor& x) { return infinite_where(x == 0, x); }
+
+Tensor at_origin(const Call& c) { return c.x == 0 && c.y == 0; }
+
+/// x / (c.x^2 + c.y^2), where the squares may be out of range.
+Tensor over_squared_radius(const Tensor& x, const Call& c) {
+  const Tensor radius = infinite_at_zero(hypot(c.x, c.y));
+  return mul_or_zero(x / radius, 1 / radius);
+}
+
+/// exp(a) / (exp(a) + exp(b)).
+Tensor share_of_exponentials(const Tensor& a, const Tensor& b) {
+  return sigmoid(where(a == b && isinf(a), -kInfinity, a - b));
+}
+
+Tensor erf_slope(const Call& c) { return exp(-square(c.x)) * (2 * std::numbers::inv_sqrtpi); }
+
+// clang-format off
+constexpr std::array kRules{
+    elementwise(Op::sqrt,      [](const Call& c) { return 0.5 / c.out; }),
+    elementwise(Op::exp,       [](const Call& c) { return c.out; }),
+    elementwise(Op::expm1,     [](const Call& c) { return exp(c.x); }),
+    elementwise(Op::log,       [](const Call& c) { return 1 / c.x; }),
+    elementwise(Op::log1p,     [](const Call& c) { return 1 / (1 + c.x); }),
+    elementwise(Op::log2,      [](const Call& c) { return std::numbers::log2e / c.x; }),
+    elementwise(Op::log10,     [](const Call& c) { return std::numbers::log10e / c.x; }),
+    elementwise(Op::sigmoid,   [](const Call& c) { return c.out * (1 - c.out); }),
+    elementwise(Op::softplus,  [](const Call& c) { return sigmoid(c.x); }),
+    elementwise(Op::sin,       [](const Call& c) { return cos(c.x); }),
+    elementwise(Op::cos,       [](const Call& c) { return -sin(c.x); }),
+    elementwise(Op::sinh,      [](const Call& c) { return cosh(c.x); }),
+    elementwise(Op::cosh,      [](const Call& c) { return sinh(c.x); }),
+    elementwise(Op::tanh,      [](const Call& c) { return 1 - square(c.out); }),
+    elementwise(Op::asinh,     [](const Call& c) { return 1 / hypot(c.x, 1); }),
+    elementwise(Op::erf,       erf_slope),
+    elementwise(Op::erfc,      [](const Call& c) { return -erf_slope(c); }),
+    elementwise(Op::lgamma,    [](const Call& c) { return digamma(c.x); }),
+
+    elementwise(Op::polygamma, [](const Call& c) { return floating(Op::polygamma, c.x, c.y + 1); },
+                               [](const Call& c) { return zeros_like(c.out); }),
+    elementwise(Op::hypot,     [](const Call& c) { return c.x / infinite_at_zero(c.out); },
+                               [](const Call& c) { return c.y / infinite_at_zero(c.out); }),
+    elementwise(Op::atan2,     [](const Call& c) { return over_squared_radius(c.y, c); },
+                               [](const Call& c) { return over_squared_radius(-c.x, c); }),
+    elementwise(Op::logaddexp, [](const Call& c) { return share_of_exponentials(c.x, c.y); },
+                               [](const Call& c) { return share_of_exponentials(c.y, c.x); }),
+    elementwise(Op::xlogy,     [](const Call& c) { return log(where(at_origin(c), 1, c.y)); },
+                               [](const Call& c) { return c.x / infinite_where(at_origin(c), c.y); }),
+};
+// clang-format on
+
+/// sqrt(1 - x^2). The factors are exact where it is small.
+Tensor other_leg(const Tensor& x) { return sqrt((1 - x) * (1 + x)); }
+
+}  // namespace
+
+std::span<const Rule> math_rules() { return kRules; }
+
+}  // namespace detail
+
+using detail::as_floating;
+using detail::floating;
+using detail::Op;
+
+Tensor sqrt(const Tensor& x) { return floating(Op::sqrt, x); }
+Tensor rsqrt(const Tensor& x) { return 1 / sqrt(x); }
+Tensor hypot(const Operand& a, const Operand& b) { return floating(Op::hypot, a, b); }
+
+Tensor exp(const Tensor& x) { return floating(Op::exp, x); }
+Tensor expm1(const Tensor& x) { return floating(Op::expm1, x); }
+Tensor log(const Tensor& x) { return floating(Op::log, x); }
+Tensor log1p(const Tensor& x) { return floating(Op::log1p, x); }
+Tensor log2(const Tensor& x) { return floating(Op::log2, x); }
+Tensor log10(const Tensor& x) { return floating(Op::log10, x); }
+Tensor logaddexp(const Operand& a, const Operand& b) { return floating(Op::logaddexp, a, b); }
+Tensor sigmoid(const Tensor& x) { return floating(Op::sigmoid, x); }
+Tensor softplus(const Tensor& x) { return floating(Op::softplus, x); }
+Tensor xlogy(const Operand& x, const Operand& y) { return floating(Op::xlogy, x, y); }
+Tensor xlogx(const Tensor& x) { return xlogy(x, x); }
+
+Tensor sin(const Tensor& x) { return floating(Op::sin, x); }
+Tensor cos(const Tensor& x) { return floating(Op::cos, x); }
+Tensor tan(const Tensor& x) { return sin(x) / cos(x); }
+Tensor asin(const Tensor& x) { return atan2(x, detail::other_leg(as_floating(x))); }
+Tensor acos(const Tensor& x) { return atan2(detail::other_leg(as_floating(x)), x); }
+Tensor atan(const Tensor& x) { return atan2(x, 1); }
+Tensor atan2(const Operand& y, const Operand& x) { return floating(Op::atan2, y, x); }
+
+Tensor sinh(const Tensor& x) { return floating(Op::sinh, x); }
+Tensor cosh(const Tensor& x) { return floating(Op::cosh, x); }
+Tensor tanh(const Tensor& x) { return floating(Op::tanh, x); }
+Tensor asinh(const Tensor& x) { return floating(Op::asinh, x); }
+Tensor acosh(const Tensor& x) { return asinh(sqrt((as_floating(x) - 1) * 0.5)) * 2; }
+Tensor atanh(const Tensor& x) { return (log1p(x) - log1p(-as_floating(x))) * 0.5; }
+
+Tensor erf(const Tensor& x) { return floating(Op::erf, x); }
+Tensor erfc(const Tensor& x) { return floating(Op::erfc, x); }
+Tensor lgamma(const Tensor& x) { return floating(Op::lgamma, x); }
+Tensor digamma(const Tensor& x) { return floating(Op::polygamma, x, 0); }
+
+}  // namespace weft

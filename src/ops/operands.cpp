@@ -1,0 +1,75 @@
+#include "ops/operands.hpp"
+
+#include "core/fail.hpp"
+#include "ops/building.hpp"
+#include "weft/ops/creation.hpp"
+
+namespace weft::detail {
+
+namespace {
+
+/// Bool, integer and float, in rising order.
+int kind_rank(DType dtype) { return is_floating(dtype) ? 2 : static_cast<int>(is_integer(dtype)); }
+
+}  // namespace
+
+DType common_dtype(const Operand& a, const Operand& b) {
+  if (a.tensor() != nullptr && b.tensor() != nullptr) return result_type(a.tensor()->dtype(), b.tensor()->dtype());
+  DType dtype = DType::boolean;
+  for (const Operand* operand : {&a, &b}) {
+    if (operand->tensor() != nullptr) dtype = operand->tensor()->dtype();
+  }
+  for (const Operand* operand : {&a, &b}) {
+    const DType number = operand->number().dtype();
+    if (operand->tensor() == nullptr && kind_rank(number) > kind_rank(dtype))
+      dtype = is_floating(number) ? DType::f32 : DType::i64;
+  }
+  return dtype;
+}
+
+Tensor as_tensor(std::string_view caller, const Operand& operand, DType dtype) {
+  if (operand.tensor() != nullptr) return operand.tensor()->to(dtype);
+  const Scalar number = operand.number();
+  const Scalar converted = number.to(dtype);
+  if (is_integer(dtype) && converted.as<double>() != number.as<double>()) {
+    fail("{}: the number {} does not fit the tensor's dtype, {}. Convert the tensor with Tensor::to.", caller,
+         number.as<double>(), dtype);
+  }
+  return scalar(converted);
+}
+
+void refuse_bool(std::string_view caller, DType dtype) {
+  if (dtype == DType::boolean)
+    fail("{}: bool is not a number. Convert it with Tensor::to, or use the logical ops.", caller);
+}
+
+void require_bool(std::string_view caller, const Tensor& x) {
+  if (x.dtype() != DType::boolean)
+    fail("{}: needs a bool tensor, but got {}. Compare it, as in x != 0.", caller, x.spec());
+}
+
+Tensor binary(Op op, const Operand& a, const Operand& b, DType operands, DType result) {
+  const std::array inputs{as_tensor(name_of(op), a, operands), as_tensor(name_of(op), b, operands)};
+  return apply(op, broadcast_shapes(name_of(op), inputs[0].shape(), inputs[1].shape()), result, inputs);
+}
+
+Tensor arithmetic(Op op, const Tensor& x) {
+  refuse_bool(name_of(op), x.dtype());
+  return apply(op, x.shape(), x.dtype(), {x});
+}
+
+Tensor arithmetic(Op op, const Operand& a, const Operand& b) {
+  const DType dtype = common_dtype(a, b);
+  refuse_bool(name_of(op), dtype);
+  return binary(op, a, b, dtype, dtype);
+}
+
+Tensor floating(Op op, const Tensor& x) { return arithmetic(op, as_floating(x)); }
+
+Tensor floating(Op op, const Operand& a, const Operand& b) {
+  const DType common = common_dtype(a, b);
+  const DType dtype = is_floating(common) ? common : DType::f32;
+  return binary(op, a, b, dtype, dtype);
+}
+
+}  // namespace weft::detail
