@@ -1,7 +1,9 @@
 #include "weft/ops/indexing.hpp"
 
+#include <bit>
+
 #include "core/fail.hpp"
-#include "ops/building.hpp"
+#include "ops/axes.hpp"
 #include "ops/rules.hpp"
 #include "weft/ops/creation.hpp"
 #include "weft/ops/elementwise.hpp"
@@ -24,11 +26,98 @@ constexpr std::array kRules{
 };
 // clang-format on
 
-Tensor checked_indices(std::string_view caller, const Tensor& indices, std::int64_t size, const char* message) {
-  if (!is_integer(indices.dtype())) fail("{}: the indices must be integers, but are {}.", caller, indices.spec());
-  if (size == 0 && indices.size() > 0) fail("{}: every index is out of range for an axis of size 0.", caller);
-  return require_in_range(indices.to(DType::i64), is_signed_integer(indices.dtype()) ? -size : 0, size, message);
-}
+/// An op's name, and its message for a bad index. Plans keep a pointer to that, so it must be a literal.
+struct Caller {
+  std::string_view name;
+  const char* out_of_range;
+};
+#define WEFT_CALLER(name) detail::Caller{name, name ": the index {0} is out of range for an axis of size {1}."}
+
+/// Some elements of a tensor, picked along one axis.
+class Selection {
+ public:
+  /// The same positions in every line along the axis.
+  static Selection of_slices(Caller caller, const Tensor& x, const Tensor& indices, std::int64_t axis) {
+    const int resolved = resolve_axis(caller.name, axis, x.shape());
+    const Shape line = reduced_shape(with_size(x.shape(), resolved, indices.size()), ~axis_bit(resolved));
+    return {caller, x, reshape(indices, line), resolved, splice(x.shape(), resolved, 1, indices.shape())};
+  }
+
+  /// Positions of its own for each line.
+  static Selection of_elements(Caller caller, const Tensor& x, const Tensor& indices, std::int64_t axis) {
+    const int resolved = resolve_axis(caller.name, axis, x.shape());
+    if (indices.rank() != x.rank()) {
+      fail("{}: the indices have shape {}, but need as many axes as {}.", caller.name, indices.shape(), x.shape());
+    }
+    const Shape picked = broadcast_shapes(caller.name, with_size(x.shape(), resolved, 1), indices.shape());
+    return {caller, broadcast_to(x, with_size(picked, resolved, x.shape()[resolved])), indices, resolved, picked};
+  }
+
+  Tensor read() const { return reshape(gather(x_, indices_), picked_); }
+
+  Tensor add(const Operand& updates) const {
+    const Tensor values = aligned(updates);
+    if (values.dtype() == DType::boolean) fail("{}: bool is not a number. Convert it with Tensor::to.", caller_);
+    return x_ + totals(values);
+  }
+
+  Tensor overwrite(const Operand& updates) const {
+    const Tensor values = aligned(updates);
+    if (indices_.size() == 0) return x_.to(values.dtype());
+    const Tensor writer = last_writers();
+    return where(writer >= 0, gather(values, maximum(writer, 0)), x_);
+  }
+
+ private:
+  Selection(Caller caller, Tensor x, const Tensor& indices, int axis, const Shape& picked)
+      : caller_(caller.name), x_(std::move(x)), axis_(axis), picked_(picked) {
+    const std::int64_t size = x_.shape()[axis];
+    check_shape(caller_, picked);
+    if (!is_integer(indices.dtype())) fail("{}: the indices must be integers, but are {}.", caller_, indices.dtype());
+    if (size == 0 && indices.size() > 0) fail("{}: every index is out of range for an axis of size 0.", caller_);
+    const std::int64_t lowest = is_signed_integer(indices.dtype()) ? -size : 0;
+    indices_ = require_in_range(indices.to(DType::i64), lowest, size, caller.out_of_range);
+  }
+
+  Tensor gather(const Tensor& source, const Tensor& positions) const {
+    const Shape shape = with_size(source.shape(), axis_, positions.shape()[axis_]);
+    return apply(Op::gather, shape, source.dtype(), {source, broadcast_to(positions, shape)}, {.axis = axis_});
+  }
+
+  /// For each position on the axis, the sum of the `values` whose index it is.
+  Tensor totals(const Tensor& values) const {
+    return apply(Op::scatter_add, with_size(values.shape(), axis_, x_.shape()[axis_]), values.dtype(),
+                 {beside(values, x_.device()), broadcast_to(indices_, values.shape())}, {.axis = axis_});
+  }
+
+  /// One value per picked element, with the rank of `x` and the dtype of the result.
+  Tensor aligned(const Operand& updates) const {
+    const Tensor values = updates.tensor() != nullptr
+                              ? updates.tensor()->to(result_type(x_.dtype(), updates.tensor()->dtype()))
+                              : where(scalar(true), updates, zeros({}, x_.dtype()));
+    if (broadcast_shapes(caller_, values.shape(), picked_) != picked_) {
+      fail("{}: the updates have shape {}, but the indices pick the shape {}.", caller_, values.shape(), picked_);
+    }
+    return reshape(broadcast_to(values, picked_), with_size(x_.shape(), axis_, indices_.shape()[axis_]));
+  }
+
+  /// For each position on the axis, the last place in the indices that names it, or -1. All are bisected at once.
+  Tensor last_writers() const {
+    const Tensor place = positions_on(indices_, axis_);
+    Tensor last = full(with_size(indices_.shape(), axis_, x_.shape()[axis_]), -1);
+    for (std::uint64_t step = std::bit_floor<std::uint64_t>(place.size()); step > 0; step /= 2) {
+      const Tensor is_later = place >= gather(last, indices_) + step;
+      last = where(totals(is_later.to(DType::i64)) > 0, last + step, last);
+    }
+    return last;
+  }
+
+  std::string_view caller_;
+  Tensor x_;
+  Tensor indices_;  // in range, with the rank of `x_`; off the axis they broadcast to it
+  int axis_;
+  Shape picked_;  // as the user sees it
+};
 
 }  // namespace
 
@@ -42,33 +131,38 @@ Tensor require_in_range(const Tensor& values, std::int64_t low, std::int64_t hig
 
 }  // namespace detail
 
-using detail::Op;
+using detail::Selection;
 
 Tensor take(const Tensor& x, const Tensor& indices, std::int64_t axis) {
-  const int resolved = detail::resolve_axis("take", axis, x.shape());
-  const Tensor checked = detail::checked_indices("take", indices, x.shape()[resolved],
-                                                 "take: the index {0} is out of range for an axis of size {1}.");
-  const Shape shape = detail::with_size(x.shape(), resolved, indices.size());
-  const Tensor spread =
-      broadcast_to(reshape(checked, detail::reduced_shape(shape, ~detail::axis_bit(resolved))), shape);
-  const Tensor taken = detail::apply(Op::gather, shape, x.dtype(), {x, spread}, {.axis = resolved});
-  return reshape(taken, detail::splice(x.shape(), resolved, 1, indices.shape()));
+  return Selection::of_slices(WEFT_CALLER("take"), x, indices, axis).read();
 }
 
 Tensor take_along_axis(const Tensor& x, const Tensor& indices, std::int64_t axis) {
-  const int resolved = detail::resolve_axis("take_along_axis", axis, x.shape());
-  if (indices.rank() != x.rank()) {
-    detail::fail("take_along_axis: the indices have shape {}, but need as many axes as {}.", indices.shape(),
-                 x.shape());
-  }
-  const std::int64_t size = x.shape()[resolved];
-  const Shape shape =
-      detail::broadcast_shapes("take_along_axis", detail::with_size(x.shape(), resolved, 1), indices.shape());
-  const Tensor checked = detail::checked_indices(
-      "take_along_axis", indices, size, "take_along_axis: the index {0} is out of range for an axis of size {1}.");
-  return detail::apply(Op::gather, shape, x.dtype(),
-                       {broadcast_to(x, detail::with_size(shape, resolved, size)), broadcast_to(checked, shape)},
-                       {.axis = resolved});
+  return Selection::of_elements(WEFT_CALLER("take_along_axis"), x, indices, axis).read();
+}
+
+Tensor put(const Tensor& x, const Tensor& indices, const Operand& updates, std::int64_t axis) {
+  return Selection::of_slices(WEFT_CALLER("put"), x, indices, axis).overwrite(updates);
+}
+
+Tensor put_along_axis(const Tensor& x, const Tensor& indices, const Operand& updates, std::int64_t axis) {
+  return Selection::of_elements(WEFT_CALLER("put_along_axis"), x, indices, axis).overwrite(updates);
+}
+
+Tensor scatter_add(const Tensor& x, const Tensor& indices, const Operand& updates, std::int64_t axis) {
+  return Selection::of_slices(WEFT_CALLER("scatter_add"), x, indices, axis).add(updates);
+}
+
+Tensor scatter_add_along_axis(const Tensor& x, const Tensor& indices, const Operand& updates, std::int64_t axis) {
+  return Selection::of_elements(WEFT_CALLER("scatter_add_along_axis"), x, indices, axis).add(updates);
+}
+
+Tensor one_hot(const Tensor& labels, std::int64_t classes, DType dtype) {
+  if (!is_integer(labels.dtype())) detail::fail("one_hot: the labels must be integers, but are {}.", labels.spec());
+  detail::check_shape("one_hot", detail::splice(labels.shape(), labels.rank(), 0, {classes}));
+  const Tensor checked = detail::require_in_range(labels.to(DType::i64), 0, classes,
+                                                  "one_hot: the label {0} is out of range for {1} classes.");
+  return (expand_dims(checked, -1) == detail::iota({classes}, DType::i64, labels)).to(dtype);
 }
 
 }  // namespace weft

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/fail.hpp"
+#include "ops/axes.hpp"
 #include "ops/rules.hpp"
 
 namespace weft {
@@ -44,8 +45,8 @@ constexpr std::array kRules{
 };
 // clang-format on
 
-void require_place_for_axis(std::string_view caller, const Tensor& x, std::int64_t axis) {
-  if (axis < -x.rank() - 1 || axis > x.rank()) {
+void require_place_for_axis(std::string_view caller, const Tensor& x, std::int64_t axis, std::int64_t new_axes = 1) {
+  if (axis < -x.rank() - new_axes || axis >= x.rank() + new_axes) {
     fail("{}: the shape {} has no place for an axis {}.", caller, x.shape(), axis);
   }
 }
@@ -83,6 +84,11 @@ Tensor transpose(const Tensor& x) {
   return permute_dims(x, order);
 }
 
+Tensor matrix_transpose(const Tensor& x) {
+  if (x.rank() < 2) fail("matrix_transpose: the shape {} needs at least two axes.", x.shape());
+  return transpose(x);
+}
+
 Tensor permute_dims(const Tensor& x, const Axes& order) {
   if (detail::resolve_axes("permute_dims", order, x.shape()) != detail::all_axes(x.rank())) {
     fail("permute_dims: the order has {} axes, but must name all of those in the shape {}.", order.size(), x.shape());
@@ -97,6 +103,33 @@ Tensor permute_dims(const Tensor& x, const Axes& order) {
   return apply(Op::transpose, shape, x.dtype(), {x}, attributes);
 }
 
+Tensor moveaxis(const Tensor& x, const Axes& source, const Axes& destination) {
+  if (source.size() != destination.size()) {
+    fail("moveaxis: there are {} axes to move but {} places to move them to.", source.size(), destination.size());
+  }
+  const detail::AxisMask moved = detail::resolve_axes("moveaxis", source, x.shape());
+  const detail::AxisMask taken = detail::resolve_axes("moveaxis", destination, x.shape());
+  const std::vector<int> others = detail::axes_in(detail::all_axes(x.rank()) & ~moved);
+  std::vector<std::int64_t> order(x.rank());
+  for (int place = 0, next = 0; place < x.rank(); ++place) {
+    if (!detail::has_axis(taken, place)) order[place] = others[next++];
+  }
+  for (std::size_t i = 0; i < source.size(); ++i) {
+    order[detail::resolve_axis("moveaxis", destination.begin()[i], x.shape())] = source.begin()[i];
+  }
+  return permute_dims(x, order);
+}
+
+Tensor flip(const Tensor& x) { return flip(x, detail::every_axis(x)); }
+
+Tensor flip(const Tensor& x, const Axes& axes) {
+  Tensor flipped = x;
+  for (const int axis : detail::axes_in(detail::resolve_axes("flip", axes, x.shape()))) {
+    flipped = slice(flipped, axis, -1, -x.shape()[axis] - 1, -1);
+  }
+  return flipped;
+}
+
 Tensor broadcast_to(const Tensor& x, const Shape& shape) {
   if (x.shape() == shape) return x;
   detail::check_shape("broadcast_to", shape);
@@ -106,9 +139,34 @@ Tensor broadcast_to(const Tensor& x, const Shape& shape) {
   return apply(Op::broadcast, shape, x.dtype(), {x});
 }
 
-Tensor expand_dims(const Tensor& x, std::int64_t axis) {
-  require_place_for_axis("expand_dims", x, axis);
-  return reshape(x, detail::splice(x.shape(), static_cast<int>(axis < 0 ? axis + x.rank() + 1 : axis), 0, {1}));
+Shape broadcast_shapes(const std::vector<Shape>& shapes) {
+  Shape common;
+  for (const Shape& shape : shapes) {
+    detail::check_shape("broadcast_shapes", shape);
+    common = detail::broadcast_shapes("broadcast_shapes", common, shape);
+  }
+  return common;
+}
+
+std::vector<Tensor> broadcast_arrays(const std::vector<Tensor>& arrays) {
+  Shape common;
+  for (const Tensor& x : arrays) common = detail::broadcast_shapes("broadcast_arrays", common, x.shape());
+  std::vector<Tensor> results = arrays;
+  for (Tensor& x : results) x = broadcast_to(x, common);
+  return results;
+}
+
+Tensor expand_dims(const Tensor& x, const Axes& axes) {
+  Shape shape = x.shape();
+  for (const std::int64_t axis : axes) {
+    require_place_for_axis("expand_dims", x, axis, std::ssize(axes));
+    shape.push_back(1);
+  }
+  const detail::AxisMask inserted = detail::resolve_axes("expand_dims", axes, shape);
+  for (int axis = 0, next = 0; axis < shape.rank(); ++axis) {
+    shape[axis] = detail::has_axis(inserted, axis) ? 1 : x.shape()[next++];
+  }
+  return reshape(x, shape);
 }
 
 Tensor squeeze(const Tensor& x, const Axes& axes) {
@@ -134,6 +192,18 @@ Tensor slice(const Tensor& x, std::int64_t axis, std::int64_t start, std::int64_
   const std::int64_t count = distance > 0 ? detail::ceil_div(distance, std::abs(step)) : 0;
   return apply(Op::slice, detail::with_size(x.shape(), resolved, count), x.dtype(), {x},
                {.axis = resolved, .start = count > 0 ? start : 0, .step = count > 1 ? step : 1});
+}
+
+std::vector<Tensor> meshgrid(const std::vector<Tensor>& coordinates, MeshgridOptions options) {
+  const int rank = static_cast<int>(coordinates.size());
+  const bool swaps = options.indexing == Indexing::xy && rank > 1;
+  std::vector<Tensor> lines = coordinates;
+  for (int i = 0; i < rank; ++i) {
+    if (lines[i].rank() != 1)
+      fail("meshgrid: the coordinates must have one axis, but have shape {}.", lines[i].shape());
+    lines[i] = reshape(lines[i], detail::with_size(std::vector(rank, 1), swaps && i < 2 ? 1 - i : i, lines[i].size()));
+  }
+  return broadcast_arrays(lines);
 }
 
 Tensor concat(const std::vector<Tensor>& parts, std::int64_t axis) {

@@ -1,8 +1,11 @@
 #include "weft/ops/matmul.hpp"
 
 #include "core/fail.hpp"
+#include "ops/axes.hpp"
 #include "ops/rules.hpp"
+#include "weft/ops/elementwise.hpp"
 #include "weft/ops/manipulation.hpp"
+#include "weft/ops/reduction.hpp"
 
 namespace weft {
 
@@ -16,6 +19,19 @@ constexpr std::array kRules{
                return input == 0 ? matmul(dy, transpose(c.y)) : matmul(transpose(c.x), dy);
              }),
 };
+
+DType product_dtype(std::string_view caller, const Tensor& a, const Tensor& b) {
+  const DType dtype = result_type(a.dtype(), b.dtype());
+  if (dtype == DType::boolean) fail("{}: bool is not a number. Convert it with Tensor::to.", caller);
+  return dtype;
+}
+
+/// `x` as a matrix with one column for each position on `axes`, which are taken in the order given.
+Tensor with_columns(const Tensor& x, const Axes& axes) {
+  const AxisMask mask = resolve_axes("tensordot", axes, x.shape());
+  const AxisMask last = all_axes(x.rank()) & ~all_axes(x.rank() - static_cast<int>(axes.size()));
+  return reshape(moveaxis(x, axes, axes_in(last)), {extent(x.shape(), ~mask), extent(x.shape(), mask)});
+}
 
 Shape batch_of(const Tensor& x) { return splice(x.shape(), x.rank() - 2, 2, {}); }
 
@@ -50,13 +66,47 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
     detail::fail("matmul: the shapes {} and {} do not fit: the first has {} columns, but the second has {} rows.",
                  a.shape(), b.shape(), a.shape().back(), b_rows);
   }
-  const DType dtype = result_type(a.dtype(), b.dtype());
-  if (dtype == DType::boolean) detail::fail("matmul: bool is not a number. Convert it with Tensor::to.");
-
+  const DType dtype = detail::product_dtype("matmul", a, b);
   Tensor product = detail::matrix_product(a.rank() == 1 ? expand_dims(a.to(dtype), 0) : a.to(dtype),
                                           b.rank() == 1 ? expand_dims(b.to(dtype), 1) : b.to(dtype));
   if (a.rank() == 1) product = squeeze(product, -2);
   return b.rank() == 1 ? squeeze(product, -1) : product;
+}
+
+Tensor vecdot(const Tensor& a, const Tensor& b, std::int64_t axis) {
+  const Shape shape = detail::broadcast_shapes("vecdot", a.shape(), b.shape());
+  const int from_end = detail::resolve_axis("vecdot", axis, shape) - shape.rank();
+  if (std::min(a.rank(), b.rank()) < -from_end || a.shape()[from_end] != b.shape()[from_end]) {
+    detail::fail("vecdot: the shapes {} and {} must have the same size on axis {}.", a.shape(), b.shape(), axis);
+  }
+  const DType dtype = detail::product_dtype("vecdot", a, b);
+  return sum(a * b, from_end).to(dtype);
+}
+
+Tensor tensordot(const Tensor& a, const Tensor& b, int count) {
+  if (count < 0 || count > std::min(a.rank(), b.rank())) {
+    detail::fail("tensordot: cannot sum over {} axes of the shapes {} and {}.", count, a.shape(), b.shape());
+  }
+  const detail::AxisMask first = detail::all_axes(count);
+  return tensordot(a, b, detail::axes_in(first << (a.rank() - count)), detail::axes_in(first));
+}
+
+Tensor tensordot(const Tensor& a, const Tensor& b, const Axes& a_axes, const Axes& b_axes) {
+  const Shape rows = detail::without_axes(a.shape(), detail::resolve_axes("tensordot", a_axes, a.shape()));
+  const Shape columns = detail::without_axes(b.shape(), detail::resolve_axes("tensordot", b_axes, b.shape()));
+  const auto sizes = [](const Tensor& x, const Axes& axes) {
+    Shape picked;
+    for (const std::int64_t axis : axes) picked.push_back(x.shape()[axis]);
+    return picked;
+  };
+  if (sizes(a, a_axes) != sizes(b, b_axes)) {
+    detail::fail("tensordot: the summed axes must have equal sizes, but have {} in the shape {} and {} in {}.",
+                 sizes(a, a_axes), a.shape(), sizes(b, b_axes), b.shape());
+  }
+  const DType dtype = detail::product_dtype("tensordot", a, b);
+  const Tensor product =
+      matmul(detail::with_columns(a.to(dtype), a_axes), transpose(detail::with_columns(b.to(dtype), b_axes)));
+  return reshape(product, detail::splice(columns, 0, 0, rows));
 }
 
 }  // namespace weft

@@ -5,8 +5,10 @@
 
 #include "core/fail.hpp"
 #include "ops/building.hpp"
+#include "ops/normal_quantile.hpp"
 #include "weft/ops/creation.hpp"
 #include "weft/ops/elementwise.hpp"
+#include "weft/ops/reduction.hpp"
 
 namespace weft::random {
 
@@ -37,13 +39,25 @@ Tensor draw(std::string_view caller, const Tensor& key, const Shape& shape, std:
   return hash(key, first_counter == 0 ? positions : positions + first_counter);
 }
 
+Tensor high_bits(const Tensor& words, int count) {
+  return detail::apply(Op::shift_right, words.shape(), DType::u64, {words, full({}, 64 - count, DType::u64)});
+}
+
+/// The upper 64 bits of the product, by long multiplication in halves.
+Tensor multiply_high(const Tensor& a, std::uint64_t b) {
+  constexpr std::uint64_t kHalf = std::uint64_t{1} << 32;
+  const auto high = [](const Tensor& words) { return high_bits(words, 32); };
+  const auto low = [&](const Tensor& words) { return words - high(words) * kHalf; };
+  const Tensor middle = high(a) * (b % kHalf) + high(low(a) * (b % kHalf));
+  if (b < kHalf) return high(middle);
+  return high(a) * (b / kHalf) + high(middle) + high(low(a) * (b / kHalf) + low(middle));
+}
+
 /// As many of the high bits as `dtype` holds exactly, as a fraction.
 Tensor to_unit_interval(std::string_view caller, const Tensor& bits, DType dtype) {
   if (!is_floating(dtype)) fail("{}: the dtype must be floating, but is {}.", caller, dtype);
   const int digits = dtype == DType::f32 ? 24 : 53;
-  const Tensor high =
-      detail::apply(Op::shift_right, bits.shape(), DType::u64, {bits, full({}, 64 - digits, DType::u64)});
-  return high.to(dtype) * std::ldexp(1.0, -digits);
+  return high_bits(bits, digits).to(dtype) * std::ldexp(1.0, -digits);
 }
 
 }  // namespace
@@ -74,6 +88,77 @@ Tensor normal(const Tensor& key, const Shape& shape, DType dtype) {
   };
   const Tensor radius = sqrt(log(1 - fraction(0)) * -2);
   return radius * cos(fraction(kSecondCounters) * (2 * std::numbers::pi));
+}
+
+Tensor truncated_normal(const Tensor& key, double lower, double upper, const Shape& shape, DType dtype) {
+  constexpr std::string_view kCaller = "random::truncated_normal";
+  constexpr double kFarthest = 35;  // beyond it, float64 runs out of small probabilities
+  if (!is_floating(dtype)) fail("{}: the dtype must be floating, but is {}.", kCaller, dtype);
+  if (!(lower < upper) || lower > kFarthest || upper < -kFarthest) {
+    fail("{0}: the bounds are {1} and {2}, but must rise, and reach into [-{3}, {3}].", kCaller, lower, upper,
+         kFarthest);
+  }
+  // Probabilities are precise near 0 and not near 1, so an interval that lies more above 0 than below is mirrored.
+  const double side = lower + upper > 0 ? -1 : 1;
+  const auto probability_below = [](double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; };
+  const double first = probability_below(std::min(side * lower, side * upper));
+  const double last = probability_below(std::max(side * lower, side * upper));
+  const Tensor fraction = maximum(to_unit_interval(kCaller, draw(kCaller, key, shape, 0), DType::f64), 0x1p-54);
+  const Tensor x = detail::normal_quantile(minimum(first + fraction * (last - first), 1 - 0x1p-53)) * side;
+  return minimum(maximum(x, lower), upper).to(dtype);
+}
+
+Tensor randint(const Tensor& key, const Shape& shape, std::int64_t low, std::int64_t high, DType dtype) {
+  constexpr std::string_view kCaller = "random::randint";
+  if (low >= high) fail("{}: there is no integer in [{}, {}). The upper bound is excluded.", kCaller, low, high);
+  const auto fits = [&](std::int64_t value) {
+    return Scalar(value).to(dtype).as<std::int64_t>() == value && (value >= 0 || is_signed_integer(dtype));
+  };
+  if (!is_integer(dtype) || !fits(low) || !fits(high - 1)) {
+    fail("{}: the dtype must be an integer that holds [{}, {}), but is {}.", kCaller, low, high, dtype);
+  }
+  // floor(span u) for a fraction u of 64 bits, or of 128 where 64 would favour some values by more than 2^-32.
+  const std::uint64_t span = static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low);
+  const Tensor fraction = draw(kCaller, key, shape, 0);
+  Tensor offset = multiply_high(fraction, span);
+  if (span >> 32 != 0) {
+    const Tensor rest = multiply_high(draw(kCaller, key, shape, kSecondCounters), span);
+    offset += (fraction * span + rest < rest).to(DType::u64);
+  }
+  return (offset.to(DType::i64) + low).to(dtype);
+}
+
+Tensor bernoulli(const Tensor& key, double probability, const Shape& shape) {
+  if (!(probability >= 0 && probability <= 1)) {
+    fail("random::bernoulli: the probability is {}, but must be in [0, 1].", probability);
+  }
+  return bernoulli(key, scalar(probability), shape);
+}
+
+Tensor bernoulli(const Tensor& key, const Tensor& probability) {
+  return bernoulli(key, probability, probability.shape());
+}
+
+Tensor bernoulli(const Tensor& key, const Tensor& probability, const Shape& shape) {
+  const Tensor words = draw("random::bernoulli", key, shape, 0);
+  if (detail::broadcast_shapes("random::bernoulli", probability.shape(), shape) != shape) {
+    fail("random::bernoulli: the probabilities' shape {} cannot be broadcast to {}.", probability.shape(), shape);
+  }
+  // Comparing integers keeps probabilities that are below the spacing of `uniform`.
+  return high_bits(words, 62).to(DType::i64) < (detail::as_floating(probability) * 0x1p62).to(DType::i64);
+}
+
+Tensor categorical(const Tensor& key, const Tensor& logits, std::int64_t axis) {
+  constexpr std::string_view kCaller = "random::categorical";
+  if (logits.shape()[detail::resolve_axis(kCaller, axis, logits.shape())] == 0) {
+    fail("{}: there is no class to draw on axis {} of the shape {}.", kCaller, axis, logits.shape());
+  }
+  // Each class waits an exponential time, divided by its weight, and the first to arrive is drawn. The times are
+  // positive, finite, and finest near 0, where rare classes win.
+  const Tensor scores = detail::without_gradient(logits).to(logits.dtype() == DType::f64 ? DType::f64 : DType::f32);
+  const Tensor fraction = (draw(kCaller, key, logits.shape(), 0).to(scores.dtype()) + 1) * 0x1p-64;
+  const Tensor time = minimum(-log1p(-fraction), 64);
+  return argmax(scores - detail::exponent_shift(scores, axis) - log(time), axis);
 }
 
 }  // namespace weft::random

@@ -1,10 +1,11 @@
 #include "weft/ops/reduction.hpp"
 
-#include <numeric>
+#include <utility>
 
 #include "core/fail.hpp"
-#include "ops/building.hpp"
+#include "ops/axes.hpp"
 #include "ops/rules.hpp"
+#include "weft/ops/creation.hpp"
 #include "weft/ops/elementwise.hpp"
 #include "weft/ops/manipulation.hpp"
 
@@ -30,12 +31,6 @@ constexpr std::array kRules{
     elementwise(Op::min, equal_shares),
 };
 
-Axes every_axis(const Tensor& x) {
-  std::vector<int> axes(x.rank());
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
-}
-
 Tensor reduce(std::string_view caller, Op op, const Tensor& x, const Axes& axes, ReduceOptions options) {
   const AxisMask mask = resolve_axes(caller, axes, x.shape());
   const Tensor kept = mask == 0 ? x : apply(op, reduced_shape(x.shape(), mask), x.dtype(), {x}, {.axes = mask});
@@ -54,8 +49,20 @@ Tensor position_of_extreme(std::string_view caller, Op op, const Tensor& given, 
   const Tensor x = without_gradient(given);
   const int resolved = resolve_axis(caller, axis, x.shape());
   const Tensor found = attains(x, extreme(caller, op, x, axis, {.keepdims = true}));
-  const Tensor positions = iota(reduced_shape(x.shape(), ~axis_bit(resolved)), DType::i64, x);
-  return min(where(found, positions, x.shape()[resolved]), axis, options);
+  return min(where(found, positions_on(x, resolved), x.shape()[resolved]), axis, options);
+}
+
+/// Multiplies the two halves of the axis until one element is left. Nothing divides, so derivatives are exact at zeros.
+Tensor product_along(Tensor x, int axis) {
+  if (x.shape()[axis] == 0) return ones(with_size(x.shape(), axis, 1), x.dtype());
+  std::vector<Tensor> left_over;
+  for (std::int64_t length = x.shape()[axis]; length > 1; length /= 2) {
+    const std::int64_t half = length / 2;
+    if (length % 2 == 1) left_over.push_back(slice(x, axis, length - 1, length));
+    x = slice(x, axis, 0, half) * slice(x, axis, half, 2 * half);
+  }
+  for (const Tensor& factor : left_over) x *= factor;
+  return x;
 }
 
 }  // namespace
@@ -76,8 +83,19 @@ using detail::position_of_extreme;
 using detail::reduce;
 
 Tensor sum(const Tensor& x, const Axes& axes, ReduceOptions options) {
-  const DType integer = is_unsigned_integer(x.dtype()) ? DType::u64 : DType::i64;
-  return reduce("sum", Op::sum, is_floating(x.dtype()) ? x : x.to(integer), axes, options);
+  return reduce("sum", Op::sum, detail::as_total(x), axes, options);
+}
+
+Tensor prod(const Tensor& x, const Axes& axes, ReduceOptions options) {
+  Tensor kept = detail::as_total(x);
+  for (const int axis : detail::axes_in(detail::resolve_axes("prod", axes, x.shape()))) {
+    kept = detail::product_along(kept, axis);
+  }
+  return options.keepdims ? kept : squeeze(kept, axes);
+}
+
+Tensor count_nonzero(const Tensor& x, const Axes& axes, ReduceOptions options) {
+  return reduce("count_nonzero", Op::sum, x.to(DType::boolean).to(DType::i64), axes, options);
 }
 
 Tensor mean(const Tensor& x, const Axes& axes, ReduceOptions options) {
@@ -116,13 +134,26 @@ Tensor argmin(const Tensor& x, std::int64_t axis, ReduceOptions options) {
 }
 
 Tensor sum(const Tensor& x) { return sum(x, every_axis(x)); }
+Tensor prod(const Tensor& x) { return prod(x, every_axis(x)); }
+Tensor count_nonzero(const Tensor& x) { return count_nonzero(x, every_axis(x)); }
 Tensor mean(const Tensor& x) { return mean(x, every_axis(x)); }
 Tensor max(const Tensor& x) { return max(x, every_axis(x)); }
 Tensor min(const Tensor& x) { return min(x, every_axis(x)); }
 Tensor any(const Tensor& x) { return any(x, every_axis(x)); }
 Tensor all(const Tensor& x) { return all(x, every_axis(x)); }
 Tensor logsumexp(const Tensor& x) { return logsumexp(x, every_axis(x)); }
-Tensor argmax(const Tensor& x) { return argmax(reshape(x, {x.size()}), 0); }
-Tensor argmin(const Tensor& x) { return argmin(reshape(x, {x.size()}), 0); }
+Tensor argmax(const Tensor& x) { return argmax(detail::flattened(x), 0); }
+Tensor argmin(const Tensor& x) { return argmin(detail::flattened(x), 0); }
+
+Tensor add_all(const std::vector<Tensor>& terms) {
+  if (terms.empty()) detail::fail("add_all: needs at least one tensor.");
+  Shape shape;
+  for (const Tensor& term : terms) shape = detail::broadcast_shapes("add_all", shape, term.shape());
+  std::vector<Tensor> totals = terms;
+  for (std::size_t gap = 1; gap < totals.size(); gap *= 2) {
+    for (std::size_t i = 0; i + gap < totals.size(); i += 2 * gap) totals[i] += std::exchange(totals[i + gap], {});
+  }
+  return totals[0];
+}
 
 }  // namespace weft

@@ -99,5 +99,74 @@ TEST(Random, NeighboursAndRelatedKeysAreUncorrelated) {
   }
 }
 
+TEST(Random, TruncatedNormalInvertsTheDistributionFunction) {
+  const Tensor key = random::key(3);
+  const std::vector<double> fractions = random::uniform(key, {2000}, DType::f64).to_vector<double>();
+  const auto below = [](double x) { return std::erfc(-x / std::sqrt(2.0)) / 2; };
+  for (const auto& [lower, upper] :
+       {std::pair{-2.0, 2.0}, {-kInfinity, kInfinity}, {-7.0, -6.0}, {-kInfinity, -30.0}}) {
+    const Tensor x = random::truncated_normal(key, lower, upper, {2000}, DType::f64);
+    std::vector<double> found = x.to_vector<double>();
+    for (double& value : found) value = (below(value) - below(lower)) / (below(upper) - below(lower));
+    EXPECT_TRUE(holds(tensor(found), fractions, 1e-12)) << lower;
+    if (lower == -upper) continue;
+    EXPECT_TRUE(is_equal(random::truncated_normal(key, -upper, -lower, {2000}, DType::f64), -x));
+  }
+}
+
+TEST(Random, RandintReachesEachValueEqually) {
+  const Tensor x = random::randint(random::key(4), {kDraws}, -2, 5, DType::i8);
+  EXPECT_EQ(x.dtype(), DType::i8);
+  EXPECT_TRUE(holds(mean(one_hot(x + 2, 7), 0), std::vector(7, 1.0 / 7), kMargin / 2));
+}
+
+TEST(Random, RandintScalesItsBitsWithoutRounding) {
+  __extension__ using Wide = unsigned __int128;
+  const Tensor key = random::key(5);
+  const std::vector<std::uint64_t> words = random::bits(key, {1000}).to_vector<std::uint64_t>();
+  const std::int64_t low = std::numeric_limits<std::int64_t>::min();
+  for (const std::uint64_t span : {1ULL, 0xffffffffULL, 0x100000000ULL, 0xc0000000'12345677ULL, ~0ULL}) {
+    const Tensor x = random::randint(key, {1000}, low, static_cast<std::int64_t>(low + span));
+    const std::vector<std::uint64_t> offsets = (x - low).to_vector<std::uint64_t>();
+    double carries = 0;
+    for (std::size_t i = 0; i < words.size(); ++i) {
+      const std::uint64_t carry = offsets[i] - static_cast<std::uint64_t>(Wide{words[i]} * span >> 64);
+      ASSERT_LE(carry, 1);
+      carries += static_cast<double>(carry);
+    }
+    // The second word carries into the result with probability span / 2^65.
+    EXPECT_NEAR(carries, 1000 * std::ldexp(span, -65), 80);
+  }
+}
+
+TEST(Random, BernoulliFollowsItsProbability) {
+  const Tensor key = random::key(6);
+  EXPECT_NEAR(average(random::bernoulli(key, 0.3, {kDraws})), 0.3, kMargin / 2);
+  const Tensor shares = mean(random::bernoulli(key, tensor<float>({0, 1, 0.9}), {kDraws, 3}), 0);
+  EXPECT_TRUE(holds(slice(shares, 0, 0, 2), {0, 1}));
+  EXPECT_NEAR(shares[2].item<double>(), 0.9, kMargin / 2);
+}
+
+TEST(Random, CategoricalFollowsTheSoftmaxAndNeverDrawsAMaskedClass) {
+  for (const DType dtype : kFloatTypes) {
+    const Tensor logits = tensor<double>({-kInfinity, 0, 1, -2}, {4, 1}).to(dtype) + 1e7;
+    const Tensor classes = random::categorical(random::key(7), broadcast_to(logits, {4, kDraws}), 0);
+    EXPECT_TRUE(is_close(mean(one_hot(classes, 4, dtype), 0), softmax(squeeze(logits, 1)), kMargin / 2));
+    EXPECT_EQ(min(classes).item<int>(), 1);
+  }
+}
+
+TEST(Random, NamesParametersThatMakeNoDistribution) {
+  const Tensor key = random::key(0);
+  EXPECT_ERROR(random::truncated_normal(key, 2, 1, {3}), "truncated_normal", "2 and 1");
+  EXPECT_ERROR(random::truncated_normal(key, 40, 50, {3}), "truncated_normal", "35");
+  EXPECT_ERROR(random::randint(key, {3}, 4, 4), "randint", "[4, 4)");
+  EXPECT_ERROR(random::randint(key, {3}, 0, 257, DType::u8), "randint", "uint8");
+  EXPECT_ERROR(random::randint(key, {3}, -1, 1, DType::u64), "randint", "uint64");
+  EXPECT_ERROR(random::bernoulli(key, 1.5, {3}), "bernoulli", "1.5");
+  EXPECT_ERROR(random::bernoulli(key, ones({2, 3}), {3}), "bernoulli", "[2, 3]", "[3]");
+  EXPECT_ERROR(random::categorical(key, ones({2, 0})), "categorical", "[2, 0]");
+}
+
 }  // namespace
 }  // namespace weft::test

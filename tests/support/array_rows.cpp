@@ -10,6 +10,14 @@ Rows manipulation() {
       {"reshape_inferred", [](In in) { return reshape(in[0], {-1, 2}); }, {kMatrix}},
       unary("transpose", transpose, kCube),
       {"permute_dims", [](In in) { return permute_dims(in[0], {2, 0, 1}); }, {kCube}},
+      unary("matrix_transpose", matrix_transpose, kCube),
+      {"moveaxis", [](In in) { return moveaxis(in[0], {0, -1}, {-1, 1}); }, {kCube}},
+      unary("flip", flip),
+      {"flip_outer", [](In in) { return flip(in[0], {0, -1}); }, {kCube}},
+      {"broadcast_arrays", [](In in) { return stack(broadcast_arrays(in)); }, {kColumn, kRow}},
+      {"meshgrid", [](In in) { return stack(meshgrid(in)); }, {{{kBatch}}, kRow, {{2}}}},
+      {"meshgrid_ij", [](In in) { return stack(meshgrid(in, {.indexing = Indexing::ij})); }, {{{kBatch}}, kRow}},
+      {"expand_dims_twice", [](In in) { return expand_dims(in[0], {-1, 1}); }, {kMatrix}},
       {"broadcast_to", [](In in) { return broadcast_to(in[0], {2, in[0].size(0), 4}); }, {kColumn}},
       {"expand_dims", [](In in) { return expand_dims(in[0], -2); }, {kMatrix}},
       {"squeeze", [](In in) { return squeeze(in[0], 1); }, {kColumn}},
@@ -101,6 +109,16 @@ Rows random_numbers() {
       {"bits", [](In in) { return random::bits(in[0], in[1].shape()); }, {kKey, kMatrix}},
       {"uniform", [](In in) { return in[1] * random::uniform(in[0], in[1].shape(), in[1].dtype()); }, {kKey, kMatrix}},
       {"normal", [](In in) { return in[1] * random::normal(in[0], in[1].shape(), in[1].dtype()); }, {kKey, kMatrix}},
+      {"truncated_normal",
+       [](In in) { return in[1] * random::truncated_normal(in[0], -1, 3, in[1].shape(), in[1].dtype()); },
+       {kKey, kMatrix}},
+      {"randint", [](In in) { return random::randint(in[0], in[1].shape(), -3, 100); }, {kKey, kMatrix}},
+      {"randint_wide",
+       [](In in) { return random::randint(in[0], in[1].shape(), -3, std::int64_t{3} << 60); },
+       {kKey, kMatrix}},
+      {"bernoulli", [](In in) { return random::bernoulli(in[0], 0.3, in[1].shape()); }, {kKey, kMatrix}},
+      of_two("bernoulli_each", random::bernoulli, kKey, {{kBatch, 4}, {0, 1}}),
+      {"categorical", [](In in) { return random::categorical(in[0], in[1]); }, {kKey, kMatrix}},
   };
   for (OpCase& row : rows) row.in_pytorch = false;
   return rows;
@@ -108,6 +126,8 @@ Rows random_numbers() {
 
 }  // namespace
 
-Rows array_rows() { return joined({manipulation(), reductions(), products(), activations_and_losses(), random_numbers()}); }
+Rows array_rows() {
+  return joined({manipulation(), reductions(), products(), activations_and_losses(), random_numbers()});
+}
 
 }  // namespace weft::test::rows

@@ -29,7 +29,7 @@ inline OpCase unary(const char* name, Tensor (*op)(const Tensor&), const OpInput
 }
 
 inline OpCase binary(const char* name, Tensor (*op)(const Operand&, const Operand&), const OpInput& a = kMatrix,
-              const OpInput& b = kRow) {
+                     const OpInput& b = kRow) {
   return {name, [op](In in) { return op(in[0], in[1]); }, {a, b}};
 }
 
@@ -38,7 +38,7 @@ inline OpCase of_two(const char* name, Tensor (*op)(const Tensor&, const Tensor&
 }
 
 inline OpCase reduce(const char* name, Tensor (*op)(const Tensor&, const Axes&, ReduceOptions), const Axes& axes,
-              ReduceOptions options = {}, const OpInput& x = kCube) {
+                     ReduceOptions options = {}, const OpInput& x = kCube) {
   return {name, [=](In in) { return op(in[0], axes, options); }, {x}};
 }
 
@@ -51,5 +51,8 @@ inline Rows joined(std::initializer_list<Rows> families) {
 // One per file of rows. tests/fixtures has a Python file of the same name.
 Rows elementwise_rows();
 Rows array_rows();
+Rows assembly_rows();
+Rows statistics_rows();
+Rows linalg_rows();
 
 }  // namespace weft::test::rows

@@ -17,11 +17,6 @@ Tensor reverse_axis_order(const Tensor& x) {
   return permute_dims(x, order);
 }
 
-Tensor flip(Tensor x) {
-  for (int axis = 0; axis < x.rank(); ++axis) x = slice(x, axis, -1, -x.size(axis) - 1, -1);
-  return x;
-}
-
 }  // namespace
 
 Tensor sample(const Shape& shape, DType dtype, std::uint64_t seed, const Domain& domain) {

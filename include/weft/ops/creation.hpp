@@ -1,6 +1,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <optional>
 
 #include "weft/tensor/tensor.hpp"
 
@@ -65,9 +66,26 @@ Tensor ones(const Shape& shape, DType dtype = DType::f32);
 Tensor full_like(const Tensor& x, Scalar value);
 Tensor zeros_like(const Tensor& x);
 Tensor ones_like(const Tensor& x);
+/// Tensors are immutable, so these are zeros.
+Tensor empty(const Shape& shape, DType dtype = DType::f32);
+Tensor empty_like(const Tensor& x);
 
-/// 0, 1, ..., stop - 1.
-Tensor arange(std::int64_t stop, DType dtype = DType::i64);
+// Ranges are made on the CPU.
+
+/// start, start + step, ..., up to but without stop. The dtype is int64 if all are integers, and otherwise float32.
+Tensor arange(Scalar stop, std::optional<DType> dtype = {});
+Tensor arange(Scalar start, Scalar stop, std::optional<DType> dtype = {});
+Tensor arange(Scalar start, Scalar stop, Scalar step, std::optional<DType> dtype = {});
+
+struct LinspaceOptions {
+  DType dtype = DType::f32;
+  /// Whether the last value is `stop`, or one step before it.
+  bool endpoint = true;
+};
+
+/// `count` evenly spaced values, the first of which is `start`.
+Tensor linspace(double start, double stop, std::int64_t count, DType dtype);
+Tensor linspace(double start, double stop, std::int64_t count, LinspaceOptions options = {});
 
 /// A tensor without values. Ops on it check and infer shapes, and compute nothing.
 Tensor placeholder(const Shape& shape, DType dtype = DType::f32);

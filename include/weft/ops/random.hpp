@@ -31,5 +31,15 @@ Tensor bits(const Tensor& key, const Shape& shape);
 Tensor uniform(const Tensor& key, const Shape& shape, DType dtype = DType::f32);
 /// Standard normal, and always finite.
 Tensor normal(const Tensor& key, const Shape& shape, DType dtype = DType::f32);
+/// Standard normal, given that it lies in [lower, upper]. A bound may be infinite.
+Tensor truncated_normal(const Tensor& key, double lower, double upper, const Shape& shape, DType dtype = DType::f32);
+/// Integers that are uniform in [low, high).
+Tensor randint(const Tensor& key, const Shape& shape, std::int64_t low, std::int64_t high, DType dtype = DType::i64);
+/// Bools that are true with the given probability. A tensor of probabilities broadcasts to `shape`, if there is one.
+Tensor bernoulli(const Tensor& key, double probability, const Shape& shape);
+Tensor bernoulli(const Tensor& key, const Tensor& probability);
+Tensor bernoulli(const Tensor& key, const Tensor& probability, const Shape& shape);
+/// An int64 position on `axis` for each line of `logits`, drawn with the probabilities `softmax(logits, axis)`.
+Tensor categorical(const Tensor& key, const Tensor& logits, std::int64_t axis = -1);
 
 }  // namespace weft::random

@@ -14,6 +14,12 @@ struct ReduceOptions {
 /// Bools and signed integers are summed as int64, and unsigned ones as uint64.
 Tensor sum(const Tensor& x);
 Tensor sum(const Tensor& x, const Axes& axes, ReduceOptions options = {});
+/// Widens as `sum` does. Its derivatives are exact where elements are zero.
+Tensor prod(const Tensor& x);
+Tensor prod(const Tensor& x, const Axes& axes, ReduceOptions options = {});
+/// An int64. NaN counts.
+Tensor count_nonzero(const Tensor& x);
+Tensor count_nonzero(const Tensor& x, const Axes& axes, ReduceOptions options = {});
 /// Bools and integers are averaged as float32.
 Tensor mean(const Tensor& x);
 Tensor mean(const Tensor& x, const Axes& axes, ReduceOptions options = {});
@@ -35,5 +41,8 @@ Tensor argmax(const Tensor& x);
 Tensor argmax(const Tensor& x, std::int64_t axis, ReduceOptions options = {});
 Tensor argmin(const Tensor& x);
 Tensor argmin(const Tensor& x, std::int64_t axis, ReduceOptions options = {});
+
+/// The sum of one or more tensors that broadcast together, added pairwise.
+Tensor add_all(const std::vector<Tensor>& terms);
 
 }  // namespace weft

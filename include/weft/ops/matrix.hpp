@@ -1,0 +1,31 @@
+#pragma once
+
+#include "weft/tensor/tensor.hpp"
+
+namespace weft {
+
+// A diagonal `k` is above the main one if positive, and below it if negative. A matrix is the last two axes.
+
+struct EyeOptions {
+  std::int64_t k = 0;
+  DType dtype = DType::f32;
+};
+
+/// Ones on a diagonal and zeros elsewhere, on the CPU.
+Tensor eye(std::int64_t size, DType dtype = DType::f32);
+Tensor eye(std::int64_t rows, std::int64_t columns, EyeOptions options = {});
+
+/// `x` on and below diagonal `k`, or on and above it, and zeros elsewhere.
+Tensor tril(const Tensor& x, std::int64_t k = 0);
+Tensor triu(const Tensor& x, std::int64_t k = 0);
+
+namespace linalg {
+
+/// A diagonal of each matrix, as the last axis.
+Tensor diagonal(const Tensor& x, std::int64_t k = 0);
+/// The sum of that diagonal.
+Tensor trace(const Tensor& x, std::int64_t k = 0);
+
+}  // namespace linalg
+
+}  // namespace weft

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "weft/tensor/tensor.hpp"
+
+namespace weft {
+
+/// Where a value goes among its equals.
+enum class Side : std::uint8_t { left, right };
+
+struct SearchOptions {
+  Side side = Side::left;
+  /// If given, the positions that put the searched vector in order, as from `argsort`.
+  Tensor sorter{};
+};
+
+/// For each of `values`, the int64 position at which it would keep the vector `sorted` in rising order, NaN being last.
+Tensor searchsorted(const Tensor& sorted, const Tensor& values, const SearchOptions& options = {});
+
+}  // namespace weft

@@ -1,0 +1,79 @@
+#include "weft/ops/norm.hpp"
+
+#include <cmath>
+
+#include "core/fail.hpp"
+#include "ops/axes.hpp"
+#include "weft/ops/creation.hpp"
+#include "weft/ops/elementwise.hpp"
+
+namespace weft {
+
+namespace {
+
+using detail::every_axis;
+
+constexpr ReduceOptions kKeep{.keepdims = true};
+
+/// The root has no slope at 0, and the convention is 0 at every order.
+Tensor root(const Tensor& x, double degree) { return where(x == 0, 0, degree == 2 ? sqrt(x) : pow(x, 1 / degree)); }
+
+Tensor variance(std::string_view caller, const Tensor& x, const Axes& axes, VarianceOptions options) {
+  const std::int64_t count = detail::extent(x.shape(), detail::resolve_axes(caller, axes, x.shape()));
+  const double freedom = static_cast<double>(count) - options.correction;
+  const Tensor squares = squared_norm(x - mean(x, axes, kKeep), axes, {.keepdims = options.keepdims});
+  return squares / (freedom > 0 ? freedom : NAN);
+}
+
+/// The norm of a floating `x` over axes that are not empty, with the rank kept.
+Tensor kept_norm(const Tensor& x, const Axes& axes, double order) {
+  if (order == 0) return count_nonzero(x, axes, kKeep).to(x.dtype());
+  if (order == 1) return sum(abs(x), axes, kKeep);
+  const Tensor dominant = order > 0 ? max(abs(x), axes, kKeep) : min(abs(x), axes, kKeep);
+  if (std::isinf(order)) return dominant;
+
+  // A norm is homogeneous, so any constant scale leaves it and its derivatives as they are. Dividing by the dominant
+  // element keeps the powers in range, but rounds, so it is done only where they could leave the range.
+  const Tensor size = detail::without_gradient(dominant);
+  const double limit = std::exp2(60 / std::max(std::abs(order), 2.0));
+  const Tensor scale = where((size > limit && isfinite(size)) || (size < 1 / limit && size > 0), size, 1);
+  const Tensor scaled = x / scale;
+  // An even power is smooth at 0, which `abs` would hide.
+  const Tensor powers = order == 2 ? square(scaled) : pow(std::fmod(order, 2) == 0 ? scaled : abs(scaled), order);
+  const Tensor total = sum(powers, axes, kKeep);
+  return (order > 0 ? root(total, order) : pow(total, 1 / order)) * scale;
+}
+
+}  // namespace
+
+Tensor var(const Tensor& x, const Axes& axes, VarianceOptions options) { return variance("var", x, axes, options); }
+
+Tensor std(const Tensor& x, const Axes& axes, VarianceOptions options) {
+  return root(variance("std", x, axes, options), 2);
+}
+
+Tensor squared_norm(const Tensor& x, const Axes& axes, ReduceOptions options) {
+  detail::resolve_axes("squared_norm", axes, x.shape());
+  return sum(square(detail::as_floating(x)), axes, options);
+}
+
+Tensor norm_except(const Tensor& x, const Axes& axes) {
+  const detail::AxisMask others = detail::all_axes(x.rank()) & ~detail::resolve_axes("norm_except", axes, x.shape());
+  return linalg::norm(x, detail::axes_in(others), {.keepdims = true});
+}
+
+Tensor linalg::norm(const Tensor& x, const Axes& axes, NormOptions options) {
+  const detail::AxisMask mask = detail::resolve_axes("linalg::norm", axes, x.shape());
+  const Tensor real = detail::as_floating(x);
+  const Tensor kept = detail::extent(x.shape(), mask) > 0
+                          ? kept_norm(real, axes, options.ord)
+                          : full(detail::reduced_shape(x.shape(), mask), options.ord < 0 ? INFINITY : 0, real.dtype());
+  return options.keepdims ? kept : squeeze(kept, axes);
+}
+
+Tensor var(const Tensor& x) { return var(x, every_axis(x)); }
+Tensor std(const Tensor& x) { return std(x, every_axis(x)); }
+Tensor squared_norm(const Tensor& x) { return squared_norm(x, every_axis(x)); }
+Tensor linalg::norm(const Tensor& x) { return norm(x, every_axis(x)); }
+
+}  // namespace weft
