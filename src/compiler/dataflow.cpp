@@ -35,7 +35,11 @@ class ViewResolver {
     return {flow_.size() - 1, {contiguous_strides(shape)}, shape};
   }
 
-  Use copy_of(const Use& view) { return add({Op::copy, flow_[view.value].dtype, view.shape, view.shape, {}, {view}}); }
+  Use copy_of(const Use& view) {
+    Value copy{Op::copy, flow_[view.value].dtype, view.shape, view.shape};
+    copy.uses.push_back(view);
+    return add(std::move(copy));
+  }
 
   Use from_memory(Use view) {
     if (flow_[view.value].op == Op::fill || flow_[view.value].op == Op::iota) view = copy_of(view);

@@ -100,7 +100,7 @@ Tensor linspace(double start, double stop, std::int64_t count, LinspaceOptions o
 
 Tensor placeholder(const Shape& shape, DType dtype) { return placeholder(Spec{shape, dtype}); }
 
-Tensor placeholder(const Spec& spec) {
+Tensor detail::placeholder_for(const Spec& spec) {
   detail::check_shape("placeholder", spec.shape);
   // No transform owns these, so their scope never closes.
   return detail::make_placeholder(spec, [] {

@@ -54,5 +54,6 @@ Rows array_rows();
 Rows assembly_rows();
 Rows statistics_rows();
 Rows linalg_rows();
+Rows transform_rows();
 
 }  // namespace weft::test::rows

@@ -87,8 +87,16 @@ struct LinspaceOptions {
 Tensor linspace(double start, double stop, std::int64_t count, DType dtype);
 Tensor linspace(double start, double stop, std::int64_t count, LinspaceOptions options = {});
 
+namespace detail {
+Tensor placeholder_for(const Spec& spec);
+}  // namespace detail
+
 /// A tensor without values. Ops on it check and infer shapes, and compute nothing.
 Tensor placeholder(const Shape& shape, DType dtype = DType::f32);
-Tensor placeholder(const Spec& spec);
+/// A template, so that braces always mean a shape.
+template <std::same_as<Spec> S>
+Tensor placeholder(const S& spec) {
+  return detail::placeholder_for(spec);
+}
 
 }  // namespace weft
