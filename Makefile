@@ -22,7 +22,7 @@ compile = $(configure) && cmake --build --preset $(PRESET) --target $(1)
 virtualenv = (test -x $(1)/bin/pip || python3 -m venv $(1)) && \
              $(1)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $(2)
 
-.PHONY: all demo test test-gpu bench accuracy footprint install lint format clean help
+.PHONY: all demo test sanitize test-gpu bench bench-overheads footprint install lint format clean help
 .NOTPARALLEL:
 .SILENT:
 
@@ -40,6 +40,13 @@ test: ## Run every test that needs no GPU
 	$(call compile,all)
 	GTEST_BRIEF=1 ctest --preset $(PRESET) --verbose
 
+sanitize: ## Run the CPU's tests under the address, undefined-behaviour and thread sanitizers
+	$(call require,$(BUILD_PACKAGES))
+	for preset in sanitizers thread-sanitizer; do \
+	  cmake --preset $$preset --log-level=WARNING > /dev/null && cmake --build --preset $$preset --target weft_tests && \
+	  GTEST_BRIEF=1 ctest --preset $$preset --verbose --tests-regex '^weft_tests$$' || exit; \
+	done
+
 test-gpu: all ## Run the tests that need an NVIDIA GPU
 	scripts/test_gpu.sh $(BUILD)
 
@@ -53,6 +60,14 @@ accuracy: ## Measure each maths function's error in units of the last place
 	$(call require,$(BUILD_PACKAGES)) >&2
 	($(call compile,weft_accuracy)) >&2
 	$(BUILD)/tests/weft_accuracy
+
+bench-overheads: ## Time eager ops beside libtorch, and the compiling of short and long loops
+	$(call require,$(BUILD_PACKAGES) python3-venv)
+	$(call virtualenv,.venv,bench/requirements.txt)
+	$(configure) -D WEFT_TORCH_DIR="$$(realpath .venv/lib/python3*/site-packages/torch)"
+	$(call compile,weft_bench_eager weft_bench_scan)
+	$(BUILD)/bench/weft_bench_eager
+	$(BUILD)/bench/weft_bench_scan
 
 footprint: ## Print the compile time and the size of a program that uses Weft
 	$(call require,$(BUILD_PACKAGES))
@@ -84,7 +99,7 @@ format: ## Format the C++ and the Python in place
 	.venv-lint/bin/ruff format
 
 clean: ## Remove the build folders
-	rm -rf build build-debug build-sanitizers
+	rm -rf build build-debug build-sanitizers build-thread-sanitizer
 
 help: ## List the commands
-	awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
+	awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' Makefile

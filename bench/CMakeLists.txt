@@ -7,3 +7,17 @@ add_executable(weft_bench fma_peak.cpp main.cpp workloads.cpp)
 # Highway includes fma_peak.cpp once per instruction set, by its name.
 target_include_directories(weft_bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(weft_bench PRIVATE weft::weft CLI11::CLI11 fmt::fmt hwy::hwy Threads::Threads)
+
+add_executable(weft_bench_scan scan_length.cpp)
+target_link_libraries(weft_bench_scan PRIVATE weft::weft fmt::fmt)
+
+add_library(weft_bench_eager_main OBJECT eager/main.cpp)
+target_link_libraries(weft_bench_eager_main PUBLIC weft::weft fmt::fmt)
+
+set(WEFT_TORCH_DIR "" CACHE PATH "The torch folder of PyTorch's wheel, for weft_bench_eager")
+if(WEFT_TORCH_DIR)
+  add_executable(weft_bench_eager EXCLUDE_FROM_ALL eager/libtorch.cpp)
+  target_include_directories(weft_bench_eager SYSTEM PRIVATE ${WEFT_TORCH_DIR}/include)
+  target_link_directories(weft_bench_eager PRIVATE ${WEFT_TORCH_DIR}/lib)
+  target_link_libraries(weft_bench_eager PRIVATE weft_bench_eager_main torch_cpu c10)
+endif()

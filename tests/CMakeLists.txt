@@ -10,7 +10,14 @@ target_link_libraries(weft_test_support PUBLIC weft::weft GTest::gmock)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 list(FILTER sources EXCLUDE REGEX "/tests/(gpu|package)/")
-add_executable(weft_tests ${sources})
+
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+add_custom_command(OUTPUT docs_test.cpp DEPENDS docs/extract.awk ${pages} VERBATIM
+  COMMAND awk -v out=docs_test.cpp -f ${CMAKE_CURRENT_SOURCE_DIR}/docs/extract.awk ${pages})
+# Examples name their results, and often stop there.
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/docs_test.cpp PROPERTIES COMPILE_OPTIONS -Wno-unused)
+
+add_executable(weft_tests ${sources} ${CMAKE_CURRENT_BINARY_DIR}/docs_test.cpp)
 target_link_libraries(weft_tests PRIVATE weft_test_support GTest::gtest_main)
 add_test(NAME weft_tests COMMAND weft_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 

@@ -105,6 +105,13 @@ class Simplifier {
     return op == Op::multiply || op == Op::mul_or_zero ? rewrite_arithmetic(op, spec, y, x) : std::nullopt;
   }
 
+  /// No part of a simple concat is empty, so if there are as many as positions, each is one position.
+  static Rewrite part_of_stack(const Instruction& slice, const Instruction& concat) {
+    const int axis = slice.attributes.axis;
+    const bool is_stack = concat.attributes.axis == axis && std::ssize(concat.operands) == concat.spec.shape[axis];
+    return is_stack && slice.spec.shape[axis] == 1 ? Rewrite(concat.operands[slice.attributes.start]) : std::nullopt;
+  }
+
   Rewrite rewrite_view(Instruction& view) {
     const ValueId x = view.operands[0];
     const Shape& shape = view.spec.shape;
@@ -120,6 +127,7 @@ class Simplifier {
       return emit(view);
     }
     if (result_[x].spec.shape == shape && view.attributes.step >= 0) return x;
+    if (view.op == Op::slice && result_[x].op == Op::concat) return part_of_stack(view, result_[x]);
     if (view.op == Op::reshape && result_[x].op == Op::reshape)
       return emit({Op::reshape, view.spec, result_[x].operands});
     return std::nullopt;
