@@ -22,7 +22,7 @@ compile = $(configure) && cmake --build --preset $(PRESET) --target $(1)
 virtualenv = (test -x $(1)/bin/pip || python3 -m venv $(1)) && \
              $(1)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $(2)
 
-.PHONY: all demo test sanitize test-gpu bench bench-overheads footprint install lint format clean help
+.PHONY: all demo test sanitize test-gpu bench bench-overheads accuracy footprint install lint format clean help
 .NOTPARALLEL:
 .SILENT:
 

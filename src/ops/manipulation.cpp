@@ -33,7 +33,10 @@ constexpr std::array kRules{
     linear(Op::barrier,   [](const Call&, const Tensor& dy, std::size_t) { return dy; }),
     linear(Op::reshape,   [](const Call& c, const Tensor& dy, std::size_t) { return reshape(dy, c.x.shape()); }),
     linear(Op::broadcast, [](const Call& c, const Tensor& dy, std::size_t) { return sum_to(dy, c.x.shape()); }),
-    linear(Op::transfer,  [](const Call& c, const Tensor& dy, std::size_t) { return dy.to(c.x.device()); }),
+    linear(Op::transfer,  [](const Call& c, const Tensor& dy, std::size_t) {
+      // A filled tensor may join a trace on a GPU, and its cotangent cannot leave.
+      return node_of(c.x).value.is_filled() && !node_of(dy).has_data() ? dy : dy.to(c.x.device());
+    }),
     linear(Op::transpose, transpose_of_transpose),
     linear(Op::concat,    transpose_of_concat),
     linear(Op::slice,     [](const Call& c, const Tensor& dy, std::size_t) {

@@ -11,6 +11,8 @@ struct Dialect {
   /// What a launch's arguments may take in all, and what a buffer takes of that.
   std::int64_t parameter_bytes;
   std::int64_t buffer_bytes;
+  /// Whether a routine with barriers may share a kernel with others. PoCL 3.1 miscompiles that.
+  bool joins_barriers;
 };
 
 // From compute capability 9.0 a kernel may be started while the one before it runs. ENTER waits for that one's
@@ -42,7 +44,7 @@ typedef double f64;
 #define ENTER
 #endif
 )",
-                               4096, 8};
+                               4096, 8, true};
 
 // A buffer is a cl_mem and an offset. Unrolling is left to the driver, since on a CPU it only slows the build.
 inline constexpr Dialect kOpenCl{R"(
@@ -71,6 +73,6 @@ typedef double f64;
 #define UNROLL(count)
 #define ENTER
 )",
-                                 1024, 16};
+                                 1024, 16, false};
 
 }  // namespace weft::detail::gpu

@@ -27,8 +27,9 @@ void Packer::add(Level& level, std::vector<Launch>& launches) {
     Routine* routine = std::get_if<Routine>(&work);
     if (routine == nullptr) {
       launches.emplace_back(std::get<LibraryProduct>(work));
-    } else if (!literal_sizes_ || routine->blocks > 8 * units_) {
-      // It fills the device, and would lose by having another routine's registers set aside for it.
+    } else if (!literal_sizes_ || routine->blocks > 8 * units_ ||
+               (routine->shared_bytes > 0 && !dialect_.joins_barriers)) {
+      // One that fills the device would lose by having another routine's registers set aside for it.
       launches.emplace_back(join({routine, 1}));
     } else {
       const std::int64_t own = std::ssize(routine->buffers) * dialect_.buffer_bytes;
