@@ -8,6 +8,7 @@
 #include "weft/nn/dense.hpp"
 #include "weft/nn/loss.hpp"
 #include "weft/ops/activation.hpp"
+#include "weft/ops/complex.hpp"
 #include "weft/ops/creation.hpp"
 #include "weft/ops/cumulative.hpp"
 #include "weft/ops/einsum.hpp"

@@ -1,5 +1,6 @@
 #include "compiler/compile.hpp"
 
+#include "compiler/legalise.hpp"
 #include "compiler/loops.hpp"
 #include "compiler/lower.hpp"
 #include "compiler/memory.hpp"
@@ -8,7 +9,7 @@
 namespace weft::detail {
 
 Plan compile(const Program& program, const CompileOptions& options, const Target& target) {
-  const Program simple = optimise_loops(simplify(program));
+  const Program simple = optimise_loops(is_native(program) ? simplify(program) : simplify(legalise(program)));
   const Dataflow flow = resolve_views(simple, options);
   const Fusion fusion = fuse(flow, target);
 

@@ -28,7 +28,7 @@ struct CompileOptions {
   int first_check = 0;
 };
 
-/// The passes, in order: simplify, optimise_loops, resolve_views, fuse, schedule, lower, plan_memory.
+/// The passes, in order: legalise, simplify, optimise_loops, resolve_views, fuse, schedule, lower, plan_memory.
 Plan compile(const Program& program, const CompileOptions& options, const Target& target);
 
 }  // namespace weft::detail

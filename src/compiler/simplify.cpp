@@ -68,7 +68,7 @@ class Simplifier {
   }
 
   std::optional<double> fill_value(ValueId id) const {
-    if (result_[id].op != Op::fill) return std::nullopt;
+    if (result_[id].op != Op::fill || is_complex(result_[id].spec.dtype)) return std::nullopt;
     return result_[id].attributes.value.as<double>();
   }
 
@@ -139,7 +139,7 @@ class Simplifier {
     const auto broadcast_x = [&] { return emit({Op::broadcast, spec, {x}}); };
     if (constant == 1 && (op == Op::multiply || op == Op::divide || op == Op::pow)) return broadcast_x();
     if (constant == 2 && op == Op::pow) return emit({Op::multiply, spec, {broadcast_x(), x}});
-    if (op != Op::mul_or_zero) return std::nullopt;
+    if (op != Op::mul_or_zero || is_complex(spec.dtype)) return std::nullopt;
 
     if (constant == 0) return emit_fill(spec.shape, spec.dtype, 0);
     if (constant && std::isfinite(*constant)) return emit({Op::multiply, spec, {x, y}});

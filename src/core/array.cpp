@@ -43,7 +43,7 @@ Array Array::on_host(const Shape& shape, DType dtype) {
 
 Array Array::filled(const Shape& shape, Scalar value) {
   Array array{{shape, value.dtype()}, {zero_strides(shape.rank())}, allocate_host(size_of(value.dtype()))};
-  dispatch(value.dtype(), [&]<class T>(T) { *reinterpret_cast<T*>(array.data()) = value.as<T>(); });
+  copy_element(value.dtype(), value.bytes(), array.data());
   return array;
 }
 
@@ -55,8 +55,6 @@ bool Array::is_filled() const {
   return buffer->bytes > 0;
 }
 
-Scalar Array::first() const {
-  return dispatch(spec.dtype, [&]<class T>(T) { return Scalar(*reinterpret_cast<const T*>(data())); });
-}
+Scalar Array::first() const { return Scalar::from_bytes(spec.dtype, data()); }
 
 }  // namespace weft::detail

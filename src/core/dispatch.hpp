@@ -1,14 +1,38 @@
 #pragma once
 
 #include <cmath>
+#include <cstring>
 #include <limits>
+#include <string_view>
 #include <type_traits>
 
-#include "weft/core/dtype.hpp"
+#include "weft/core/scalar.hpp"
 
 namespace weft::detail {
 
-/// Calls `f` with a zero of the C++ type that `dtype` stands for.
+/// Whether kernels compute in `dtype`. The others they only move and convert: see compiler/legalise.hpp.
+constexpr bool is_native(DType dtype) { return !is_half(dtype) && !is_complex(dtype); }
+
+[[noreturn]] void throw_not_native(DType dtype);
+
+/// Throws if a conversion would drop an imaginary part.
+void check_conversion(DType from, DType to);
+
+/// `style` is the format of a float, or of each part of a complex number.
+std::string format_number(Scalar number, std::string_view style = "{}");
+
+/// Each size is a constant here, so that the copy is one move and not a call.
+inline void copy_element(DType dtype, const void* from, void* to) {
+  switch (size_of(dtype)) {
+    case 1: std::memcpy(to, from, 1); break;
+    case 2: std::memcpy(to, from, 2); break;
+    case 4: std::memcpy(to, from, 4); break;
+    case 8: std::memcpy(to, from, 8); break;
+    default: std::memcpy(to, from, 16);
+  }
+}
+
+/// Calls `f` with a zero of the C++ type that a native `dtype` stands for.
 template <class F>
 decltype(auto) dispatch(DType dtype, F&& f) {
   switch (dtype) {
@@ -22,9 +46,9 @@ decltype(auto) dispatch(DType dtype, F&& f) {
     case DType::u32: return f(std::uint32_t{});
     case DType::u64: return f(std::uint64_t{});
     case DType::f32: return f(float{});
-    case DType::f64: break;
+    case DType::f64: return f(double{});
+    default: throw_not_native(dtype);
   }
-  return f(double{});
 }
 
 /// A cast that is defined for every value: floats saturate as integers, and NaN becomes 0.

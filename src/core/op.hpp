@@ -20,7 +20,8 @@ enum class OpKind : std::uint8_t {
   other,
 };
 
-// Every primitive, with the attributes that it reads. The operands of an element-wise op share one dtype.
+// Every primitive, with the attributes that it reads. The operands of an element-wise op share one dtype, except
+// that a complex product or quotient may have one real operand, of the same precision.
 // clang-format off
 #define WEFT_OPS(X)                                                                                                   \
   X(input, source)              /* start: which input */                                                              \
@@ -36,6 +37,10 @@ enum class OpKind : std::uint8_t {
   X(slice, view)                /* axis, start, step */                                                               \
   X(copy, elementwise)          /* makes a contiguous copy */                                                         \
   X(cast, elementwise)                                                                                                \
+  X(real, elementwise)          /* of a complex value, as are the next two */                                         \
+  X(imag, elementwise)                                                                                                \
+  X(conj, elementwise)                                                                                                \
+  X(make_complex, elementwise)  /* (real part, imaginary part) */                                                     \
   X(negative, elementwise)                                                                                            \
   X(abs, elementwise)                                                                                                 \
   X(floor, elementwise)         /* on floats, as are the next three */                                                \
@@ -127,6 +132,9 @@ inline constexpr std::array kOps{
 
 constexpr std::string_view name_of(Op op) { return kOps[static_cast<std::size_t>(op)].name; }
 constexpr OpKind kind_of(Op op) { return kOps[static_cast<std::size_t>(op)].kind; }
+
+/// Whether an op has a meaning for complex operands.
+bool takes_complex(Op op);
 
 /// What a compound op does. It never changes once an op has it.
 struct Definition {

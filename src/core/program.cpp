@@ -8,7 +8,8 @@ std::size_t hash_of(const Instruction& instruction) {
   for (const ValueId operand : instruction.operands) mix(operand);
   for (const std::int64_t size : instruction.spec.shape) mix(size);
   mix(instruction.attributes.start);
-  if (instruction.op == Op::fill) mix(std::hash<double>()(instruction.attributes.value.as<double>()));
+  if (instruction.op == Op::fill)
+    mix(std::hash<double>()(instruction.attributes.value.as<std::complex<double>>().real()));
   return hash;
 }
 

@@ -21,9 +21,7 @@ std::string describe_attributes(const Instruction& instruction) {
   const Attributes& attributes = instruction.attributes;
   Shape axes;
   switch (instruction.op) {
-    case Op::fill:
-      return dispatch(attributes.value.dtype(),
-                      [&]<class T>(T) { return fmt::format(" {}", attributes.value.as<T>()); });
+    case Op::fill: return " " + format_number(attributes.value);
     case Op::slice:
     case Op::pad: return fmt::format(" axis={} start={} step={}", attributes.axis, attributes.start, attributes.step);
     case Op::gather:

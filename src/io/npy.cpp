@@ -87,11 +87,11 @@ class LiteralReader {
 DType parse_dtype(std::string_view descr) {
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
   if (code.starts_with('O')) fail("it holds pickled Python objects, which Weft never reads; save a numeric array");
-  const auto* codes = std::ranges::find(kDTypeCodes, code, &DTypeCodes::numpy);
-  if (codes == kDTypeCodes.end()) {
+  const std::optional<DType> dtype = dtype_with_code(code, &DTypeCodes::numpy);
+  if (!dtype) {
     fail("Weft does not support its dtype '{}'; convert the array with astype before saving it", descr.substr(0, 32));
   }
-  return codes->dtype;
+  return *dtype;
 }
 
 StoredTensor parse_header(std::string_view text) {
@@ -148,7 +148,7 @@ void write_npy(AtomicFile& file, const Tensor& array) {
   constexpr int kLengthBytes = 2;
   constexpr std::int64_t kStart = kLengthOffset + kLengthBytes;
   std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                   size_of(array.dtype()) == 1 ? '|' : '<', codes_of(array.dtype()).numpy,
+                                   size_of(array.dtype()) == 1 ? '|' : '<', code_of(array.dtype(), &DTypeCodes::numpy),
                                    fmt::join(array.shape(), ", "), array.rank() == 1 ? "," : "");
   header.resize(round_up(kStart + std::ssize(header) + 1, kAlignment) - kStart, ' ');
   header.back() = '\n';

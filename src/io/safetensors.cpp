@@ -131,12 +131,12 @@ StoredTensor locate(const Entry& entry, const InputFile& file, std::int64_t data
   const std::string name = describe_name(entry.name);
   if (!entry.dtype || !entry.shape || !entry.offsets) fail("{} lacks one of dtype, shape and data_offsets", name);
 
-  const auto* codes = std::ranges::find(kDTypeCodes, *entry.dtype, &DTypeCodes::safetensors);
-  if (codes == kDTypeCodes.end()) {
+  const std::optional<DType> dtype = dtype_with_code(*entry.dtype, &DTypeCodes::safetensors);
+  if (!dtype) {
     fail("Weft does not support the dtype {} of {}; convert it before saving, for example to float32",
          entry.dtype->substr(0, 32), name);
   }
-  const Spec spec{checked_shape(name, *entry.shape), codes->dtype};
+  const Spec spec{checked_shape(name, *entry.shape), *dtype};
 
   const std::vector<std::uint64_t>& offsets = *entry.offsets;
   if (offsets.size() != 2 || offsets[1] < offsets[0] || std::cmp_not_equal(offsets[1] - offsets[0], bytes_of(spec))) {
@@ -217,7 +217,7 @@ void write_safetensors(AtomicFile& file, const NamedLeaves& tensors) {
     const Spec& spec = leaves[i].spec();
     const std::int64_t end = offset + bytes_of(spec);
     entries[i] = fmt::format(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})", json_name(tensors.paths[i]),
-                             codes_of(spec.dtype).safetensors, fmt::join(spec.shape, ","), offset, end);
+                             code_of(spec.dtype, &DTypeCodes::safetensors), fmt::join(spec.shape, ","), offset, end);
     offset = end;
   }
   std::string header = fmt::format("{{{}}}", fmt::join(entries, ","));

@@ -26,10 +26,15 @@ void normalise_bools(std::span<std::byte> bytes) {
 
 }  // namespace
 
-const DTypeCodes& codes_of(DType dtype) {
-  const auto* codes = std::ranges::find(kDTypeCodes, dtype, &DTypeCodes::dtype);
-  if (codes == kDTypeCodes.end()) fail("files cannot hold {}", dtype);
-  return *codes;
+std::string_view code_of(DType dtype, CodeColumn format) {
+  const std::string_view code = std::ranges::find(kDTypeCodes, dtype, &DTypeCodes::dtype)->*format;
+  if (code.empty()) fail("the format cannot hold {}; convert with Tensor::to, or use the other format", dtype);
+  return code;
+}
+
+std::optional<DType> dtype_with_code(std::string_view code, CodeColumn format) {
+  const auto* codes = std::ranges::find(kDTypeCodes, code, format);
+  return code.empty() || codes == kDTypeCodes.end() ? std::nullopt : std::optional(codes->dtype);
 }
 
 std::string describe_name(std::string_view name) {
@@ -54,7 +59,7 @@ Tensor read_tensor(const InputFile& file, const StoredTensor& stored) {
   Array array = Array::on_host(spec.shape, spec.dtype);
   const std::span bytes(array.data(), static_cast<std::size_t>(array.bytes()));
   file.read(stored.offset, bytes);
-  if (stored.big_endian) swap_bytes(bytes, size_of(spec.dtype));
+  if (stored.big_endian) swap_bytes(bytes, size_of(real_dtype(spec.dtype)));
   if (spec.dtype == DType::boolean) normalise_bools(bytes);
   // Column-major strides spare a second copy of the array.
   if (stored.fortran_order) array.layout.strides = reversed(contiguous_strides(reversed(spec.shape)));

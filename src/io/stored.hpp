@@ -4,6 +4,7 @@
 // every check is over before the first tensor is allocated.
 
 #include <array>
+#include <optional>
 
 #include "io/file.hpp"
 #include "weft/tensor/tensor.hpp"
@@ -19,7 +20,7 @@ struct StoredTensor {
   bool fortran_order = false;
 };
 
-/// What each format calls a dtype. NumPy's code is without its byte order.
+/// What each format calls a dtype. NumPy's code is without its byte order. A format that lacks the dtype has no code.
 struct DTypeCodes {
   DType dtype;
   std::string_view numpy;
@@ -38,9 +39,19 @@ inline constexpr auto kDTypeCodes = std::to_array<DTypeCodes>({
     {DType::u64, "u8", "U64"},
     {DType::f32, "f4", "F32"},
     {DType::f64, "f8", "F64"},
+    {DType::f16, "f2", "F16"},
+    {DType::bf16, "", "BF16"},
+    {DType::c64, "c8", "C64"},
+    {DType::c128, "c16", ""},
 });
 
-const DTypeCodes& codes_of(DType dtype);
+/// Which of the codes a format uses.
+using CodeColumn = std::string_view DTypeCodes::*;
+
+/// Throws if the format cannot hold the dtype.
+std::string_view code_of(DType dtype, CodeColumn format);
+/// Empty for a code that Weft does not know.
+std::optional<DType> dtype_with_code(std::string_view code, CodeColumn format);
 
 inline std::int64_t bytes_of(const Spec& spec) { return spec.shape.elements() * size_of(spec.dtype); }
 

@@ -5,6 +5,7 @@
 #include "weft/ops/activation.hpp"
 #include "weft/ops/elementwise.hpp"
 #include "weft/ops/manipulation.hpp"
+#include "weft/ops/norm.hpp"
 #include "weft/ops/reduction.hpp"
 
 namespace weft::nn {
@@ -16,7 +17,9 @@ Tensor mse(const Tensor& prediction, const Tensor& target) {
     fail("mse: the prediction has shape {} and the target {}, but they must be equal. Reshape one of them.",
          prediction.shape(), target.shape());
   }
-  return mean(square(detail::as_floating(prediction) - target));
+  const Tensor error = detail::as_floating(prediction) - target;
+  if (is_complex(error.dtype())) return squared_norm(error) / error.size();
+  return detail::rounded_once(error, [](const Tensor& x) { return mean(square(x)); });
 }
 
 Tensor cross_entropy(const Tensor& logits, const Tensor& target) {
@@ -29,6 +32,10 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& target) {
         "cross_entropy: for logits of shape {}, the target must be integer labels of shape {} or probabilities of "
         "shape {}, but is {}.",
         logits.shape(), rows, logits.shape(), target.spec());
+  }
+  detail::refuse_complex("cross_entropy", target.dtype());
+  if (is_half(logits.dtype())) {
+    return cross_entropy(detail::widened(logits), target).to(result_type(logits.dtype(), target.dtype()));
   }
   if (!is_integer(target.dtype())) return -mean(sum(mul_or_zero(log_softmax(logits), target), -1));
 

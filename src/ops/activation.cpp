@@ -11,6 +11,8 @@ namespace weft {
 
 namespace {
 
+using detail::rounded_once;
+
 struct Exponentials {
   Tensor shifted;
   Tensor terms;
@@ -19,8 +21,8 @@ struct Exponentials {
 
 Exponentials exponentials(std::string_view caller, const Tensor& x, std::int64_t axis) {
   detail::resolve_axis(caller, axis, x.shape());
-  const Tensor real = detail::as_floating(x);
-  const Tensor shifted = real - detail::exponent_shift(real, axis);
+  detail::refuse_complex(caller, x.dtype());
+  const Tensor shifted = x - detail::exponent_shift(x, axis);
   const Tensor terms = exp(shifted);
   const Tensor total = sum(terms, axis, {.keepdims = true});
   return {shifted, terms, where(total == 0, 1, total)};
@@ -37,26 +39,35 @@ Tensor leaky_relu(const Tensor& x, double slope) { return where(x > 0, x, mul_or
 Tensor elu(const Tensor& x) { return where(x > 0, x, expm1(x)); }
 
 // The gates reach 0 at -inf, where a plain product would be NaN.
-Tensor silu(const Tensor& x) { return mul_or_zero(x, sigmoid(x)); }
-Tensor gelu(const Tensor& x) { return mul_or_zero(x, erfc(x * (-std::numbers::sqrt2 / 2)) * 0.5); }
+Tensor silu(const Tensor& x) {
+  return rounded_once(x, [](const Tensor& y) { return mul_or_zero(y, sigmoid(y)); });
+}
+
+Tensor gelu(const Tensor& x) {
+  return rounded_once(x, [](const Tensor& y) { return mul_or_zero(y, erfc(y * (-std::numbers::sqrt2 / 2)) * 0.5); });
+}
 
 Tensor gelu_tanh(const Tensor& x) {
   // (1 + tanh(u)) / 2 = sigmoid(2 u), with u = sqrt(2 / pi) (x + 0.044715 x^3).
-  constexpr double kScale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  const Tensor real = detail::as_floating(x);
-  return mul_or_zero(real, sigmoid((square(real) * (kScale * 0.044715) + kScale) * real));
+  static constexpr double kScale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return rounded_once(
+      x, [](const Tensor& y) { return mul_or_zero(y, sigmoid((square(y) * (kScale * 0.044715) + kScale) * y)); });
 }
 
 Tensor softmax(const Tensor& x) { return softmax(x, -1); }
 Tensor softmax(const Tensor& x, std::int64_t axis) {
-  const Exponentials parts = exponentials("softmax", x, axis);
-  return parts.terms * (1 / parts.total);
+  return rounded_once(x, [&](const Tensor& y) {
+    const Exponentials parts = exponentials("softmax", y, axis);
+    return parts.terms * (1 / parts.total);
+  });
 }
 
 Tensor log_softmax(const Tensor& x) { return log_softmax(x, -1); }
 Tensor log_softmax(const Tensor& x, std::int64_t axis) {
-  const Exponentials parts = exponentials("log_softmax", x, axis);
-  return parts.shifted - log(parts.total);
+  return rounded_once(x, [&](const Tensor& y) {
+    const Exponentials parts = exponentials("log_softmax", y, axis);
+    return parts.shifted - log(parts.total);
+  });
 }
 
 }  // namespace weft

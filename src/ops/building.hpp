@@ -13,8 +13,16 @@ Tensor iota(const Shape& shape, DType dtype, const Tensor& like);
 /// range, the op or the compiled function throws `message`, a literal in which {0} is the value and {1} is `high`.
 Tensor require_in_range(const Tensor& values, std::int64_t low, std::int64_t high, const char* message);
 
-/// `x`, or `x` as float32 if it is not floating.
-inline Tensor as_floating(const Tensor& x) { return is_floating(x.dtype()) ? x : x.to(DType::f32); }
+/// `x`, or `x` as float32 if it is neither floating nor complex.
+inline Tensor as_floating(const Tensor& x) { return is_inexact(x.dtype()) ? x : x.to(DType::f32); }
+
+/// `x`, or `x` as float32 if it has a half type.
+inline Tensor widened(const Tensor& x) { return is_half(x.dtype()) ? x.to(DType::f32) : x; }
+
+/// `formula(as_floating(x))`. For a half type it runs in float32, so that only its result is rounded or can overflow.
+Tensor rounded_once(const Tensor& x, const auto& formula) {
+  return is_half(x.dtype()) ? formula(widened(x)).to(x.dtype()) : formula(as_floating(x));
+}
 
 /// What to subtract from `x` before exponentiating, so that nothing overflows: its largest element over `axes` where
 /// that is finite, and otherwise 0. It is a constant to derivatives.

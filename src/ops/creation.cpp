@@ -5,6 +5,7 @@
 
 #include "core/fail.hpp"
 #include "ops/building.hpp"
+#include "ops/operands.hpp"
 #include "weft/ops/elementwise.hpp"
 #include "weft/ops/manipulation.hpp"
 
@@ -50,10 +51,7 @@ Tensor detail::iota(const Shape& shape, DType dtype, const Tensor& like) {
 
 Tensor scalar(Scalar value) { return detail::wrap(Array::filled({}, value)); }
 
-Tensor full(const Shape& shape, Scalar value) {
-  const DType given = value.dtype();
-  return full(shape, value, is_floating(given) ? DType::f32 : (is_integer(given) ? DType::i64 : DType::boolean));
-}
+Tensor full(const Shape& shape, Scalar value) { return full(shape, value, detail::default_dtype(value.dtype())); }
 
 Tensor full(const Shape& shape, Scalar value, DType dtype) {
   detail::check_shape("full", shape);

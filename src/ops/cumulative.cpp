@@ -31,7 +31,8 @@ Tensor prefixes(Combine combine, const Tensor& x, int axis) {
 Tensor accumulate(std::string_view caller, Combine combine, int initial, const Tensor& x, std::int64_t axis,
                   CumulativeOptions options) {
   const int resolved = detail::resolve_axis(caller, axis, x.shape());
-  const Tensor totals = prefixes(combine, detail::as_total(x), resolved);
+  const Tensor terms = detail::as_total(x);
+  Tensor totals = prefixes(combine, detail::widened(terms), resolved).to(terms.dtype());
   if (!options.include_initial) return totals;
   return concat({full(with_size(x.shape(), resolved, 1), initial, totals.dtype()), totals}, resolved);
 }

@@ -1,5 +1,7 @@
 #include "weft/ops/elementwise.hpp"
 
+#include <limits>
+
 #include "ops/building.hpp"
 #include "ops/operands.hpp"
 #include "ops/rules.hpp"
@@ -62,6 +64,29 @@ Tensor division(Op op, const Operand& a, const Operand& b, const char* message) 
 
 Tensor rounded(Op op, const Tensor& x) { return is_integer(x.dtype()) ? x : arithmetic(op, x); }
 
+/// The exponent, if it is a whole C++ number that is small enough to multiply out.
+std::optional<int> small_whole_number(const Operand& exponent) {
+  if (exponent.tensor() != nullptr || is_complex(exponent.number().dtype())) return std::nullopt;
+  const auto value = exponent.number().as<double>();
+  return std::abs(value) <= 100 && value == std::trunc(value) ? std::optional(static_cast<int>(value)) : std::nullopt;
+}
+
+/// Unlike exp(n log z), this is exact for i^2.
+Tensor power_by_squaring(const Tensor& z, int n) {
+  if (n < 0) return power_by_squaring(1 / z, -n);
+  if (n < 2) return n == 0 ? ones_like(z) : z;
+  const Tensor even = square(power_by_squaring(z, n / 2));
+  return n % 2 == 0 ? even : even * z;
+}
+
+/// z / |z|. Any constant scale leaves it and its derivatives as they are, and this one keeps |z| in range.
+Tensor direction(const Tensor& z) {
+  const Tensor size = without_gradient(maximum(abs(real(z)), abs(imag(z))));
+  const auto divisor = [&](const Tensor& x) { return where(size == 0, std::numeric_limits<double>::infinity(), x); };
+  const Tensor scaled = z / divisor(size);
+  return scaled / divisor(abs(scaled));
+}
+
 }  // namespace
 
 std::span<const Rule> elementwise_rules() { return kRules; }
@@ -84,13 +109,19 @@ Tensor subtract(const Operand& a, const Operand& b) { return arithmetic(Op::subt
 Tensor multiply(const Operand& a, const Operand& b) { return arithmetic(Op::multiply, a, b); }
 Tensor mul_or_zero(const Operand& a, const Operand& b) { return arithmetic(Op::mul_or_zero, a, b); }
 Tensor divide(const Operand& a, const Operand& b) { return floating(Op::divide, a, b); }
-Tensor pow(const Operand& base, const Operand& exponent) { return arithmetic(Op::pow, base, exponent); }
 Tensor maximum(const Operand& a, const Operand& b) { return arithmetic(Op::maximum, a, b); }
 Tensor minimum(const Operand& a, const Operand& b) { return arithmetic(Op::minimum, a, b); }
 Tensor negative(const Tensor& x) { return arithmetic(Op::negative, x); }
-Tensor abs(const Tensor& x) { return arithmetic(Op::abs, x); }
+Tensor abs(const Tensor& x) { return is_complex(x.dtype()) ? hypot(real(x), imag(x)) : arithmetic(Op::abs, x); }
 Tensor square(const Tensor& x) { return x * x; }
 Tensor reciprocal(const Tensor& x) { return 1 / x; }
+
+Tensor pow(const Operand& base, const Operand& exponent) {
+  if (base.tensor() != nullptr && is_complex(base.tensor()->dtype())) {
+    if (const auto n = detail::small_whole_number(exponent)) return detail::power_by_squaring(*base.tensor(), *n);
+  }
+  return arithmetic(Op::pow, base, exponent);
+}
 
 Tensor positive(const Tensor& x) {
   detail::refuse_bool("positive", x.dtype());
@@ -107,11 +138,13 @@ Tensor remainder(const Operand& a, const Operand& b) {
 }
 
 Tensor clip(const Tensor& x, const std::optional<Operand>& min, const std::optional<Operand>& max) {
+  detail::refuse_complex("clip", x.dtype());
   const Tensor raised = min ? maximum(x, *min) : x;
   return max ? minimum(raised, *max) : raised;
 }
 
 Tensor sign(const Tensor& x) {
+  if (is_complex(x.dtype())) return detail::direction(x);
   const Tensor otherwise = detail::without_gradient(x);  // zero or NaN, where it is used
   return where(x > 0, 1, is_unsigned_integer(x.dtype()) ? otherwise : where(x < 0, -1, otherwise));
 }

@@ -23,6 +23,12 @@ Tensor comparison(Op op, const Operand& a, const Operand& b) {
   return binary(op, a, b, common_dtype(a, b), DType::boolean);
 }
 
+Tensor mirrored(std::string_view caller, Op op, const Operand& a, const Operand& b) {
+  const DType dtype = common_dtype(a, b);
+  detail::refuse_complex(caller, dtype);
+  return binary(op, b, a, dtype, DType::boolean);
+}
+
 Tensor logic(std::string_view caller, Op op, const Tensor& a, const Tensor& b) {
   require_bool(caller, a);
   require_bool(caller, b);
@@ -49,13 +55,25 @@ Tensor equal(const Operand& a, const Operand& b) { return comparison(Op::equal, 
 Tensor not_equal(const Operand& a, const Operand& b) { return comparison(Op::not_equal, a, b); }
 Tensor less(const Operand& a, const Operand& b) { return comparison(Op::less, a, b); }
 Tensor less_equal(const Operand& a, const Operand& b) { return comparison(Op::less_equal, a, b); }
-Tensor greater(const Operand& a, const Operand& b) { return less(b, a); }
-Tensor greater_equal(const Operand& a, const Operand& b) { return less_equal(b, a); }
+Tensor greater(const Operand& a, const Operand& b) { return mirrored("greater", Op::less, a, b); }
+Tensor greater_equal(const Operand& a, const Operand& b) { return mirrored("greater_equal", Op::less_equal, a, b); }
 
 Tensor isnan(const Tensor& x) { return x != x; }
-Tensor isinf(const Tensor& x) { return is_floating(x.dtype()) ? abs(x) == kInfinity : full(x.shape(), false); }
-Tensor isfinite(const Tensor& x) { return is_floating(x.dtype()) ? abs(x) < kInfinity : full(x.shape(), true); }
-Tensor signbit(const Tensor& x) { return copysign(1, x) < 0; }
+
+Tensor isinf(const Tensor& x) {
+  if (is_complex(x.dtype())) return isinf(real(x)) || isinf(imag(x));
+  return is_floating(x.dtype()) ? abs(x) == kInfinity : full(x.shape(), false);
+}
+
+Tensor isfinite(const Tensor& x) {
+  if (is_complex(x.dtype())) return isfinite(real(x)) && isfinite(imag(x));
+  return is_floating(x.dtype()) ? abs(x) < kInfinity : full(x.shape(), true);
+}
+
+Tensor signbit(const Tensor& x) {
+  detail::refuse_complex("signbit", x.dtype());
+  return copysign(1, x) < 0;
+}
 
 Tensor logical_and(const Tensor& a, const Tensor& b) { return logic("logical_and", Op::logical_and, a, b); }
 Tensor logical_or(const Tensor& a, const Tensor& b) { return logic("logical_or", Op::logical_or, a, b); }

@@ -36,6 +36,16 @@ Tensor share_of_exponentials(const Tensor& a, const Tensor& b) {
   return sigmoid(where(a == b && isinf(a), -kInfinity, a - b));
 }
 
+// Products by i and -i that keep the signs of zeros, and so the side of a branch cut.
+Tensor times_i(const Tensor& z) { return make_complex(-imag(z), real(z)); }
+Tensor over_i(const Tensor& z) { return make_complex(imag(z), -real(z)); }
+
+/// 1 / sqrt(1 + x^2), without the square. Subtracting -1 keeps an imaginary part of -0, which adding 1 would not.
+Tensor asinh_slope(const Tensor& x) {
+  if (!is_complex(x.dtype())) return 1 / hypot(x, 1);
+  return rsqrt(times_i(x) - -1) * rsqrt(over_i(x) - -1);
+}
+
 Tensor erf_slope(const Call& c) { return exp(-square(c.x)) * (2 * std::numbers::inv_sqrtpi); }
 
 // clang-format off
@@ -54,7 +64,7 @@ constexpr std::array kRules{
     elementwise(Op::sinh,      [](const Call& c) { return cosh(c.x); }),
     elementwise(Op::cosh,      [](const Call& c) { return sinh(c.x); }),
     elementwise(Op::tanh,      [](const Call& c) { return 1 - square(c.out); }),
-    elementwise(Op::asinh,     [](const Call& c) { return 1 / hypot(c.x, 1); }),
+    elementwise(Op::asinh,     [](const Call& c) { return asinh_slope(c.x); }),
     elementwise(Op::erf,       erf_slope),
     elementwise(Op::erfc,      [](const Call& c) { return -erf_slope(c); }),
     elementwise(Op::lgamma,    [](const Call& c) { return digamma(c.x); }),
@@ -75,18 +85,39 @@ constexpr std::array kRules{
 /// sqrt(1 - x^2). The factors are exact where it is small.
 Tensor other_leg(const Tensor& x) { return sqrt((1 - x) * (1 + x)); }
 
+/// A trigonometric function of a complex number is its hyperbolic twin, turned by a right angle.
+Tensor turned(Tensor (*hyperbolic)(const Tensor&), const Tensor& z) { return over_i(hyperbolic(times_i(z))); }
+
+/// Kahan's formula. The real part of pi / 2 - asin(z) would cancel near 1.
+Tensor complex_acos(const Tensor& z) {
+  return make_complex(atan2(real(sqrt(-(z - 1))), real(sqrt(z - -1))) * 2, -imag(asin(z)));
+}
+
+Tensor half_log_ratio(const Tensor& x) { return (log1p(x) - log1p(-x)) * 0.5; }
+
+/// Far from 0 the two logarithms would cancel, so there it is atanh(1 / z) +- i pi / 2.
+Tensor complex_atanh(const Tensor& z) {
+  const Tensor is_far = abs(z) > 2;
+  const Tensor inside = half_log_ratio(where(is_far, 1 / z, z));
+  return where(is_far, inside + make_complex(0, copysign(std::numbers::pi / 2, imag(z))), inside);
+}
+
 }  // namespace
 
 std::span<const Rule> math_rules() { return kRules; }
 
 }  // namespace detail
 
-using detail::as_floating;
 using detail::floating;
 using detail::Op;
+using detail::other_leg;
+using detail::rounded_once;
+using detail::turned;
 
 Tensor sqrt(const Tensor& x) { return floating(Op::sqrt, x); }
-Tensor rsqrt(const Tensor& x) { return 1 / sqrt(x); }
+Tensor rsqrt(const Tensor& x) {
+  return rounded_once(x, [](const Tensor& y) { return 1 / sqrt(y); });
+}
 Tensor hypot(const Operand& a, const Operand& b) { return floating(Op::hypot, a, b); }
 
 Tensor exp(const Tensor& x) { return floating(Op::exp, x); }
@@ -103,18 +134,37 @@ Tensor xlogx(const Tensor& x) { return xlogy(x, x); }
 
 Tensor sin(const Tensor& x) { return floating(Op::sin, x); }
 Tensor cos(const Tensor& x) { return floating(Op::cos, x); }
-Tensor tan(const Tensor& x) { return sin(x) / cos(x); }
-Tensor asin(const Tensor& x) { return atan2(x, detail::other_leg(as_floating(x))); }
-Tensor acos(const Tensor& x) { return atan2(detail::other_leg(as_floating(x)), x); }
-Tensor atan(const Tensor& x) { return atan2(x, 1); }
+Tensor atan(const Tensor& x) { return is_complex(x.dtype()) ? turned(atanh, x) : atan2(x, 1); }
 Tensor atan2(const Operand& y, const Operand& x) { return floating(Op::atan2, y, x); }
+
+Tensor tan(const Tensor& x) {
+  if (is_complex(x.dtype())) return turned(tanh, x);
+  return rounded_once(x, [](const Tensor& y) { return sin(y) / cos(y); });
+}
+
+Tensor asin(const Tensor& x) {
+  if (is_complex(x.dtype())) return turned(asinh, x);
+  return rounded_once(x, [](const Tensor& y) { return atan2(y, other_leg(y)); });
+}
+
+Tensor acos(const Tensor& x) {
+  if (is_complex(x.dtype())) return detail::complex_acos(x);
+  return rounded_once(x, [](const Tensor& y) { return atan2(other_leg(y), y); });
+}
 
 Tensor sinh(const Tensor& x) { return floating(Op::sinh, x); }
 Tensor cosh(const Tensor& x) { return floating(Op::cosh, x); }
 Tensor tanh(const Tensor& x) { return floating(Op::tanh, x); }
 Tensor asinh(const Tensor& x) { return floating(Op::asinh, x); }
-Tensor acosh(const Tensor& x) { return asinh(sqrt((as_floating(x) - 1) * 0.5)) * 2; }
-Tensor atanh(const Tensor& x) { return (log1p(x) - log1p(-as_floating(x))) * 0.5; }
+
+Tensor acosh(const Tensor& x) {
+  if (is_complex(x.dtype())) return detail::times_i(acos(x)) * copysign(1, imag(x));
+  return rounded_once(x, [](const Tensor& y) { return asinh(sqrt((y - 1) * 0.5)) * 2; });
+}
+
+Tensor atanh(const Tensor& x) {
+  return is_complex(x.dtype()) ? detail::complex_atanh(x) : rounded_once(x, detail::half_log_ratio);
+}
 
 Tensor erf(const Tensor& x) { return floating(Op::erf, x); }
 Tensor erfc(const Tensor& x) { return floating(Op::erfc, x); }

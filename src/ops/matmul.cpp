@@ -16,7 +16,7 @@ namespace {
 constexpr std::array kRules{
     bilinear(Op::matmul,
              [](const Call& c, const Tensor& dy, std::size_t input) {
-               return input == 0 ? matmul(dy, transpose(c.y)) : matmul(transpose(c.x), dy);
+               return input == 0 ? matmul(dy, transpose(conj(c.y))) : matmul(transpose(conj(c.x)), dy);
              }),
 };
 
@@ -80,7 +80,7 @@ Tensor vecdot(const Tensor& a, const Tensor& b, std::int64_t axis) {
     detail::fail("vecdot: the shapes {} and {} must have the same size on axis {}.", a.shape(), b.shape(), axis);
   }
   const DType dtype = detail::product_dtype("vecdot", a, b);
-  return sum(a * b, from_end).to(dtype);
+  return sum(detail::widened(conj(a)) * detail::widened(b), from_end).to(dtype);
 }
 
 Tensor tensordot(const Tensor& a, const Tensor& b, int count) {

@@ -12,11 +12,16 @@ namespace weft {
 namespace {
 
 using detail::every_axis;
+using detail::rounded_once;
 
 constexpr ReduceOptions kKeep{.keepdims = true};
 
 /// The root has no slope at 0, and the convention is 0 at every order.
 Tensor root(const Tensor& x, double degree) { return where(x == 0, 0, degree == 2 ? sqrt(x) : pow(x, 1 / degree)); }
+
+Tensor squared_magnitude(const Tensor& x) {
+  return is_complex(x.dtype()) ? square(real(x)) + square(imag(x)) : square(x);
+}
 
 Tensor variance(std::string_view caller, const Tensor& x, const Axes& axes, VarianceOptions options) {
   const std::int64_t count = detail::extent(x.shape(), detail::resolve_axes(caller, axes, x.shape()));
@@ -27,9 +32,9 @@ Tensor variance(std::string_view caller, const Tensor& x, const Axes& axes, Vari
 
 /// The norm of a floating `x` over axes that are not empty, with the rank kept.
 Tensor kept_norm(const Tensor& x, const Axes& axes, double order) {
-  if (order == 0) return count_nonzero(x, axes, kKeep).to(x.dtype());
+  if (order == 0) return count_nonzero(x, axes, kKeep).to(real_dtype(x.dtype()));
   if (order == 1) return sum(abs(x), axes, kKeep);
-  const Tensor dominant = order > 0 ? max(abs(x), axes, kKeep) : min(abs(x), axes, kKeep);
+  Tensor dominant = order > 0 ? max(abs(x), axes, kKeep) : min(abs(x), axes, kKeep);
   if (std::isinf(order)) return dominant;
 
   // A norm is homogeneous, so any constant scale leaves it and its derivatives as they are. Dividing by the dominant
@@ -39,22 +44,26 @@ Tensor kept_norm(const Tensor& x, const Axes& axes, double order) {
   const Tensor scale = where((size > limit && isfinite(size)) || (size < 1 / limit && size > 0), size, 1);
   const Tensor scaled = x / scale;
   // An even power is smooth at 0, which `abs` would hide.
-  const Tensor powers = order == 2 ? square(scaled) : pow(std::fmod(order, 2) == 0 ? scaled : abs(scaled), order);
+  const bool is_even = std::fmod(order, 2) == 0;
+  const Tensor size_or_square = is_even ? squared_magnitude(scaled) : abs(scaled);
+  const Tensor powers = order == 2 ? size_or_square : pow(size_or_square, is_even ? order / 2 : order);
   const Tensor total = sum(powers, axes, kKeep);
   return (order > 0 ? root(total, order) : pow(total, 1 / order)) * scale;
 }
 
 }  // namespace
 
-Tensor var(const Tensor& x, const Axes& axes, VarianceOptions options) { return variance("var", x, axes, options); }
+Tensor var(const Tensor& x, const Axes& axes, VarianceOptions options) {
+  return rounded_once(x, [&](const Tensor& y) { return variance("var", y, axes, options); });
+}
 
 Tensor std(const Tensor& x, const Axes& axes, VarianceOptions options) {
-  return root(variance("std", x, axes, options), 2);
+  return rounded_once(x, [&](const Tensor& y) { return root(variance("std", y, axes, options), 2); });
 }
 
 Tensor squared_norm(const Tensor& x, const Axes& axes, ReduceOptions options) {
   detail::resolve_axes("squared_norm", axes, x.shape());
-  return sum(square(detail::as_floating(x)), axes, options);
+  return rounded_once(x, [&](const Tensor& y) { return sum(squared_magnitude(y), axes, options); });
 }
 
 Tensor norm_except(const Tensor& x, const Axes& axes) {
@@ -64,10 +73,10 @@ Tensor norm_except(const Tensor& x, const Axes& axes) {
 
 Tensor linalg::norm(const Tensor& x, const Axes& axes, NormOptions options) {
   const detail::AxisMask mask = detail::resolve_axes("linalg::norm", axes, x.shape());
-  const Tensor real = detail::as_floating(x);
-  const Tensor kept = detail::extent(x.shape(), mask) > 0
-                          ? kept_norm(real, axes, options.ord)
-                          : full(detail::reduced_shape(x.shape(), mask), options.ord < 0 ? INFINITY : 0, real.dtype());
+  const Tensor kept = rounded_once(x, [&](const Tensor& y) {
+    if (detail::extent(y.shape(), mask) > 0) return kept_norm(y, axes, options.ord);
+    return full(detail::reduced_shape(y.shape(), mask), options.ord < 0 ? INFINITY : 0, real_dtype(y.dtype()));
+  });
   return options.keepdims ? kept : squeeze(kept, axes);
 }
 

@@ -8,10 +8,24 @@ namespace weft::detail {
 
 namespace {
 
-/// Bool, integer and float, in rising order.
-int kind_rank(DType dtype) { return is_floating(dtype) ? 2 : static_cast<int>(is_integer(dtype)); }
+/// Bool, integer, float and complex, in rising order.
+int kind_rank(DType dtype) {
+  if (is_inexact(dtype)) return is_complex(dtype) ? 3 : 2;
+  return is_integer(dtype) ? 1 : 0;
+}
+
+/// A real factor or divisor stays real. That saves work, and keeps an infinite part from spoiling the other with NaN.
+DType complex_operand_dtype(Op op, const Operand& operand, DType common) {
+  const bool scales = op == Op::multiply || op == Op::mul_or_zero || op == Op::divide;
+  const DType given = operand.tensor() != nullptr ? operand.tensor()->dtype() : operand.number().dtype();
+  return scales && !is_complex(given) ? real_dtype(common) : common;
+}
 
 }  // namespace
+
+DType default_dtype(DType number) {
+  return std::array{DType::boolean, DType::i64, DType::f32, DType::c64}[kind_rank(number)];
+}
 
 DType common_dtype(const Operand& a, const Operand& b) {
   if (a.tensor() != nullptr && b.tensor() != nullptr) return result_type(a.tensor()->dtype(), b.tensor()->dtype());
@@ -21,8 +35,9 @@ DType common_dtype(const Operand& a, const Operand& b) {
   }
   for (const Operand* operand : {&a, &b}) {
     const DType number = operand->number().dtype();
-    if (operand->tensor() == nullptr && kind_rank(number) > kind_rank(dtype))
-      dtype = is_floating(number) ? DType::f32 : DType::i64;
+    if (operand->tensor() == nullptr && kind_rank(number) > kind_rank(dtype)) {
+      dtype = result_type(dtype, default_dtype(number));
+    }
   }
   return dtype;
 }
@@ -49,7 +64,9 @@ void require_bool(std::string_view caller, const Tensor& x) {
 }
 
 Tensor binary(Op op, const Operand& a, const Operand& b, DType operands, DType result) {
-  const std::array inputs{as_tensor(name_of(op), a, operands), as_tensor(name_of(op), b, operands)};
+  const DType first = is_complex(operands) ? complex_operand_dtype(op, a, operands) : operands;
+  const DType second = is_complex(operands) ? complex_operand_dtype(op, b, operands) : operands;
+  const std::array inputs{as_tensor(name_of(op), a, first), as_tensor(name_of(op), b, second)};
   return apply(op, broadcast_shapes(name_of(op), inputs[0].shape(), inputs[1].shape()), result, inputs);
 }
 
@@ -68,7 +85,7 @@ Tensor floating(Op op, const Tensor& x) { return arithmetic(op, as_floating(x));
 
 Tensor floating(Op op, const Operand& a, const Operand& b) {
   const DType common = common_dtype(a, b);
-  const DType dtype = is_floating(common) ? common : DType::f32;
+  const DType dtype = is_inexact(common) ? common : DType::f32;
   return binary(op, a, b, dtype, dtype);
 }
 

@@ -7,6 +7,9 @@
 
 namespace weft::detail {
 
+/// The dtype that a C++ number of this kind takes when no tensor decides.
+DType default_dtype(DType number);
+
 /// The dtype that two operands are converted to.
 DType common_dtype(const Operand& a, const Operand& b);
 
@@ -23,7 +26,7 @@ Tensor binary(Op op, const Operand& a, const Operand& b, DType operands, DType r
 Tensor arithmetic(Op op, const Tensor& x);
 Tensor arithmetic(Op op, const Operand& a, const Operand& b);
 
-/// An op on floats, which converts other operands to float32.
+/// An op on floats or complex numbers, which converts other operands to float32.
 Tensor floating(Op op, const Tensor& x);
 Tensor floating(Op op, const Operand& a, const Operand& b);
 

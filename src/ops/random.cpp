@@ -56,7 +56,7 @@ Tensor multiply_high(const Tensor& a, std::uint64_t b) {
 /// As many of the high bits as `dtype` holds exactly, as a fraction.
 Tensor to_unit_interval(std::string_view caller, const Tensor& bits, DType dtype) {
   if (!is_floating(dtype)) fail("{}: the dtype must be floating, but is {}.", caller, dtype);
-  const int digits = dtype == DType::f32 ? 24 : 53;
+  const int digits = finfo(dtype).digits;
   return high_bits(bits, digits).to(dtype) * std::ldexp(1.0, -digits);
 }
 
@@ -82,12 +82,14 @@ Tensor uniform(const Tensor& key, const Shape& shape, DType dtype) {
 }
 
 Tensor normal(const Tensor& key, const Shape& shape, DType dtype) {
+  if (is_half(dtype)) return normal(key, shape, DType::f32).to(dtype);
   // Box and Muller's transform. The logarithm's argument is in (0, 1].
   const auto fraction = [&](std::uint64_t first_counter) {
-    return to_unit_interval("random::normal", draw("random::normal", key, shape, first_counter), dtype);
+    return to_unit_interval("random::normal", draw("random::normal", key, shape, first_counter), real_dtype(dtype));
   };
-  const Tensor radius = sqrt(log(1 - fraction(0)) * -2);
-  return radius * cos(fraction(kSecondCounters) * (2 * std::numbers::pi));
+  const Tensor radius = sqrt(log(1 - fraction(0)) * (is_complex(dtype) ? -1 : -2));
+  const Tensor turn = fraction(kSecondCounters) * (2 * std::numbers::pi);
+  return radius * (is_complex(dtype) ? make_complex(cos(turn), sin(turn)) : cos(turn));
 }
 
 Tensor truncated_normal(const Tensor& key, double lower, double upper, const Shape& shape, DType dtype) {
@@ -145,7 +147,8 @@ Tensor bernoulli(const Tensor& key, const Tensor& probability, const Shape& shap
     fail("random::bernoulli: the probabilities' shape {} cannot be broadcast to {}.", probability.shape(), shape);
   }
   // Comparing integers keeps probabilities that are below the spacing of `uniform`.
-  return high_bits(words, 62).to(DType::i64) < (detail::as_floating(probability) * 0x1p62).to(DType::i64);
+  return high_bits(words, 62).to(DType::i64) <
+         (detail::widened(detail::as_floating(probability)) * 0x1p62).to(DType::i64);
 }
 
 Tensor categorical(const Tensor& key, const Tensor& logits, std::int64_t axis) {

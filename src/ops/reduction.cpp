@@ -21,8 +21,9 @@ Tensor attains(const Tensor& x, const Tensor& extreme) {
 }
 
 Tensor equal_shares(const Call& c) {
-  const Tensor chosen = attains(c.x, c.out).to(c.x.dtype());
-  return chosen / apply(Op::sum, c.out.shape(), c.x.dtype(), {chosen}, c.attributes);
+  const Tensor chosen = widened(attains(c.x, c.out).to(c.x.dtype()));
+  const Tensor shares = chosen / apply(Op::sum, c.out.shape(), chosen.dtype(), {chosen}, c.attributes);
+  return is_half(c.x.dtype()) ? shares.to(c.x.dtype()) : shares;
 }
 
 constexpr std::array kRules{
@@ -38,6 +39,7 @@ Tensor reduce(std::string_view caller, Op op, const Tensor& x, const Axes& axes,
 }
 
 Tensor extreme(std::string_view caller, Op op, const Tensor& x, const Axes& axes, ReduceOptions options) {
+  refuse_complex(caller, x.dtype());
   if (extent(x.shape(), resolve_axes(caller, axes, x.shape())) == 0) {
     fail("{}: there is no element to choose on an empty axis of the shape {}.", caller, x.shape());
   }
@@ -87,6 +89,7 @@ Tensor sum(const Tensor& x, const Axes& axes, ReduceOptions options) {
 }
 
 Tensor prod(const Tensor& x, const Axes& axes, ReduceOptions options) {
+  if (is_half(x.dtype())) return prod(detail::widened(x), axes, options).to(x.dtype());
   Tensor kept = detail::as_total(x);
   for (const int axis : detail::axes_in(detail::resolve_axes("prod", axes, x.shape()))) {
     kept = detail::product_along(kept, axis);
@@ -100,7 +103,7 @@ Tensor count_nonzero(const Tensor& x, const Axes& axes, ReduceOptions options) {
 
 Tensor mean(const Tensor& x, const Axes& axes, ReduceOptions options) {
   const std::int64_t count = detail::extent(x.shape(), detail::resolve_axes("mean", axes, x.shape()));
-  return sum(detail::as_floating(x), axes, options) / count;
+  return detail::rounded_once(x, [&](const Tensor& y) { return sum(y, axes, options) / count; });
 }
 
 Tensor max(const Tensor& x, const Axes& axes, ReduceOptions options) {
@@ -119,9 +122,11 @@ Tensor all(const Tensor& x, const Axes& axes, ReduceOptions options) {
 }
 
 Tensor logsumexp(const Tensor& x, const Axes& axes, ReduceOptions options) {
-  const Tensor real = detail::as_floating(x);
-  const Tensor shift = detail::exponent_shift(real, axes);
-  const Tensor kept = log(sum(exp(real - shift), axes, {.keepdims = true})) + shift;
+  detail::refuse_complex("logsumexp", x.dtype());
+  const Tensor kept = detail::rounded_once(x, [&](const Tensor& y) {
+    const Tensor shift = detail::exponent_shift(y, axes);
+    return log(sum(exp(y - shift), axes, {.keepdims = true})) + shift;
+  });
   return options.keepdims ? kept : squeeze(kept, axes);
 }
 

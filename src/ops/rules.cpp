@@ -11,7 +11,7 @@ namespace {
 const Rule* rule_for(Op op) {
   static const auto kTable = [] {
     std::array<const Rule*, kOps.size()> table{};
-    for (const auto rules : {elementwise_rules(), math_rules(), manipulation_rules(), indexing_rules(),
+    for (const auto rules : {elementwise_rules(), complex_rules(), math_rules(), manipulation_rules(), indexing_rules(),
                              reduction_rules(), matmul_rules()}) {
       for (const Rule& rule : rules) table[static_cast<std::size_t>(rule.op)] = &rule;
     }
@@ -58,12 +58,21 @@ bool has_rule(Op op, std::size_t input) {
 
 Tensor pull_back(const Tensor& out, std::size_t input, const Tensor& dy) {
   const Node& node = node_of(out);
+  const bool is_real = !is_complex(node.inputs[input].dtype());
+  if (node.op == Op::cast && is_real && is_complex(dy.dtype())) return pull_back(out, input, real(dy));
   // The gradient of an integer variable stays floating once it has become so, since rounding would lose it.
   if (node.op == Op::cast && is_integer(node.inputs[0].dtype()) && !is_integer(dy.dtype())) return dy;
   const Rule& rule = *rule_for(node.op);
   const Call call = call_of(out);
-  const Tensor dx =
-      rule.transpose != nullptr ? rule.transpose(call, dy, input) : mul_or_zero(dy, rule.partials[input](call));
+  Tensor dx;
+  if (rule.transpose != nullptr) {
+    dx = rule.transpose(call, dy, input);
+  } else if (!is_complex(dy.dtype())) {
+    dx = mul_or_zero(dy, rule.partials[input](call));
+  } else {
+    dx = mul_or_zero(dy, conj(rule.partials[input](call)));
+    if (is_real) dx = real(dx);
+  }
   return kind_of(node.op) == OpKind::elementwise ? sum_to(dx, node.inputs[input].shape()) : dx;
 }
 

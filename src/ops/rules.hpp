@@ -2,6 +2,9 @@
 
 // Each primitive states its derivative once, in ordinary ops. So a derivative can be differentiated again, traced and
 // compiled like any other code.
+//
+// A complex number counts as a pair of reals. So a transpose is taken in the inner product Re(conj(a) b), which makes
+// it conjugate every factor, and a gradient is d/dRe + i d/dIm. A complex op with partials must be holomorphic.
 
 #include "tensor/node.hpp"
 
@@ -39,13 +42,14 @@ constexpr Rule bilinear(Op op, Rule::Transpose transpose) { return {op, {}, tran
 
 // One table per file of ops. An op in none of them has no derivative.
 std::span<const Rule> elementwise_rules();
+std::span<const Rule> complex_rules();
 std::span<const Rule> math_rules();
 std::span<const Rule> manipulation_rules();
 std::span<const Rule> indexing_rules();
 std::span<const Rule> reduction_rules();
 std::span<const Rule> matmul_rules();
 
-constexpr bool is_differentiable(DType dtype) { return is_floating(dtype); }
+constexpr bool is_differentiable(DType dtype) { return is_inexact(dtype); }
 
 /// Whether `op` has a derivative in its input number `input`.
 bool has_rule(Op op, std::size_t input);

@@ -94,6 +94,10 @@ Device common_device(std::string_view caller, std::span<const Tensor> tensors) {
   return device;
 }
 
+void refuse_complex(std::string_view caller, DType dtype) {
+  if (is_complex(dtype)) fail("{}: needs real numbers, but got {}. Take real, imag or abs first.", caller, dtype);
+}
+
 Tensor apply(Op op, const Shape& shape, DType dtype, std::span<const Tensor> inputs, const Attributes& attributes) {
   std::array<const Array*, 3> few{};
   std::vector<const Array*> many(inputs.size() > few.size() ? inputs.size() : 0);
@@ -102,6 +106,8 @@ Tensor apply(Op op, const Shape& shape, DType dtype, std::span<const Tensor> inp
   bool is_on_cpu = true;
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     const Node& input = usable_node(name_of(op), inputs[index]);
+    const DType given = input.value.spec.dtype;
+    if (is_complex(given) && !takes_complex(op)) refuse_complex(name_of(op), given);
     has_data = has_data && input.has_data();
     is_on_cpu = is_on_cpu && input.value.spec.device.is_cpu();
     operands[index] = &input.value;

@@ -86,6 +86,8 @@ inline bool is_variable(const Node& node, const Scope& scope) {
 
 Tensor make_placeholder(const Spec& spec, const std::shared_ptr<Scope>& scope);
 
+void refuse_complex(std::string_view caller, DType dtype);
+
 /// Applies a primitive whose operands have been checked. It computes unless an input is a placeholder, and records
 /// if an input is recorded. The result is on the inputs' device.
 Tensor apply(Op op, const Shape& shape, DType dtype, std::span<const Tensor> inputs, const Attributes& attributes = {});

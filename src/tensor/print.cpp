@@ -26,11 +26,9 @@ class Printer {
   static constexpr std::int64_t kEdge = 3;  // positions shown at each end of an abridged axis
 
   void print_element(std::int64_t offset) {
-    const std::string element = detail::dispatch(values_.spec.dtype, [&]<class T>(T) {
-      const T value = reinterpret_cast<const T*>(values_.data())[offset];
-      if constexpr (std::is_floating_point_v<T>) return std::isnan(value) ? "nan" : fmt::format("{:.6g}", value);
-      return fmt::format("{}", value);
-    });
+    const DType dtype = values_.spec.dtype;
+    const std::string element =
+        detail::format_number(Scalar::from_bytes(dtype, values_.data() + offset * size_of(dtype)), "{:.6g}");
     width_ = std::max(width_, element.size());
     text_ += fmt::format("{:>{}}", element, width_);
   }

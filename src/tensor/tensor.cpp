@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "backend/eager.hpp"
+#include "core/dispatch.hpp"
 #include "core/fail.hpp"
 #include "tensor/node.hpp"
 
@@ -16,7 +17,9 @@ const Spec& Tensor::spec() const { return detail::node_of(*this).value.spec; }
 std::int64_t Tensor::size(std::int64_t axis) const { return shape()[detail::resolve_axis("size", axis, shape())]; }
 
 Tensor Tensor::to(DType dtype) const {
-  return dtype == this->dtype() ? *this : detail::apply(Op::cast, shape(), dtype, {*this});
+  if (dtype == this->dtype()) return *this;
+  detail::check_conversion(this->dtype(), dtype);
+  return detail::apply(Op::cast, shape(), dtype, {*this});
 }
 
 Tensor Tensor::to(Device device) const {
@@ -48,7 +51,7 @@ void Tensor::read_item(void* destination, DType dtype) const {
   const detail::Array& values = detail::values_of("item", *this);
   if (size() != 1) fail("item: the tensor has shape {}, but must have one element. Use to_vector for more.", shape());
   const Scalar value = (device().is_cpu() ? values.first() : detail::transfer(values, Device::cpu()).first()).to(dtype);
-  std::memcpy(destination, detail::Array::filled({}, value).data(), size_of(dtype));
+  detail::copy_element(dtype, value.bytes(), destination);
 }
 
 }  // namespace weft

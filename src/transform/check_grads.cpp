@@ -15,11 +15,12 @@ namespace {
 
 bool has_derivative(const Tensor& x) { return is_differentiable(x.dtype()); }
 
-/// Every number that can have a derivative.
+/// Every real number that can have a derivative. A complex one counts as two.
 std::vector<double> numbers_of(const Leaves& leaves) {
   std::vector<double> numbers;
   for (const Tensor& leaf : leaves) {
-    if (has_derivative(leaf)) numbers = join(std::move(numbers), leaf.to_vector<double>());
+    if (has_derivative(leaf)) numbers = join(std::move(numbers), real(leaf).to_vector<double>());
+    if (is_complex(leaf.dtype())) numbers = join(std::move(numbers), imag(leaf).to_vector<double>());
   }
   return numbers;
 }
@@ -72,11 +73,16 @@ class Checker {
   }
 
  private:
+  /// From 1/2 to 3/2 in size, so that no element hides behind a small factor.
+  Tensor draw(const Shape& shape) {
+    const Tensor fractions = random::uniform(random::fold_in(key_, draw_count_++), shape, DType::f64);
+    return fractions * 2 + where(fractions < 0.5, -1.5, -0.5);
+  }
+
   Leaves random_like(Leaves leaves) {
     for (Tensor& leaf : leaves) {
-      const Tensor draws = random::uniform(random::fold_in(key_, draw_count_++), leaf.shape(), DType::f64);
-      // From 1/2 to 3/2 in size, so that no element hides behind a small factor.
-      const Tensor values = draws * 2 + where(draws < 0.5, -1.5, -0.5);
+      Tensor values = draw(leaf.shape());
+      if (is_complex(leaf.dtype())) values = make_complex(values, draw(leaf.shape()));
       leaf = has_derivative(leaf) ? values.to(leaf.dtype()).to(leaf.device()) : zeros_like(leaf);
     }
     return leaves;
@@ -121,8 +127,14 @@ void check_flat_grads(const FlatFunction& f, const Leaves& x, const CheckOptions
     fail("check_grads: there is nothing to check. The order must be at least 1, and one mode must be on.");
   }
   if (std::ranges::none_of(x, has_derivative)) fail("check_grads: the argument has no floating tensor.");
-  const auto is_precise = [](const Tensor& leaf) { return !has_derivative(leaf) || leaf.dtype() == DType::f64; };
-  Checker(x, options, std::ranges::all_of(join(x, f(x)), is_precise) ? 1e-5 : 1e-2).check(f, 1, "");
+  const auto is_precise = [](const Tensor& leaf) {
+    return !has_derivative(leaf) || real_dtype(leaf.dtype()) == DType::f64;
+  };
+  const Leaves all = join(x, f(x));
+  if (std::ranges::any_of(all, is_half, &Tensor::dtype) && !(options.step && options.tolerance)) {
+    fail("check_grads: half types are too coarse for finite differences. Use float64, or give a step and a tolerance.");
+  }
+  Checker(x, options, std::ranges::all_of(all, is_precise) ? 1e-5 : 1e-2).check(f, 1, "");
 }
 
 }  // namespace weft::detail

@@ -35,6 +35,13 @@ void require_one_batch(const Leaves& all) {
 Leaves jacobian_blocks(const Differentiation& call, const Leaves& outputs, Mode mode, bool is_batch) {
   call.close();
   const Leaves& inputs = call.variables();
+  for (const Tensor& x : join(inputs, outputs)) {
+    if (!is_complex(x.dtype())) continue;
+    fail(
+        "jacobian: one complex number cannot hold the derivatives between two pairs of reals, so {} is refused. Make "
+        "the function take and return real and imaginary parts, or use jvp and vjp.",
+        x.spec());
+  }
   if (is_batch) require_one_batch(join(inputs, outputs));
   const int batch_rank = is_batch ? 1 : 0;
   const bool is_forward = mode == Mode::forward;

@@ -7,6 +7,7 @@
 namespace weft::detail {
 
 Tensor loss_seed(std::string_view caller, const Tensor& loss) {
+  refuse_complex(caller, loss.dtype());
   if (loss.size() != 1 || !is_floating(loss.dtype())) {
     fail("{}: the loss must be one floating number, but is {}. Reduce it, with sum or mean.", caller, loss.spec());
   }

@@ -1,10 +1,10 @@
-// Prints the table of docs/accuracy.md: each maths function's largest error, over this CPU's instruction sets.
+// Prints the tables of docs/accuracy.md: each maths function's largest error, over this CPU's instruction sets.
 
 #include <iomanip>
 #include <iostream>
 
 #include "backend/cpu/isa.hpp"
-#include "support/accuracy.hpp"
+#include "support/complex_accuracy.hpp"
 
 namespace {
 
@@ -12,14 +12,22 @@ using namespace weft;
 
 constexpr std::int64_t kPointsPerDistribution = 50'000;
 
-double largest_error(const test::MathCase& math, const test::Arguments& arguments) {
-  const test::ErrorMeter meter(math, arguments);
+double largest_over_instruction_sets(const std::function<test::ErrorMeter::Worst()>& measure) {
   double largest = 0;
   for (const std::string& name : detail::cpu::instruction_sets()) {
     const detail::cpu::InstructionSetOverride chosen(name);
-    largest = std::max(largest, meter.eager().ulps);
+    largest = std::max(largest, measure().ulps);
   }
   return largest;
+}
+
+double largest_error(const test::MathCase& math, const test::Arguments& arguments) {
+  const test::ErrorMeter meter(math, arguments);
+  return largest_over_instruction_sets([&] { return meter.eager(); });
+}
+
+double largest_error(const test::ComplexCase& math, DType dtype) {
+  return largest_over_instruction_sets([&] { return test::measure(math, dtype, kPointsPerDistribution / 5); });
 }
 
 }  // namespace
@@ -32,6 +40,11 @@ int main() {
   std::cout << "\n\n| Function | float32 | float64 |\n|---|---|---|\n" << std::fixed << std::setprecision(2);
   for (const test::MathCase& math : test::math_cases()) {
     std::cout << "| `" << math << "` | " << largest_error(math, singles) << " | " << largest_error(math, doubles)
+              << " |\n";
+  }
+  std::cout << "\n| Function | complex64 | complex128 |\n|---|---|---|\n";
+  for (const test::ComplexCase& math : test::complex_cases()) {
+    std::cout << "| `" << math << "` | " << largest_error(math, DType::c64) << " | " << largest_error(math, DType::c128)
               << " |\n";
   }
 }

@@ -19,6 +19,7 @@ class Npy : public FolderTest {
 TEST_F(Npy, ReadsAndWritesTheSameBytesAsNumPy) {
   std::map<std::string, Tensor> arrays{{"scalar", scalar(2.5)}, {"vector", arange(3)}, {"empty", zeros({2, 0, 3})}};
   for (const DType dtype : kDTypes) arrays[to_string(dtype)] = sample(dtype);
+  arrays["float16"] = sample(DType::f16);
   for (const auto& [name, array] : arrays) {
     SCOPED_TRACE(name);
     EXPECT_TRUE(same(io::load_array(fixture(name + ".npy")), array));
@@ -31,6 +32,14 @@ TEST_F(Npy, ReadsBigEndianElements) {
   for (const DType dtype : {DType::i16, DType::u32, DType::f64}) {
     EXPECT_TRUE(same(io::load_array(fixture("big_endian_" + to_string(dtype) + ".npy")), sample(dtype)));
   }
+}
+
+TEST_F(Npy, HoldsComplexNumbersButNotBfloat16) {
+  io::save_array(path("x.npy"), complex_sample(DType::c64));
+  EXPECT_EQ(content_of(path("x.npy")), content_of(fixture("complex.npy")));
+  EXPECT_TRUE(same(io::load_array(fixture("complex.npy")), complex_sample(DType::c64)));
+  EXPECT_TRUE(same(io::load_array(fixture("big_endian_complex128.npy")), complex_sample(DType::c128)));
+  EXPECT_THAT([&] { io::save_array(path("x.npy"), sample(DType::bf16)); }, throws_with("x.npy", "bfloat16"));
 }
 
 TEST_F(Npy, ReadsFortranOrder) {
@@ -55,7 +64,9 @@ TEST_F(Npy, EveryNonzeroBoolBecomesOne) {
 }
 
 TEST_F(Npy, NamesTheDTypeThatItCannotRead) {
-  EXPECT_THAT(loading(fixture("complex.npy")), throws_with("complex.npy", "'<c8'"));
+  EXPECT_THAT(loading(with_header("{'descr': '<c32', 'fortran_order': False, 'shape': ()}")),
+              throws_with("x.npy", "'<c32'"));
+  EXPECT_THAT(loading(with_header("{'descr': '', 'fortran_order': False, 'shape': ()}")), throws_with("dtype ''"));
   EXPECT_THAT(loading(fixture("structured.npy")), throws_with("structured dtypes"));
   EXPECT_THAT(loading(fixture("object.npy")), throws_with("pickled"));
 }

@@ -28,6 +28,17 @@ TEST_F(Safetensors, ReadsWhatThePythonPackageWritesAndWritesItBack) {
   }
 }
 
+TEST_F(Safetensors, HoldsHalfTypesAndComplex64) {
+  const Tree from_pytorch = io::load(fixture("torch_dtypes.safetensors"));
+  io::save(path("x.safetensors"), from_pytorch);
+  for (const Tree& tree : {from_pytorch, io::load(path("x.safetensors"))}) {
+    for (const DType dtype : {DType::f16, DType::bf16}) EXPECT_TRUE(same(tree.at(to_string(dtype)), sample(dtype)));
+    EXPECT_TRUE(same(tree.at("complex64"), complex_sample(DType::c64)));
+  }
+  const Tree wide{{"z", complex_sample(DType::c128)}};
+  EXPECT_THAT([&] { io::save(path("x.safetensors"), wide); }, throws_with("x.safetensors", "complex128"));
+}
+
 TEST_F(Safetensors, WritesTheHeaderInTheTreesOrderAndTheDataAligned) {
   io::save(path("x.safetensors"), Tree{{"z", tensor<std::uint8_t>({7})}, {"a", scalar(std::int16_t{0x0102})}});
   const std::string header = "{" + entry("z", "[1]", "[2,3]") + "," + entry("a", "[]", "[0,2]", "I16") + "}        ";

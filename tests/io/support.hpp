@@ -19,6 +19,8 @@ inline std::string fixture(const std::string& name) { return "tests/fixtures/io/
 /// The same values as `sample` in tests/fixtures/io/make_fixtures.py.
 inline Tensor sample(DType dtype) { return tensor<std::int64_t>({0, 1, -2, 3, -100, 127}, {2, 3}).to(dtype); }
 
+inline Tensor complex_sample(DType dtype) { return tensor<std::complex<double>>({{1, 2}, {-0.0, -3.5}}).to(dtype); }
+
 inline std::string content_of(const std::string& path) {
   std::ostringstream content;
   content << std::ifstream(path, std::ios::binary).rdbuf();
@@ -27,8 +29,8 @@ inline std::string content_of(const std::string& path) {
 
 /// Equal in shape, dtype and values.
 inline testing::AssertionResult same(const Tensor& a, const Tensor& b) {
-  if (a.spec() == b.spec() && a.to_vector<double>() == b.to_vector<double>() &&
-      a.to_vector<std::int64_t>() == b.to_vector<std::int64_t>()) {
+  if (a.spec() == b.spec() && a.to_vector<std::complex<double>>() == b.to_vector<std::complex<double>>() &&
+      (is_complex(a.dtype()) || a.to_vector<std::int64_t>() == b.to_vector<std::int64_t>())) {
     return testing::AssertionSuccess();
   }
   return testing::AssertionFailure() << a << "\ndiffers from\n" << b;

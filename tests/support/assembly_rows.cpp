@@ -18,7 +18,7 @@ Rows creation() {
       made("linspace_open", [](DType dtype) { return linspace(1, 3, 4, {.dtype = dtype, .endpoint = false}); }),
       made("eye", [](DType dtype) { return eye(4, dtype); }),
       made("eye_shifted", [](DType dtype) { return eye(3, 4, {.k = -1, .dtype = dtype}); }),
-      unary("empty", [](const Tensor& x) { return x + empty_like(x) + empty({4}); }),
+      unary("empty", [](const Tensor& x) { return x + empty_like(x) + empty({4}, x.dtype()); }),
       unary(
           "tril", [](const Tensor& x) { return tril(x); }, kCube),
       unary("triu", [](const Tensor& x) { return triu(x, 1); }),

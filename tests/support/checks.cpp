@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "weft/ops/complex.hpp"
+
 namespace weft::test {
 namespace {
 
@@ -34,11 +36,18 @@ AssertionResult compare(const Tensor& tensor, const std::vector<T>& expected, do
 
 }  // namespace
 
-double tolerance_of(DType dtype) { return dtype == DType::f32 ? 2e-5 : 1e-12; }
+double tolerance_of(DType dtype) {
+  if (is_half(dtype)) return 4 * finfo(dtype).eps;
+  return real_dtype(dtype) == DType::f32 ? 2e-5 : 1e-12;
+}
 
 AssertionResult is_close(const Tensor& actual, const Tensor& expected, double tolerance) {
   if (actual.shape() != expected.shape() || actual.dtype() != expected.dtype()) {
     return AssertionFailure() << "the tensor is " << actual.spec() << ", not " << expected.spec();
+  }
+  if (is_complex(actual.dtype())) {
+    AssertionResult result = is_close(real(actual), real(expected), tolerance);
+    return result ? is_close(imag(actual), imag(expected), tolerance) << " (imaginary part)" : result;
   }
   return is_floating(actual.dtype()) ? compare(actual, expected.to_vector<double>(), tolerance)
                                      : compare(actual, expected.to_vector<std::int64_t>(), 0);

@@ -110,6 +110,20 @@ Rows logic() {
   };
 }
 
+Rows complex_parts() {
+  const auto through_complex = [](In in) {
+    const Tensor z = make_complex(in[0], in[1]);
+    return (real(z * z) + imag(exp(conj(z)))).to(in[0].dtype());
+  };
+  return {
+      unary("real", real),
+      unary("imag", imag),
+      unary("conj", conj),
+      unary("angle", angle),
+      {"make_complex", through_complex, {kMatrix, kRow}},
+  };
+}
+
 Rows conversions() {
   return {
       unary("to_float64", [](const Tensor& x) { return square(x.to(DType::f64)).to(x.dtype()); }),
@@ -125,6 +139,6 @@ Rows conversions() {
 
 }  // namespace
 
-Rows elementwise_rows() { return joined({arithmetic(), functions(), logic(), conversions()}); }
+Rows elementwise_rows() { return joined({arithmetic(), functions(), logic(), complex_parts(), conversions()}); }
 
 }  // namespace weft::test::rows

@@ -17,7 +17,7 @@ Tensors OpCase::make_inputs(DType dtype, std::int64_t batch, std::uint64_t seed)
 
 Tensors OpCase::value_and_gradients(const Tensors& arguments) const {
   Tensors results{function(arguments)};
-  if (is_floating(results[0].dtype())) {
+  if (is_inexact(results[0].dtype())) {
     const Tensors gradients = grad([this](const Tensors& in) { return weighted_sum(function(in)); })(arguments);
     results.insert(results.end(), gradients.begin(), gradients.end());
   }

@@ -21,6 +21,10 @@ Tensor reverse_axis_order(const Tensor& x) {
 
 Tensor sample(const Shape& shape, DType dtype, std::uint64_t seed, const Domain& domain) {
   dtype = domain.dtype.value_or(dtype);
+  if (is_complex(dtype)) {
+    return make_complex(sample(shape, real_dtype(dtype), seed, {domain.low, domain.high}),
+                        sample(shape, real_dtype(dtype), ~seed, {-1, 1}));
+  }
   std::mt19937_64 engine(seed);
   std::vector<double> values(shape.elements());
   for (double& value : values) {
@@ -31,6 +35,7 @@ Tensor sample(const Shape& shape, DType dtype, std::uint64_t seed, const Domain&
 }
 
 Tensor dense_copy(const Tensor& x) {
+  if (is_complex(x.dtype())) return make_complex(dense_copy(real(x)), dense_copy(imag(x)));
   const Tensor wide = is_floating(x.dtype()) ? tensor(x.to_vector<double>(), x.shape())
                                              : tensor(x.to_vector<std::int64_t>(), x.shape());
   return wide.to(x.dtype()).to(x.device());
@@ -49,9 +54,10 @@ Tensor stored_as(Storage storage, const Tensor& x) {
 }
 
 Tensor weighted_sum(const Tensor& y) {
-  std::vector<double> weights(y.size());
-  for (std::size_t i = 0; i < weights.size(); ++i) weights[i] = std::cos(static_cast<double>(i + 1));
-  return sum(y * tensor(weights, y.shape()).to(y.dtype()).to(y.device()));
+  std::vector<std::complex<double>> turns(y.size());
+  for (std::size_t i = 0; i < turns.size(); ++i) turns[i] = std::polar(1.0, -static_cast<double>(i + 1));
+  const Tensor weights = tensor(turns, y.shape());
+  return sum(real(y * (is_complex(y.dtype()) ? weights : real(weights)).to(y.dtype()).to(y.device())));
 }
 
 }  // namespace weft::test

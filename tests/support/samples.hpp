@@ -16,10 +16,12 @@ using ManyToOne = std::function<Tensor(const Tensors&)>;
 using ManyToMany = std::function<Tensors(const Tensors&)>;
 
 inline constexpr std::initializer_list<DType> kFloatTypes{DType::f32, DType::f64};
+inline constexpr std::initializer_list<DType> kHalfTypes{DType::f16, DType::bf16};
+inline constexpr std::initializer_list<DType> kComplexTypes{DType::c64, DType::c128};
 inline constexpr std::initializer_list<DType> kIntegerTypes{DType::i8, DType::i16, DType::i32, DType::i64,
                                                             DType::u8, DType::u16, DType::u32, DType::u64};
 
-/// Values in [low, high).
+/// Values in [low, high). Imaginary parts are in [-1, 1).
 struct Domain {
   double low = -2;
   double high = 2;
@@ -46,7 +48,8 @@ inline constexpr std::initializer_list<Storage> kStorages{Storage::row_major, St
                                                           Storage::padded_rows, Storage::reversed};
 Tensor stored_as(Storage storage, const Tensor& x);
 
-/// The sum of y[i] cos(i + 1) in row-major order. Unequal weights let a gradient show a misplaced element.
+/// The sum of Re y[i] cos(i + 1) + Im y[i] sin(i + 1) in row-major order. Unequal weights let a gradient show a
+/// misplaced element.
 Tensor weighted_sum(const Tensor& y);
 
 }  // namespace weft::test

@@ -16,7 +16,8 @@ Tensor recurrence(In in, bool reverse) {
 
 Tensor nested_scans(In in) {
   const auto outer = [&](const Tensor& total, const Tensor& matrix) {
-    return foldl_init([&](const Tensor& sum, const Tensor& row) { return sin(sum * in[1] + row); }, matrix, total);
+    return foldl_init([&](const Tensor& sum, const Tensor& row) { return sin((sum * in[1] + row) / 4); }, matrix,
+                      total);
   };
   return foldl_init(outer, in[0], in[1]);
 }
@@ -37,15 +38,17 @@ Tensor cube_on_host(const Tensor& x) {
       "cube", [](std::span<const Spec> in) { return std::vector<Spec>{in[0]}; },
       [](std::span<const Tensor> in, std::span<Output> out) {
         const Tensor cubes = in[0] * in[0] * in[0];
-        if (cubes.dtype() == DType::f32) std::ranges::copy(cubes.to_vector<float>(), out[0].span<float>().begin());
-        if (cubes.dtype() == DType::f64) std::ranges::copy(cubes.to_vector<double>(), out[0].span<double>().begin());
+        if (cubes.dtype() == DType::f32) cubes.copy_to(out[0].span<float>());
+        if (cubes.dtype() == DType::f64) cubes.copy_to(out[0].span<double>());
+        if (cubes.dtype() == DType::c64) cubes.copy_to(out[0].span<std::complex<float>>());
+        if (cubes.dtype() == DType::c128) cubes.copy_to(out[0].span<std::complex<double>>());
       });
-  return op({x})[0];
+  return op({x.to(result_type(x.dtype(), DType::f32))})[0].to(x.dtype());
 }
 
 Tensor cube_with_backward(const Tensor& x) {
   return custom_vjp([](const Tensor& a) { return std::pair{cube_on_host(a), a}; },
-                    [](const Tensor& a, const Tensor& dy) { return 3 * a * a * dy; })(x);
+                    [](const Tensor& a, const Tensor& dy) { return conj(3 * a * a) * dy; })(x);
 }
 
 /// The rule uses the function's own result.

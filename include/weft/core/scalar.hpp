@@ -1,21 +1,27 @@
 #pragma once
 
+#include <array>
 #include <cstring>
 
 #include "weft/core/dtype.hpp"
 
 namespace weft {
 
-/// One C++ number, with its dtype. Scalars compare by their bits.
+/// One number, with its dtype. Scalars compare by their bits.
 class Scalar {
  public:
   Scalar() = default;
   template <Element T>
   Scalar(T value) : dtype_(dtype_of<T>) {
-    std::memcpy(&bits_, &value, sizeof(T));
+    std::memcpy(bits_.data(), &value, sizeof(T));
   }
 
+  /// The element of `dtype` that is stored at `element`.
+  static Scalar from_bytes(DType dtype, const void* element);
+
   DType dtype() const { return dtype_; }
+  /// The number as a tensor stores it.
+  const void* bytes() const { return bits_.data(); }
 
   /// Converts as `Tensor::to` does.
   Scalar to(DType dtype) const;
@@ -24,14 +30,14 @@ class Scalar {
   T as() const {
     const Scalar converted = to(dtype_of<T>);
     T value;
-    std::memcpy(&value, &converted.bits_, sizeof(T));
+    std::memcpy(static_cast<void*>(&value), converted.bytes(), sizeof(T));
     return value;
   }
 
   bool operator==(const Scalar&) const = default;
 
  private:
-  std::uint64_t bits_ = 0;
+  std::array<std::uint64_t, 2> bits_{};
   DType dtype_ = DType::f32;
 };
 

@@ -58,7 +58,7 @@ Tensor tensor(const std::vector<T>& values) {
 
 /// A tensor of rank 0 with the C++ value's dtype.
 Tensor scalar(Scalar value);
-/// The dtype is float32 for a floating value, int64 for an integer, and bool for a bool.
+/// The dtype is complex64 for a complex value, float32 for a floating one, int64 for an integer, and bool for a bool.
 Tensor full(const Shape& shape, Scalar value);
 Tensor full(const Shape& shape, Scalar value, DType dtype);
 Tensor zeros(const Shape& shape, DType dtype = DType::f32);

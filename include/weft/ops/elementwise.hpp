@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "weft/ops/complex.hpp"
 #include "weft/ops/math.hpp"
 #include "weft/ops/operand.hpp"
 
@@ -29,7 +30,7 @@ Tensor positive(const Tensor& x);
 Tensor negative(const Tensor& x);
 Tensor reciprocal(const Tensor& x);
 Tensor square(const Tensor& x);
-/// `abs` and `sign` have slope 0 at 0.
+/// `abs` and `sign` have slope 0 at 0. Of a complex z they are the real |z|, and z / |z|.
 Tensor abs(const Tensor& x);
 Tensor sign(const Tensor& x);
 
@@ -69,6 +70,9 @@ Tensor bitwise_invert(const Tensor& x);
 /// For integers. A count that is negative, or not below the width, shifts every bit out. A right shift keeps the sign.
 Tensor bitwise_left_shift(const Operand& x, const Operand& count);
 Tensor bitwise_right_shift(const Operand& x, const Operand& count);
+
+/// The array API's name for `x.to(dtype)`.
+inline Tensor astype(const Tensor& x, DType dtype) { return x.to(dtype); }
 
 /// `a` where the bool `condition` holds, and `b` elsewhere. A NaN in the side not taken reaches no derivative.
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b);

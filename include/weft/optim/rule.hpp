@@ -4,7 +4,8 @@
 
 namespace weft::detail {
 
-/// What a rule sees of one parameter at one step.
+/// What a rule sees of one parameter at one step. That is always float32 or float64: a half type is widened, and a
+/// complex parameter has its two parts on a new last axis.
 struct RuleInput {
   const Tree& hyperparameters;  // float64 tensors of rank 0
   const Tensor& step;           // int64, and 1 at the first update

@@ -40,6 +40,7 @@ class Tensor {
   std::int64_t size(std::int64_t axis) const;
 
   /// Converts the elements. Floats become integers by truncation, saturating, and NaN becomes 0; integers wrap.
+  /// A complex tensor converts only to a complex dtype or to bool.
   Tensor to(DType dtype) const;
   Tensor to(Device device) const;
 

@@ -10,7 +10,7 @@ struct CheckOptions {
   bool forward = true;
   bool reverse = true;
   /// The step of the central differences, and the error allowed, as a share of the derivative's size or of 1. They are
-  /// both 1e-5 if every tensor is float64, and otherwise 1e-2.
+  /// both 1e-5 if every tensor is float64 or complex128, and otherwise 1e-2. Half types need both to be given.
   std::optional<double> step{};
   std::optional<double> tolerance{};
   /// Chooses the random directions.

@@ -2,7 +2,8 @@
 
 // Whole matrices of derivatives. The block for one result and one argument has the result's axes, then the argument's.
 // If one of the two is a Tensor and the other a tree, the blocks come in the structure of the tree. If both are trees,
-// they come as a Tree, under the result's path and then the argument's.
+// they come as a Tree, under the result's path and then the argument's. Complex tensors are refused: pass and return
+// their real and imaginary parts.
 
 #include "weft/transform/grad.hpp"
 

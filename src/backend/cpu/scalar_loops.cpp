@@ -32,14 +32,15 @@ LoopFunction map(F /*function*/) {
   };
 }
 
-/// Calls `f` with an unsigned integer as wide as `dtype`, for Loops that only move elements.
+/// Calls `f` with plain bits as wide as `dtype`, for Loops that only move elements.
 template <class F>
 LoopFunction dispatch_width(DType dtype, F f) {
   switch (size_of(dtype)) {
     case 1: return f(std::uint8_t{});
     case 2: return f(std::uint16_t{});
     case 4: return f(std::uint32_t{});
-    default: return f(std::uint64_t{});
+    case 8: return f(std::uint64_t{});
+    default: return f(std::array<std::uint64_t, 2>{});
   }
 }
 

@@ -65,7 +65,7 @@ struct TileProgram {
   int outer_rank = 0;
   std::vector<Totals> totals;
   std::int64_t scratch_bytes = 0;  // the Windows come first
-  std::deque<std::uint64_t> constants;
+  std::deque<Scalar> constants;
 
   TileProgram() = default;
   TileProgram(TileProgram&&) = default;  // NOLINT(performance-noexcept-move-constructor): std::deque's may throw

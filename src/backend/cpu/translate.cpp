@@ -1,7 +1,6 @@
 // Chooses the operations for each step of a Region.
 
 #include <algorithm>
-#include <cstring>
 #include <map>
 #include <utility>
 
@@ -85,18 +84,11 @@ class Translator {
   }
   int memory(DType dtype, const Access& access) { return add_place(place_in_memory(dtype, access, size_of(dtype))); }
 
-  int constant_bits(DType dtype, std::uint64_t bits) {
-    const auto address = reinterpret_cast<std::intptr_t>(&program_.constants.emplace_back(bits));
-    return add_place({.dtype = dtype, .reduced = reduced_, .origin = Origin{Origin::kAbsolute, address}});
-  }
   int constant(Scalar value) {
-    std::uint64_t bits = 0;
-    dispatch(value.dtype(), [&](auto typed) {
-      typed = value.as<decltype(typed)>();
-      std::memcpy(&bits, &typed, sizeof(typed));
-    });
-    return constant_bits(value.dtype(), bits);
+    const auto address = reinterpret_cast<std::intptr_t>(program_.constants.emplace_back(value).bytes());
+    return add_place({.dtype = value.dtype(), .reduced = reduced_, .origin = Origin{Origin::kAbsolute, address}});
   }
+  int constant_bits(DType dtype, std::uint64_t bits) { return constant(Scalar::from_bytes(dtype, &bits)); }
 
   /// As the current operation sees it: a reduced value is one number for a whole row.
   std::int64_t stride_of(int place) const { return at(place).reduced && !reduced_ ? 0 : at(place).stride; }
@@ -200,6 +192,9 @@ class Translator {
 
   int translate_arithmetic(const Step& step, const std::vector<int>& in) {
     const DType dtype = region_.steps[step.operands.back()].dtype;
+    if (!is_native(dtype) || !is_native(step.dtype)) {
+      return map(kernels_.conversion(step.op, dtype, step.dtype), step.dtype, in);
+    }
     if (step.op == Op::cast) {
       if (!at(in[0]).is_mask || !is_floating(step.dtype)) return map(cast_loop(dtype, step.dtype), step.dtype, in);
       return link(LinkCode::bit_and, {convert_bool(in[0], step.dtype), constant(Scalar(1).to(step.dtype))});

@@ -20,7 +20,7 @@ struct Dialect {
 inline constexpr Dialect kCuda{R"(
 typedef signed char i8; typedef short i16; typedef int i32; typedef long long i64; typedef float f32;
 typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; typedef unsigned long long u64;
-typedef double f64;
+typedef double f64; typedef float2 c64; typedef double2 c128;
 #define HAS_F64
 #define KERNEL extern "C" __global__ __launch_bounds__(256)
 #define DEVICE __device__ __forceinline__
@@ -35,6 +35,7 @@ typedef double f64;
 #define BARRIER __syncthreads()
 #define CLAIM(flag) (atomicExch(flag, 1) == 0)
 #define AS_F32(bits) __uint_as_float(bits)
+#define BITS_OF(number) __float_as_uint(number)
 #define AS_F64(bits) __longlong_as_double((i64)bits)
 #define PRAGMA(text) _Pragma(#text)
 #define UNROLL(count) PRAGMA(unroll count)
@@ -50,10 +51,10 @@ typedef double f64;
 inline constexpr Dialect kOpenCl{R"(
 #pragma OPENCL FP_CONTRACT OFF
 typedef char i8; typedef short i16; typedef int i32; typedef long i64; typedef float f32;
-typedef uchar u8; typedef ushort u16; typedef uint u32; typedef ulong u64;
+typedef uchar u8; typedef ushort u16; typedef uint u32; typedef ulong u64; typedef float2 c64;
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
-typedef double f64;
+typedef double f64; typedef double2 c128;
 #define HAS_F64
 #endif
 #define KERNEL __kernel __attribute__((reqd_work_group_size(256, 1, 1)))
@@ -69,6 +70,7 @@ typedef double f64;
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define CLAIM(flag) (atomic_xchg(flag, 1) == 0)
 #define AS_F32(bits) as_float(bits)
+#define BITS_OF(number) as_uint(number)
 #define AS_F64(bits) as_double(bits)
 #define UNROLL(count)
 #define ENTER

@@ -91,6 +91,9 @@ std::string_view integer_pattern(Op op, DType dtype) {
 std::string_view pattern(Op op, DType dtype) {
   switch (op) {
     case Op::copy: return "{0}";
+    case Op::real: return "{0}.x";
+    case Op::imag: return "{0}.y";
+    case Op::make_complex: return "make_complex_{T}({0}, {1})";
     case Op::relu: return "{0} < 0 ? ({T})0 : {0}";
     case Op::equal: return "{0} == {1}";
     case Op::not_equal: return "{0} != {1}";
@@ -102,6 +105,8 @@ std::string_view pattern(Op op, DType dtype) {
 }
 
 std::string cast(const std::string& x, DType from, DType to) {
+  if (is_half(from)) return fmt::format("from_{}({})", from, x);
+  if (is_half(to)) return fmt::format("to_{}({})", to, x);
   if (to == DType::boolean) return fmt::format("{} != 0", x);
   if (!is_floating(from) || is_floating(to)) return fmt::format("({}){}", type_name(to), x);
   const Scalar lowest = reduction_identity(Op::max, to);
@@ -113,11 +118,19 @@ std::string cast(const std::string& x, DType from, DType to) {
 }  // namespace
 
 std::string_view type_name(DType dtype) {
-  constexpr std::array kNames{"u8", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f32", "f64"};
+  constexpr std::array kNames{"u8",  "i8",  "i16", "i32", "i64", "u8",  "u16", "u32",
+                              "u64", "f32", "f64", "u16", "u16", "c64", "c128"};
   return kNames[static_cast<std::size_t>(dtype)];
 }
 
 std::string literal(Scalar value) {
+  if (is_half(value.dtype())) return literal(Scalar::from_bytes(DType::u16, value.bytes()));
+  if (is_complex(value.dtype())) {
+    const DType part = real_dtype(value.dtype());
+    const auto z = value.as<std::complex<double>>();
+    const std::array parts{literal(Scalar(z.real()).to(part)), literal(Scalar(z.imag()).to(part))};
+    return expression(Op::make_complex, part, value.dtype(), parts);
+  }
   if (value.dtype() == DType::f32)
     return fmt::format("AS_F32({:#x}U)", std::bit_cast<std::uint32_t>(value.as<float>()));
   if (value.dtype() == DType::f64) {

@@ -31,8 +31,30 @@ DEVICE u64 threefry(u64 key, u64 counter) {
 }
 )";
 
-// OpenCL C has neither templates nor overloading, so this text is repeated for each type T.
+// As in core/half.hpp. Neither language has both half types on every device.
+constexpr std::string_view kForHalves = R"(
+DEVICE f32 from_float16(u32 bits) {
+  const u32 size = bits & 0x7FFF, normal = (size << 13) + (size >= 0x7C00 ? 0x70000000U : 0x38000000U);
+  return AS_F32((bits & 0x8000) << 16 | (size < 0x400 ? BITS_OF((f32)size * 5.9604644775390625e-8f) : normal));
+}
+DEVICE u16 to_float16(f32 x) {
+  const u32 size = BITS_OF(x) & 0x7FFFFFFFU, normal = (size - 0x38000000U + 0xFFF + (size >> 13 & 1)) >> 13;
+  const u32 number = size < 0x38800000U ? BITS_OF(fabs(x) + 0.5f) & 0x7FF : normal < 0x7C00 ? normal : 0x7C00;
+  return (BITS_OF(x) >> 16 & 0x8000) | (x != x ? 0x7E00 : number);
+}
+DEVICE f32 from_bfloat16(u32 bits) { return AS_F32(bits << 16); }
+DEVICE u16 to_bfloat16(f32 x) {
+  return (x != x ? BITS_OF(x) | 0x400000 : BITS_OF(x) + 0x7FFF + (BITS_OF(x) >> 16 & 1)) >> 16;
+}
+)";
+
+// OpenCL C has neither templates nor overloading, so this text is repeated for each type T, whose complex type
+// is C.
 constexpr std::string_view kForFloats = R"(
+DEVICE C TYPED(make_complex)(T re, T im) {
+  const C z = {re, im};
+  return z;
+}
 DEVICE T TYPED(remainder)(T a, T b) {
   const T rest = fmod(a, b);
   return rest != 0 && (rest < 0) != (b < 0) ? rest + b : copysign(rest, b);
@@ -60,16 +82,18 @@ DEVICE T TYPED(polygamma)(T x, T n) {
 }
 )";
 
-std::string for_floats(std::string_view type) {
-  return fmt::format("#define T {0}\n#define TYPED(name) name##_{0}{1}#undef T\n#undef TYPED\n", type, kForFloats);
+std::string for_floats(std::string_view type, std::string_view complex_type) {
+  return fmt::format(
+      "#define T {0}\n#define C {1}\n#define TYPED(name) name##_{0}{2}#undef T\n#undef C\n#undef TYPED\n", type,
+      complex_type, kForFloats);
 }
 
 }  // namespace
 
 const std::string& support_functions() {
   static const std::string& text =
-      *new auto(fmt::format("{}#define BERNOULLI_TERMS {}\n{}#ifdef HAS_F64\n{}#endif\n", kForIntegers,
-                            fmt::join(kBernoulliTerms, ", "), for_floats("f32"), for_floats("f64")));
+      *new auto(fmt::format("{}{}#define BERNOULLI_TERMS {}\n{}#ifdef HAS_F64\n{}#endif\n", kForIntegers, kForHalves,
+                            fmt::join(kBernoulliTerms, ", "), for_floats("f32", "c64"), for_floats("f64", "c128")));
   return text;
 }
 

@@ -14,6 +14,7 @@
 #include "backend/cpu/vector/gemm-inl.hpp"
 #include "backend/cpu/vector/maps-inl.hpp"
 #include "backend/cpu/vector/reduce-inl.hpp"
+#include "backend/cpu/vector/storage-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::detail::cpu::HWY_NAMESPACE {
@@ -24,7 +25,9 @@ FloatKernels float_kernels() {
           &pack<T>,  &multiply<T>,  &dot<T>};
 }
 
-VectorKernels kernels(const char* name) { return {name, float_kernels<float>(), float_kernels<double>()}; }
+VectorKernels kernels(const char* name) {
+  return {name, float_kernels<float>(), float_kernels<double>(), &find_conversion};
+}
 
 }  // namespace weft::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -61,6 +61,8 @@ struct VectorKernels {
   const char* name;
   FloatKernels f32;
   FloatKernels f64;
+  /// A cast between float32 and a half type, or `real`, `imag` or `make_complex`.
+  LoopFunction (*conversion)(Op op, DType from, DType to);
 
   const FloatKernels& operator[](DType dtype) const { return dtype == DType::f32 ? f32 : f64; }
 };
