@@ -38,7 +38,9 @@ struct ErrorFunction {
   }
 
   static HWY_INLINE V erf(V x) {
-    const V near = hn::MulAdd(polynomial(Polynomials<T>::kErf, x * x), x, x);
+    const V excess = polynomial(Polynomials<T>::kErf, x * x);
+    // Unless it is fused, the excess of a tiny x is subnormal on its own, and may be flushed.
+    const V near = HWY_NATIVE_FMA ? hn::MulAdd(excess, x, x) : (excess + splat<T>(1)) * x;
     const auto is_near = hn::Abs(x) < splat<T>(1);
     if (hn::AllTrue(Tag<T>(), is_near)) return near;
     return hn::IfThenElse(is_near, near, hn::CopySign(splat<T>(1) - tail(x), x));
