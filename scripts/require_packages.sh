@@ -17,6 +17,7 @@ is_present() {
     libpthreadpool-dev) has_header pthreadpool.h ;;
     libfmt-dev) has_header fmt/core.h ;;
     nlohmann-json3-dev) has_header nlohmann/json.hpp ;;
+    libeigen3-dev) has_header eigen3/Eigen/Core || has_header Eigen/Core ;;
     zlib1g-dev) has_header zlib.h ;;
     libcli11-dev) has_header CLI/CLI.hpp ;;
     libgtest-dev) has_header gtest/gtest.h ;;

@@ -1,3 +1,4 @@
+find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(nlohmann_json REQUIRED)
@@ -17,7 +18,8 @@ target_include_directories(weft
 # Kernels ask for each fused multiply-add that they want, so results do not depend on the compiler's mood.
 target_compile_options(weft PRIVATE -Wall -Wextra -ffp-contract=off -fno-math-errno -fno-semantic-interposition)
 target_link_libraries(weft PRIVATE
-  fmt::fmt hwy::hwy nlohmann_json::nlohmann_json Threads::Threads ${PTHREADPOOL_LIBRARY} ${CMAKE_DL_LIBS})
+  Eigen3::Eigen fmt::fmt hwy::hwy nlohmann_json::nlohmann_json Threads::Threads
+  ${PTHREADPOOL_LIBRARY} ${CMAKE_DL_LIBS})
 # The GPU components are loaded from the library's own folder.
 set_target_properties(weft PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}

@@ -62,7 +62,7 @@ struct HostDefinition final : Definition {
   using Function = std::function<void(std::span<const Array> operands, std::span<const Array> results)>;
 
   Function function;
-  /// Whether the function also takes operands and results that all have one more leading axis.
+  /// Whether it also takes arrays that all have one more leading axis, of size 1 in an operand that examples share.
   bool takes_batches = false;
 };
 

@@ -5,6 +5,7 @@
 #include "weft/ops/creation.hpp"
 #include "weft/ops/elementwise.hpp"
 #include "weft/ops/reduction.hpp"
+#include "weft/ops/repeat.hpp"
 
 namespace weft {
 
@@ -45,5 +46,22 @@ Tensor triu(const Tensor& x, std::int64_t k) { return where(diagonal_numbers("tr
 
 Tensor linalg::diagonal(const Tensor& x, std::int64_t k) { return diagonal_of("linalg::diagonal", x, k); }
 Tensor linalg::trace(const Tensor& x, std::int64_t k) { return sum(diagonal_of("linalg::trace", x, k), -1); }
+
+Tensor linalg::outer(const Tensor& a, const Tensor& b) {
+  if (a.rank() != 1 || b.rank() != 1) {
+    detail::fail("linalg::outer: the shapes {} and {} must be vectors'. Use vmap for several.", a.shape(), b.shape());
+  }
+  return expand_dims(a, 1) * b;
+}
+
+Tensor linalg::cross(const Tensor& a, const Tensor& b, std::int64_t axis) {
+  const Shape shape = detail::broadcast_shapes("linalg::cross", a.shape(), b.shape());
+  const int from_end = detail::resolve_axis("linalg::cross", axis, shape) - shape.rank();
+  if (std::min(a.rank(), b.rank()) < -from_end || a.shape()[from_end] != 3 || b.shape()[from_end] != 3) {
+    detail::fail("linalg::cross: the shapes {} and {} must have size 3 on axis {}.", a.shape(), b.shape(), axis);
+  }
+  const auto next = [&](const Tensor& x) { return roll(x, -1, from_end); };
+  return next(a * next(b) - next(a) * b);
+}
 
 }  // namespace weft

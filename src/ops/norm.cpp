@@ -84,5 +84,7 @@ Tensor var(const Tensor& x) { return var(x, every_axis(x)); }
 Tensor std(const Tensor& x) { return std(x, every_axis(x)); }
 Tensor squared_norm(const Tensor& x) { return squared_norm(x, every_axis(x)); }
 Tensor linalg::norm(const Tensor& x) { return norm(x, every_axis(x)); }
+Tensor linalg::vector_norm(const Tensor& x) { return norm(x); }
+Tensor linalg::vector_norm(const Tensor& x, const Axes& axes, NormOptions options) { return norm(x, axes, options); }
 
 }  // namespace weft

@@ -8,7 +8,9 @@
 #include "ops/normal_quantile.hpp"
 #include "weft/ops/creation.hpp"
 #include "weft/ops/elementwise.hpp"
+#include "weft/ops/indexing.hpp"
 #include "weft/ops/reduction.hpp"
+#include "weft/ops/sort.hpp"
 
 namespace weft::random {
 
@@ -162,6 +164,15 @@ Tensor categorical(const Tensor& key, const Tensor& logits, std::int64_t axis) {
   const Tensor fraction = (draw(kCaller, key, logits.shape(), 0).to(scores.dtype()) + 1) * 0x1p-64;
   const Tensor time = minimum(-log1p(-fraction), 64);
   return argmax(scores - detail::exponent_shift(scores, axis) - log(time), axis);
+}
+
+Tensor permutation(const Tensor& key, std::int64_t count) {
+  return argsort(draw("random::permutation", key, {count}, 0));
+}
+
+Tensor permutation(const Tensor& key, const Tensor& x, std::int64_t axis) {
+  const int resolved = detail::resolve_axis("random::permutation", axis, x.shape());
+  return take(x, permutation(key, x.shape()[resolved]), resolved);
 }
 
 }  // namespace weft::random

@@ -33,7 +33,7 @@ Leaves apply_batched(HostDefinition host, const std::vector<Batched>& operands, 
                     [&](const LoopLeaves& in) { return apply_host(host, merged(operands, in.scanned)); });
   }
   Leaves expanded;
-  for (const Batched& operand : operands) expanded.push_back(operand.expanded(size));
+  for (const Batched& operand : operands) expanded.push_back(operand.expanded(1));
   for (Spec& spec : host.results) spec.shape = splice(spec.shape, 0, 0, {size});
   return apply_host(std::move(host), expanded);
 }

@@ -136,6 +136,7 @@ TEST(Eachslice, RunsLuxsIdentityRecurrence) {
   };
   const Tensor inputs = tensor<double>({0.5, 0, 0.7, 0.8}, {1, 4});
   EXPECT_TRUE(holds(states(inputs), {0.5, 0.5, 1.2, 2}, 1e-15));
+  EXPECT_TRUE(holds(jit(states)(inputs), {0.5, 0.5, 1.2, 2}, 1e-15));
   EXPECT_TRUE(holds(grad([&](const Tensor& x) { return states(x)[1]; })(inputs), {1, 1, 0, 0}));
 }
 

@@ -87,6 +87,17 @@ TEST(Random, NormalHasItsMomentsAndTails) {
   }
 }
 
+TEST(Random, ExtremeBitsStayInRange) {
+  const auto draw = [](const Tensor& key) {
+    return stack({random::uniform(key, {}), isfinite(random::normal(key, {}))});
+  };
+  // The 24 bits that a float32 takes are all 0 under the first seed, and all 1 under the second.
+  for (const auto& [seed, fraction] : {std::pair{14620119, 0.0}, {10082300, 1 - 0x1p-24}}) {
+    EXPECT_TRUE(holds(draw(random::key(seed)), {fraction, 1}));
+    EXPECT_TRUE(holds(jit(draw)(random::key(seed)), {fraction, 1}));
+  }
+}
+
 TEST(Random, NeighboursAndRelatedKeysAreUncorrelated) {
   const Tensor key = random::key(4);
   const auto [left, right] = random::split<2>(key);

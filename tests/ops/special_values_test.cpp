@@ -14,6 +14,11 @@ Function derivative(const Function& f, int order = 1) {
   return grad([lower = derivative(f, order - 1)](const Tensor& x) { return sum(lower(x)); });
 }
 
+/// The derivative of an element-wise function, in forward mode.
+Function tangent(const Function& f) {
+  return [f](const Tensor& x) { return jvp(f, x, ones_like(x)).second; };
+}
+
 Tensor repeat_rows(const std::vector<double>& row, std::int64_t rows) {
   return dense_copy(broadcast_to(tensor(row), {rows, row.size()}));
 }
@@ -77,7 +82,11 @@ TEST(SpecialPoints, TheSquareOfASquareRootHasSlopeZeroAtZero) {
 }
 
 TEST(SpecialPoints, AZeroCotangentKeepsItsOwnDerivative) {
-  expect_maps(derivative([](const Tensor& x) { return square(sin(x)); }, 2), {0}, {2});
+  const Function f = [](const Tensor& x) { return square(sin(x)); };
+  for (const Function& slope : {derivative(f), tangent(f)}) {
+    expect_maps(derivative(slope), {0}, {2});
+    expect_maps(tangent(slope), {0}, {2});
+  }
   expect_maps(derivative([](const Tensor& x) { return sin(x) * sin(x); }, 2), {0}, {2});
 }
 
@@ -136,6 +145,7 @@ TEST(SpecialPoints, XlogxIsZeroAtZeroAtEveryOrder) {
   constexpr double kLn2 = std::numbers::ln2;
   expect_maps(xlogx, {0, kNaN, 2, -1}, {0, kNaN, 2 * kLn2, kNaN});
   expect_maps(derivative(xlogx), {0, 2}, {0, 1 + kLn2});
+  expect_maps(tangent(xlogx), {0, 2}, {0, 1 + kLn2});
   expect_maps(derivative(xlogx, 2), {0, 2}, {0, 0.5});
   expect_maps(derivative(xlogx, 3), {0, 2}, {0, -0.25});
   EXPECT_TRUE(holds(value_and_grad(xlogx)(scalar(0.0)).first, {0}));
@@ -152,6 +162,8 @@ TEST(SpecialPoints, XlogyHidesOnlyTheLogarithmOfANumber) {
 TEST(SpecialPoints, XlogyHasTrueDerivativesAtZeroAndNoneAtTheOrigin) {
   const Function f = of_columns(xlogy);
   expect_maps(derivative(f), {2, 3}, {std::log(3.0), 2.0 / 3});
+  expect_maps(tangent([](const Tensor& x) { return xlogy(x, 3); }), {2}, {std::log(3.0)});
+  expect_maps(tangent([](const Tensor& y) { return xlogy(2, y); }), {3}, {2.0 / 3});
   expect_maps(derivative(f), {0, 2}, {std::numbers::ln2, 0});
   expect_maps(hessian_row(f, 0), {0, 2}, {0, 0.5});
   expect_maps(hessian_row(f, 1), {0, 2}, {0.5, 0});

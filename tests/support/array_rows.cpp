@@ -119,6 +119,8 @@ Rows random_numbers() {
       {"bernoulli", [](In in) { return random::bernoulli(in[0], 0.3, in[1].shape()); }, {kKey, kMatrix}},
       of_two("bernoulli_each", random::bernoulli, kKey, {{kBatch, 4}, {0, 1}}),
       {"categorical", [](In in) { return random::categorical(in[0], in[1]); }, {kKey, kMatrix}},
+      {"permutation", [](In in) { return random::permutation(in[0], 7); }, {kKey}},
+      {"permutation_of_rows", [](In in) { return random::permutation(in[0], in[1]); }, {kKey, kMatrix}},
   };
   for (OpCase& row : rows) row.in_pytorch = false;
   return rows;

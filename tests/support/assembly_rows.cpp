@@ -19,6 +19,11 @@ Rows creation() {
       made("eye", [](DType dtype) { return eye(4, dtype); }),
       made("eye_shifted", [](DType dtype) { return eye(3, 4, {.k = -1, .dtype = dtype}); }),
       unary("empty", [](const Tensor& x) { return x + empty_like(x) + empty({4}, x.dtype()); }),
+      unary("full",
+            [](const Tensor& x) {
+              const DType dtype = x.dtype();
+              return x * full({4}, 1.5, dtype) + ones({1, 4}, dtype) * scalar(0.25).to(dtype) - zeros({4}, dtype);
+            }),
       unary(
           "tril", [](const Tensor& x) { return tril(x); }, kCube),
       unary("triu", [](const Tensor& x) { return triu(x, 1); }),

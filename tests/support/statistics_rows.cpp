@@ -29,6 +29,7 @@ Rows summaries() {
       unary(
           "norm_except", [](const Tensor& x) { return norm_except(x, -1); }, kCube),
       unary("norm", linalg::norm),
+      unary("vector_norm", linalg::vector_norm),
       norm("norm_0", 0),
       norm("norm_1", 1),
       norm("norm_fractional", 2.5),
@@ -64,6 +65,11 @@ Rows ordering() {
   };
   const OpInput steps{{11}, {0, 2, DType::i64}};
   return {
+      {"sort", [](In in) { return sort(in[0]); }, {kMatrix}},
+      {"sort_descending", [](In in) { return sort(in[0], 0, {.descending = true}); }, {kCube}},
+      {"sort_mask", [](In in) { return sort(in[0]); }, {kMatrixMask}},
+      {"argsort", [](In in) { return argsort(in[0], 1); }, {kCube}},
+      {"argsort_ties", [](In in) { return argsort(in[0], 0, {.descending = true}); }, {kIntegerMatrix}},
       {"searchsorted", search(Side::left), {steps, kIntegerMatrix}},
       {"searchsorted_right", search(Side::right), {steps, kIntegerMatrix}},
   };

@@ -26,6 +26,11 @@ Tensor diagonal(const Tensor& x, std::int64_t k = 0);
 /// The sum of that diagonal.
 Tensor trace(const Tensor& x, std::int64_t k = 0);
 
+/// The matrix of a[i] b[j], for two vectors.
+Tensor outer(const Tensor& a, const Tensor& b);
+/// The cross product along `axis`, which has size 3 in both. The other axes broadcast, as in `vecdot`.
+Tensor cross(const Tensor& a, const Tensor& b, std::int64_t axis = -1);
+
 }  // namespace linalg
 
 }  // namespace weft

@@ -40,6 +40,9 @@ struct NormOptions {
 /// on the way.
 Tensor norm(const Tensor& x);
 Tensor norm(const Tensor& x, const Axes& axes, NormOptions options = {});
+/// The array API's name for `norm`.
+Tensor vector_norm(const Tensor& x);
+Tensor vector_norm(const Tensor& x, const Axes& axes, NormOptions options = {});
 
 }  // namespace linalg
 

@@ -42,4 +42,8 @@ Tensor bernoulli(const Tensor& key, const Tensor& probability, const Shape& shap
 /// An int64 position on `axis` for each line of `logits`, drawn with the probabilities `softmax(logits, axis)`.
 Tensor categorical(const Tensor& key, const Tensor& logits, std::int64_t axis = -1);
 
+/// The int64 numbers 0 to count - 1 in a random order, or the positions on one axis of `x`. It sorts, on the CPU.
+Tensor permutation(const Tensor& key, std::int64_t count);
+Tensor permutation(const Tensor& key, const Tensor& x, std::int64_t axis = 0);
+
 }  // namespace weft::random

@@ -1,0 +1,70 @@
+// For x = A^-1 b, the cotangents are db = A^-T dx and dA = -db x^T. These rules are for reverse mode, since a rule for
+// forward mode would solve for the tangent, and transposing that would need the rule that is being derived.
+
+#include "linalg/systems.hpp"
+
+#include "linalg/matrices.hpp"
+#include "ops/rules.hpp"
+#include "weft/ops/elementwise.hpp"
+#include "weft/ops/manipulation.hpp"
+#include "weft/ops/matmul.hpp"
+#include "weft/transform/custom.hpp"
+
+namespace weft::detail {
+
+namespace {
+
+Tensor substitute(Triangle triangle, const Tensor& a, const Tensor& b) {
+  const auto kernel = triangle == Triangle::lower ? substitute_lower : substitute_upper;
+  return call_kernel("linalg::solve_triangular", kernel, {a, b}, {b.spec()})[0];
+}
+
+Tensor substitute(const Lu& lu, const Tensor& b, bool transposed) {
+  const auto reorder = [&](Op op, const Tensor& x) {
+    return apply(op, x.shape(), x.dtype(), {x, broadcast_to(lu.rows, x.shape())}, {.axis = x.rank() - 2});
+  };
+  const auto through = [](const Tensor& lower, const Tensor& upper, const Tensor& x) {
+    return substitute(Triangle::upper, upper, substitute(Triangle::lower, lower, x));
+  };
+  return transposed ? reorder(Op::scatter_add, through(transpose(lu.upper), transpose(lu.lower), b))
+                    : through(lu.lower, lu.upper, reorder(Op::gather, b));
+}
+
+}  // namespace
+
+Tensor solve_within(Triangle triangle, const Tensor& a, const Tensor& b) {
+  const auto forward = [triangle](const Tensor& matrix, const Tensor& given) {
+    const Tensor x = substitute(triangle, matrix, given);
+    return std::pair{x, std::tuple{matrix, x}};
+  };
+  const auto backward = [triangle](const auto& saved, const Tensor& dx) {
+    const auto& [matrix, x] = saved;
+    const Triangle other = triangle == Triangle::lower ? Triangle::upper : Triangle::lower;
+    const Tensor db = solve_within(other, transpose(matrix), dx);
+    return std::tuple{sum_to(matmul(-db, transpose(x)), matrix.shape()), db};
+  };
+  return custom_vjp(forward, backward)(a, b);
+}
+
+Lu Lu::of(const Tensor& a) {
+  const Spec rows{with_matrices(a, a.shape().back(), 1), DType::i64};
+  const Spec sign{with_matrices(a, 1, 1), a.dtype()};
+  const std::vector<Tensor> parts = call_kernel("linalg::lu", factor_lu, {a}, {a.spec(), a.spec(), rows, sign});
+  return {parts[0], parts[1], parts[2], squeeze(parts[3], {-2, -1})};
+}
+
+Tensor solve_factored(const Tensor& a, const Lu& lu, const Tensor& b, bool transposed) {
+  const auto forward = [&](const Tensor& matrix, const Tensor& given) {
+    const Tensor x = substitute(lu, given, transposed);
+    return std::pair{x, std::tuple{matrix, lu, x}};
+  };
+  const auto backward = [transposed](const auto& saved, const Tensor& dx) {
+    const auto& [matrix, factors, x] = saved;
+    const Tensor db = solve_factored(matrix, factors, dx, !transposed);
+    const Tensor da = transposed ? matmul(x, transpose(-db)) : matmul(-db, transpose(x));
+    return std::tuple{sum_to(da, matrix.shape()), db};
+  };
+  return custom_vjp(forward, backward)(a, b);
+}
+
+}  // namespace weft::detail
