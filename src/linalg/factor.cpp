@@ -3,6 +3,7 @@
 #include "core/fail.hpp"
 #include "linalg/matrices.hpp"
 #include "linalg/systems.hpp"
+#include "weft/ops/complex.hpp"
 #include "weft/ops/elementwise.hpp"
 #include "weft/ops/manipulation.hpp"
 #include "weft/ops/matmul.hpp"
@@ -14,31 +15,34 @@ namespace weft::linalg {
 
 namespace {
 
+using detail::adjoint;
 using detail::call_kernel;
 using detail::Lu;
 using detail::solve_within;
 using detail::Triangle;
 
-/// x U^-T.
-Tensor over_transposed(const Tensor& x, const Tensor& upper) {
-  return transpose(solve_within(Triangle::upper, upper, transpose(x)));
+/// x U^-H.
+Tensor over_adjoint(const Tensor& x, const Tensor& upper) {
+  return adjoint(solve_within(Triangle::upper, upper, adjoint(x)));
 }
 
-/// The cotangent is L^-T P L^-1, where P is the lower triangle of L^T dL with its diagonal halved.
-Tensor cholesky_of_symmetric(const Tensor& a) {
+/// The lower triangle, with its diagonal halved.
+Tensor lower_half(const Tensor& x) { return (tril(x) + tril(x, -1)) * 0.5; }
+
+/// The cotangent is L^-H lower_half(L^H dL) L^-1.
+Tensor cholesky_of_hermitian(const Tensor& a) {
   const auto forward = [](const Tensor& matrix) {
     const Tensor lower = call_kernel("linalg::cholesky", detail::factor_cholesky, {matrix}, {matrix.spec()})[0];
     return std::pair{lower, lower};
   };
   const auto backward = [](const Tensor& lower, const Tensor& dl) {
-    const Tensor upper = transpose(lower);
-    const Tensor product = matmul(upper, dl);
-    return over_transposed(solve_within(Triangle::upper, upper, (tril(product) + tril(product, -1)) * 0.5), upper);
+    const Tensor upper = adjoint(lower);
+    return over_adjoint(solve_within(Triangle::upper, upper, lower_half(matmul(upper, dl))), upper);
   };
   return tril(custom_vjp(forward, backward)(a));
 }
 
-/// The cotangent is (dQ + Q S) R^-T, where S is symmetric and has the lower triangle of R dR^T - dQ^T Q.
+/// The cotangent is (dQ + Q (M + M^H)) R^-H, where M is lower_half(R dR^H - dQ^H Q).
 QrResult qr_of_tall(const Tensor& a, std::int64_t width) {
   const auto forward = [width](const Tensor& matrix) {
     const Spec q{detail::with_matrices(matrix, matrix.shape()[-2], width), matrix.dtype()};
@@ -54,15 +58,15 @@ QrResult qr_of_tall(const Tensor& a, std::int64_t width) {
           "linalg::qr: a complete Q is not unique for the shape {}, so it has no derivative. Use QrMode::reduced.",
           r.shape());
     }
-    const Tensor m = matmul(r, transpose(dr)) - matmul(transpose(dq), q);
-    return over_transposed(dq + matmul(q, tril(m) + transpose(tril(m, -1))), r);
+    const Tensor m = lower_half(matmul(r, adjoint(dr)) - matmul(adjoint(dq), q));
+    return over_adjoint(dq + matmul(q, m + adjoint(m)), r);
   };
   const auto [q, r] = custom_vjp(forward, backward)(a);
   return {q, triu(r)};
 }
 
-/// a^-T times a factor for each matrix.
-Tensor scaled_inverse_transpose(const Tensor& a, const Lu& lu, const Tensor& factors) {
+/// a^-H times a factor for each matrix.
+Tensor scaled_inverse_adjoint(const Tensor& a, const Lu& lu, const Tensor& factors) {
   const Tensor identities = broadcast_to(detail::identity_like(a), a.shape());
   return mul_or_zero(expand_dims(factors, {-2, -1}), detail::solve_factored(a, lu, identities, true));
 }
@@ -89,7 +93,7 @@ Tensor factored_determinant(const Tensor& a) {
   const auto backward = [](const auto& saved, const Tensor& dy) {
     const auto& [matrix, lu, value] = saved;
     // The determinant comes last, so that its 0 does not hide the NaN of a singular matrix.
-    return scaled_inverse_transpose(matrix, lu, dy) * expand_dims(value, {-2, -1});
+    return scaled_inverse_adjoint(matrix, lu, dy) * expand_dims(conj(value), {-2, -1});
   };
   return custom_vjp(forward, backward)(a);
 }
@@ -100,8 +104,8 @@ Tensor cholesky(const Tensor& a, CholeskyOptions options) {
   detail::require_square("linalg::cholesky", a);
   const DType dtype = detail::linalg_dtype(a.dtype());
   const Tensor half = detail::for_kernels(a, dtype) * 0.5;
-  const Tensor lower = cholesky_of_symmetric(half + transpose(half)).to(dtype);
-  return options.upper ? transpose(lower) : lower;
+  const Tensor lower = cholesky_of_hermitian(half + adjoint(half)).to(dtype);
+  return options.upper ? adjoint(lower) : lower;
 }
 
 QrResult qr(const Tensor& a, QrOptions options) {
@@ -113,7 +117,7 @@ QrResult qr(const Tensor& a, QrOptions options) {
   auto [q, r] =
       qr_of_tall(slice(matrix, -1, 0, rows), options.mode == QrMode::complete ? rows : std::min(rows, columns));
   // In a wide matrix, the leading square decides Q.
-  if (columns > rows) r = concat({r, matmul(transpose(q), slice(matrix, -1, rows, columns))}, -1);
+  if (columns > rows) r = concat({r, matmul(adjoint(q), slice(matrix, -1, rows, columns))}, -1);
   return {q.to(dtype), r.to(dtype)};
 }
 
@@ -123,13 +127,17 @@ SlogdetResult slogdet(const Tensor& a) {
   const Tensor converted = detail::for_kernels(a, dtype);
   const Lu lu = Lu::of(converted);
   const Tensor pivots = diagonal(lu.upper);
+  // The logarithm of the determinant over its present sign. The imaginary part is 0, and its slope turns the sign.
   const auto forward = [&](const Tensor& matrix) {
-    return std::pair{sum(log(abs(pivots)), -1), std::tuple{matrix, lu}};
+    return std::pair{sum(log(abs(pivots)), -1).to(matrix.dtype()), std::tuple{matrix, lu}};
   };
   const auto backward = [](const auto& saved, const Tensor& dy) {
-    return scaled_inverse_transpose(std::get<0>(saved), std::get<1>(saved), dy);
+    return scaled_inverse_adjoint(std::get<0>(saved), std::get<1>(saved), dy);
   };
-  return {(lu.sign * prod(sign(pivots), -1)).to(dtype), custom_vjp(forward, backward)(converted).to(dtype)};
+  const Tensor logarithm = custom_vjp(forward, backward)(converted);
+  Tensor unit = lu.sign * prod(sign(pivots), -1);
+  if (is_complex(dtype)) unit *= exp(make_complex(0, imag(logarithm)));
+  return {unit.to(dtype), real(logarithm).to(real_dtype(dtype))};
 }
 
 Tensor det(const Tensor& a) {

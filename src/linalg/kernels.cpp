@@ -1,5 +1,5 @@
-// The only file that includes Eigen. Each matrix is copied into one type, in float64, so each algorithm is compiled
-// once.
+// The only file that includes Eigen. Each matrix is copied into float64 or complex128, so each algorithm is compiled
+// only twice.
 
 #include "linalg/kernels.hpp"
 
@@ -22,14 +22,17 @@ namespace weft::detail {
 
 namespace {
 
-using Matrix = Eigen::MatrixXd;
-using Matrices = std::vector<Matrix>;
+using Complex = std::complex<double>;
+template <class Number>
+using Matrix = Eigen::Matrix<Number, Eigen::Dynamic, Eigen::Dynamic>;
+template <class Number>
+using Matrices = std::vector<Matrix<Number>>;
 
 constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
 /// Calls `visit(stored element, element of matrix)` over matrix number `index` of `stack`.
-template <class Visit>
-void pair_elements(const Array& stack, std::int64_t index, Matrix& matrix, Visit visit) {
+template <class Number, class Visit>
+void pair_elements(const Array& stack, std::int64_t index, Matrix<Number>& matrix, Visit visit) {
   const auto as = [&]<class T>(T /*zero*/) {
     T* stored = reinterpret_cast<T*>(stack.data()) + index * matrix.size();
     for (Eigen::Index row = 0; row < matrix.rows(); ++row) {
@@ -38,7 +41,17 @@ void pair_elements(const Array& stack, std::int64_t index, Matrix& matrix, Visit
   };
   if (matrix.size() == 0) return;
   if (stack.spec.dtype == DType::i64) return as(std::int64_t{});
-  return stack.spec.dtype == DType::f32 ? as(float{}) : as(double{});
+  using Narrow = std::conditional_t<std::same_as<Number, Complex>, std::complex<float>, float>;
+  return stack.spec.dtype == dtype_of<Narrow> ? as(Narrow{}) : as(Number{});
+}
+
+template <class To, class From>
+void assign(To& to, From from) {
+  if constexpr (std::integral<To>) {
+    to = static_cast<To>(std::real(from));
+  } else {
+    to = static_cast<To>(from);
+  }
 }
 
 /// Which matrix of an `operand` goes with matrix number `index` of a `result`.
@@ -53,85 +66,104 @@ std::int64_t source_of(std::int64_t index, const Shape& operand, const Shape& re
   return source;
 }
 
-Matrices room_for(Arrays stacks) {
-  Matrices matrices;
+template <class Number>
+Matrices<Number> room_for(Arrays stacks) {
+  Matrices<Number> matrices;
   for (const Array& stack : stacks) matrices.emplace_back(stack.spec.shape[-2], stack.spec.shape[-1]);
   return matrices;
 }
 
-template <class Routine>
+template <class Number, class Routine>
 void for_each_matrix(Arrays operands, Arrays results, Routine routine) {
   const Shape& shape = results[0].spec.shape;
   const std::int64_t count = extent(shape, all_axes(shape.rank() - 2));
   if (count == 0) return;
-  Matrices in = room_for(operands);
-  Matrices out = room_for(results);
+  auto in = room_for<Number>(operands);
+  auto out = room_for<Number>(results);
   std::vector<std::int64_t> loaded(in.size(), -1);
   for (std::int64_t index = 0; index < count; ++index) {
     for (std::size_t i = 0; i < in.size(); ++i) {
       const std::int64_t source = source_of(index, operands[i].spec.shape, shape);
       if (std::exchange(loaded[i], source) == source) continue;
-      pair_elements(operands[i], source, in[i], [](auto stored, double& value) { value = stored; });
+      pair_elements(operands[i], source, in[i], [](auto stored, Number& value) { assign(value, stored); });
     }
     routine(std::as_const(in), out);
     for (std::size_t i = 0; i < out.size(); ++i) {
-      pair_elements(results[i], index, out[i], []<class T>(T& stored, double value) { stored = T(value); });
+      pair_elements(results[i], index, out[i], [](auto& stored, Number value) { assign(stored, value); });
     }
   }
 }
 
-template <Eigen::UpLoType Triangle>
-void substitute(const Matrices& in, Matrices& out) {
-  Matrix& x = out[0] = in[1];
-  if (x.size() == 0 || (in[0].diagonal().array() == 0).any()) {
-    x.setConstant(kNaN);
-  } else if (x.cols() == 1) {
-    in[0].triangularView<Triangle>().solveInPlace(x.col(0));
-  } else {
-    in[0].triangularView<Triangle>().solveInPlace(x);
-  }
+template <class Number, Eigen::UpLoType Triangle>
+void substitute(Arrays operands, Arrays results) {
+  for_each_matrix<Number>(operands, results, [](const Matrices<Number>& in, Matrices<Number>& out) {
+    Matrix<Number>& x = out[0] = in[1];
+    if (x.size() == 0 || (in[0].diagonal().array() == Number(0)).any()) {
+      x *= kNaN;
+    } else if (x.cols() == 1) {
+      in[0].template triangularView<Triangle>().solveInPlace(x.col(0));
+    } else {
+      in[0].template triangularView<Triangle>().solveInPlace(x);
+    }
+  });
 }
 
-}  // namespace
-
-void factor_lu(Arrays operands, Arrays results) {
-  Eigen::PartialPivLU<Matrix> lu;
-  for_each_matrix(operands, results, [&](const Matrices& in, Matrices& out) {
+template <class Number>
+void eliminate(Arrays operands, Arrays results) {
+  Eigen::PartialPivLU<Matrix<Number>> lu;
+  for_each_matrix<Number>(operands, results, [&](const Matrices<Number>& in, Matrices<Number>& out) {
     out[3].setOnes();
     if (in[0].size() == 0) return;
     lu.compute(in[0]);
-    out[0] = lu.matrixLU().triangularView<Eigen::UnitLower>();
-    out[1] = lu.matrixLU().triangularView<Eigen::Upper>();
+    out[0] = lu.matrixLU().template triangularView<Eigen::UnitLower>();
+    out[1] = lu.matrixLU().template triangularView<Eigen::Upper>();
     for (int row = 0; row < lu.rows(); ++row) out[2](lu.permutationP().indices()[row], 0) = row;
     out[3].setConstant(static_cast<double>(lu.permutationP().determinant()));
   });
 }
 
-void factor_cholesky(Arrays operands, Arrays results) {
-  Eigen::LLT<Matrix> cholesky;
-  for_each_matrix(operands, results, [&](const Matrices& in, Matrices& out) {
+template <class Number>
+void take_root(Arrays operands, Arrays results) {
+  Eigen::LLT<Matrix<Number>> cholesky;
+  for_each_matrix<Number>(operands, results, [&](const Matrices<Number>& in, Matrices<Number>& out) {
     if (in[0].size() == 0) return;
     out[0] = cholesky.compute(in[0]).matrixL();
-    if (cholesky.info() != Eigen::Success || out[0].hasNaN()) out[0].setConstant(kNaN);
+    if (cholesky.info() != Eigen::Success || out[0].hasNaN()) out[0] *= kNaN;
   });
 }
 
-void factor_qr(Arrays operands, Arrays results) {
-  Eigen::HouseholderQR<Matrix> qr;
-  for_each_matrix(operands, results, [&](const Matrices& in, Matrices& out) {
+template <class Number>
+void reflect(Arrays operands, Arrays results) {
+  Eigen::HouseholderQR<Matrix<Number>> qr;
+  for_each_matrix<Number>(operands, results, [&](const Matrices<Number>& in, Matrices<Number>& out) {
     out[0].setIdentity();
     if (in[0].size() == 0) return;
     // A reflection squares its column. A power of two brings that into range without rounding.
     const double largest = in[0].cwiseAbs().maxCoeff();
     const double scale = std::isnormal(largest) ? std::ldexp(1.0, std::ilogb(largest)) : 1;
-    qr.compute(in[0] / scale);
+    qr.compute(in[0] * (1 / scale));
     out[0].applyOnTheLeft(qr.householderQ());
-    out[1] = qr.matrixQR().topRows(out[1].rows()).triangularView<Eigen::Upper>();
+    out[1] = qr.matrixQR().topRows(out[1].rows()).template triangularView<Eigen::Upper>();
     out[1] *= scale;
   });
 }
 
-void substitute_lower(Arrays operands, Arrays results) { for_each_matrix(operands, results, substitute<Eigen::Lower>); }
-void substitute_upper(Arrays operands, Arrays results) { for_each_matrix(operands, results, substitute<Eigen::Upper>); }
+void run(MatrixKernel on_reals, MatrixKernel on_complex, Arrays operands, Arrays results) {
+  (is_complex(operands[0].spec.dtype) ? on_complex : on_reals)(operands, results);
+}
+
+}  // namespace
+
+void factor_lu(Arrays operands, Arrays results) { run(eliminate<double>, eliminate<Complex>, operands, results); }
+void factor_cholesky(Arrays operands, Arrays results) { run(take_root<double>, take_root<Complex>, operands, results); }
+void factor_qr(Arrays operands, Arrays results) { run(reflect<double>, reflect<Complex>, operands, results); }
+
+void substitute_lower(Arrays operands, Arrays results) {
+  run(substitute<double, Eigen::Lower>, substitute<Complex, Eigen::Lower>, operands, results);
+}
+
+void substitute_upper(Arrays operands, Arrays results) {
+  run(substitute<double, Eigen::Upper>, substitute<Complex, Eigen::Upper>, operands, results);
+}
 
 }  // namespace weft::detail

@@ -10,6 +10,7 @@
 namespace weft::detail {
 
 using Arrays = std::span<const Array>;
+using MatrixKernel = void (*)(Arrays operands, Arrays results);
 
 /// A -> (L, U, a column of int64 row numbers, their permutation's sign), where L U is those rows of A.
 void factor_lu(Arrays operands, Arrays results);

@@ -3,7 +3,9 @@
 #include "core/fail.hpp"
 #include "ops/building.hpp"
 #include "tensor/compound.hpp"
+#include "weft/ops/complex.hpp"
 #include "weft/ops/elementwise.hpp"
+#include "weft/ops/manipulation.hpp"
 
 namespace weft::detail {
 
@@ -13,18 +15,20 @@ void require_square(std::string_view caller, const Tensor& a) {
   }
 }
 
-Tensor for_kernels(const Tensor& x, DType dtype) { return x.to(dtype == DType::f64 ? DType::f64 : DType::f32); }
+Tensor for_kernels(const Tensor& x, DType dtype) { return x.to(is_half(dtype) ? DType::f32 : dtype); }
 
 Shape with_matrices(const Tensor& x, std::int64_t rows, std::int64_t columns) {
   return splice(x.shape(), x.rank() - 2, 2, {rows, columns});
 }
+
+Tensor adjoint(const Tensor& x) { return transpose(conj(x)); }
 
 Tensor identity_like(const Tensor& a) {
   const std::int64_t size = a.shape().back();
   return (iota({size, 1}, DType::i64, a) == iota({size}, DType::i64, a)).to(a.dtype());
 }
 
-std::vector<Tensor> call_kernel(std::string_view name, void (*kernel)(Arrays, Arrays), std::vector<Tensor> operands,
+std::vector<Tensor> call_kernel(std::string_view name, MatrixKernel kernel, std::vector<Tensor> operands,
                                 std::vector<Spec> results) {
   for (Tensor& operand : operands) operand = without_gradient(operand);
   HostDefinition host;

@@ -11,7 +11,7 @@ namespace weft::detail {
 void require_square(std::string_view caller, const Tensor& a);
 
 /// The dtype of results, for operands of `dtype`.
-constexpr DType linalg_dtype(DType dtype) { return is_floating(dtype) ? dtype : DType::f32; }
+constexpr DType linalg_dtype(DType dtype) { return is_inexact(dtype) ? dtype : DType::f32; }
 
 /// `x` in the dtype that kernels take for results of `dtype`.
 Tensor for_kernels(const Tensor& x, DType dtype);
@@ -19,11 +19,14 @@ Tensor for_kernels(const Tensor& x, DType dtype);
 /// The shape of `x`, with other matrices in it.
 Shape with_matrices(const Tensor& x, std::int64_t rows, std::int64_t columns);
 
+/// The conjugate transpose, written ^H.
+Tensor adjoint(const Tensor& x);
+
 /// One identity matrix with the size, dtype and device of those in `a`.
 Tensor identity_like(const Tensor& a);
 
 /// The results are constants to every derivative, until a rule is attached.
-std::vector<Tensor> call_kernel(std::string_view name, void (*kernel)(Arrays, Arrays), std::vector<Tensor> operands,
+std::vector<Tensor> call_kernel(std::string_view name, MatrixKernel kernel, std::vector<Tensor> operands,
                                 std::vector<Spec> results);
 
 }  // namespace weft::detail

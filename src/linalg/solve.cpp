@@ -5,6 +5,7 @@
 #include "core/fail.hpp"
 #include "linalg/matrices.hpp"
 #include "linalg/systems.hpp"
+#include "ops/building.hpp"
 #include "weft/ops/elementwise.hpp"
 #include "weft/ops/manipulation.hpp"
 #include "weft/ops/matmul.hpp"
@@ -77,13 +78,13 @@ Tensor inv(const Tensor& a) {
 Tensor matrix_power(const Tensor& a, std::int64_t exponent) {
   detail::require_square("linalg::matrix_power", a);
   if (exponent == 0) return broadcast_to(detail::identity_like(a), a.shape());
-  Tensor power = exponent < 0 ? inv(a) : a;
+  Tensor power = exponent < 0 ? inv(detail::widened(a)) : detail::widened(a);
   Tensor product;
   for (std::int64_t rest = exponent; rest != 0; rest /= 2) {
     if (rest != exponent) power = matmul(power, power);
     if (rest % 2 != 0) product = product.defined() ? matmul(product, power) : power;
   }
-  return product;
+  return is_half(a.dtype()) ? product.to(a.dtype()) : product;
 }
 
 }  // namespace weft::linalg

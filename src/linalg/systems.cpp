@@ -1,4 +1,4 @@
-// For x = A^-1 b, the cotangents are db = A^-T dx and dA = -db x^T. These rules are for reverse mode, since a rule for
+// For x = A^-1 b, the cotangents are db = A^-H dx and dA = -db x^H. These rules are for reverse mode, since a rule for
 // forward mode would solve for the tangent, and transposing that would need the rule that is being derived.
 
 #include "linalg/systems.hpp"
@@ -19,14 +19,14 @@ Tensor substitute(Triangle triangle, const Tensor& a, const Tensor& b) {
   return call_kernel("linalg::solve_triangular", kernel, {a, b}, {b.spec()})[0];
 }
 
-Tensor substitute(const Lu& lu, const Tensor& b, bool transposed) {
+Tensor substitute(const Lu& lu, const Tensor& b, bool of_adjoint) {
   const auto reorder = [&](Op op, const Tensor& x) {
     return apply(op, x.shape(), x.dtype(), {x, broadcast_to(lu.rows, x.shape())}, {.axis = x.rank() - 2});
   };
   const auto through = [](const Tensor& lower, const Tensor& upper, const Tensor& x) {
     return substitute(Triangle::upper, upper, substitute(Triangle::lower, lower, x));
   };
-  return transposed ? reorder(Op::scatter_add, through(transpose(lu.upper), transpose(lu.lower), b))
+  return of_adjoint ? reorder(Op::scatter_add, through(adjoint(lu.upper), adjoint(lu.lower), b))
                     : through(lu.lower, lu.upper, reorder(Op::gather, b));
 }
 
@@ -40,8 +40,8 @@ Tensor solve_within(Triangle triangle, const Tensor& a, const Tensor& b) {
   const auto backward = [triangle](const auto& saved, const Tensor& dx) {
     const auto& [matrix, x] = saved;
     const Triangle other = triangle == Triangle::lower ? Triangle::upper : Triangle::lower;
-    const Tensor db = solve_within(other, transpose(matrix), dx);
-    return std::tuple{sum_to(matmul(-db, transpose(x)), matrix.shape()), db};
+    const Tensor db = solve_within(other, adjoint(matrix), dx);
+    return std::tuple{sum_to(matmul(-db, adjoint(x)), matrix.shape()), db};
   };
   return custom_vjp(forward, backward)(a, b);
 }
@@ -53,15 +53,15 @@ Lu Lu::of(const Tensor& a) {
   return {parts[0], parts[1], parts[2], squeeze(parts[3], {-2, -1})};
 }
 
-Tensor solve_factored(const Tensor& a, const Lu& lu, const Tensor& b, bool transposed) {
+Tensor solve_factored(const Tensor& a, const Lu& lu, const Tensor& b, bool of_adjoint) {
   const auto forward = [&](const Tensor& matrix, const Tensor& given) {
-    const Tensor x = substitute(lu, given, transposed);
+    const Tensor x = substitute(lu, given, of_adjoint);
     return std::pair{x, std::tuple{matrix, lu, x}};
   };
-  const auto backward = [transposed](const auto& saved, const Tensor& dx) {
+  const auto backward = [of_adjoint](const auto& saved, const Tensor& dx) {
     const auto& [matrix, factors, x] = saved;
-    const Tensor db = solve_factored(matrix, factors, dx, !transposed);
-    const Tensor da = transposed ? matmul(x, transpose(-db)) : matmul(-db, transpose(x));
+    const Tensor db = solve_factored(matrix, factors, dx, !of_adjoint);
+    const Tensor da = of_adjoint ? matmul(x, adjoint(-db)) : matmul(-db, adjoint(x));
     return std::tuple{sum_to(da, matrix.shape()), db};
   };
   return custom_vjp(forward, backward)(a, b);

@@ -23,7 +23,7 @@ struct Lu {
   WEFT_FIELDS(lower, upper, rows, sign)
 };
 
-/// a^-1 b, or a^-T b, given the factors of `a`. Its derivatives of every order use them again.
-Tensor solve_factored(const Tensor& a, const Lu& lu, const Tensor& b, bool transposed);
+/// a^-1 b, or a^-H b, given the factors of `a`. Its derivatives of every order use them again.
+Tensor solve_factored(const Tensor& a, const Lu& lu, const Tensor& b, bool of_adjoint);
 
 }  // namespace weft::detail

@@ -75,6 +75,7 @@ DType keyed_dtype(DType dtype) {
 }
 
 Tensor order_along(std::string_view caller, const Tensor& x, int axis, SortOptions options) {
+  detail::refuse_complex(caller, x.dtype());
   const Tensor rows = moveaxis(detail::without_gradient(x), axis, -1).to(keyed_dtype(x.dtype()));
   detail::HostDefinition host;
   host.name = caller;

@@ -26,7 +26,10 @@ const std::vector<std::pair<const char*, Function>> kFunctions{
 
 TEST(Linalg, HasDerivativesInEveryMixOfModes) {
   const Tensor a = positive_definite(4) + sample({4, 4}, DType::f64) / 8;
-  for (const auto& [name, f] : kFunctions) EXPECT_NO_THROW(check_grads(f, a, {.order = 3})) << name;
+  for (const auto& [name, f] : kFunctions) {
+    EXPECT_NO_THROW(check_grads(f, a, {.order = 3})) << name;
+    EXPECT_NO_THROW(check_grads(f, make_complex(a, sin(a * 9) / 4), {.order = 3})) << name;
+  }
 }
 
 TEST(Linalg, HasTheSameHessianUnderJitAndVmap) {
@@ -84,6 +87,15 @@ TEST(Linalg, FactorsMultiplyBackAtEverySize) {
     EXPECT_TRUE(is_close(sign * exp(logabsdet), linalg::det(a), 1e-11));
     EXPECT_TRUE(is_close(logabsdet, sum(log(abs(linalg::diagonal(linalg::qr(a).r)))), 1e-11));
   }
+}
+
+TEST(Linalg, ComplexFactorsMultiplyBack) {
+  const Tensor a = make_complex(sample({70, 70}, DType::f64), sample({70, 70}, DType::f64, 1));
+  const auto [q, r] = linalg::qr(a);
+  EXPECT_TRUE(is_close(matmul(q, r), a, 1e-12));
+  const Tensor gram = matmul(transpose(conj(a)), a);
+  EXPECT_TRUE(is_close(linalg::cholesky(gram, {.upper = true}), r * expand_dims(sign(linalg::diagonal(r)), 1), 1e-9));
+  EXPECT_TRUE(is_close(matmul(a, linalg::solve(a, q)), q, 1e-10));
 }
 
 TEST(Qr, IsOrthogonalForAnyShapeRankAndScale) {

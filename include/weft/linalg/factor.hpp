@@ -7,11 +7,11 @@
 namespace weft::linalg {
 
 struct CholeskyOptions {
-  /// Gives the transpose.
+  /// Gives L^H, the conjugate transpose.
   bool upper = false;
 };
 
-/// The lower triangular L for which L L^T is (a + a^T) / 2. Its triangle is NaN unless that is positive definite.
+/// The lower triangular L for which L L^H is (a + a^H) / 2. Its triangle is NaN unless that is positive definite.
 Tensor cholesky(const Tensor& a, CholeskyOptions options = {});
 
 /// For a matrix of m rows and n columns, Q has min(m, n) columns if it is reduced, and m if it is complete.
