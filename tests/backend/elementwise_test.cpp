@@ -186,7 +186,7 @@ void expect_wraps(const ManyToOne& op, std::uint64_t (*plain)(std::uint64_t, std
   }
 }
 
-TEST(Integers, WrapOnOverflow) {
+TEST(IntegerKernels, WrapOnOverflow) {
   expect_wraps([](In in) { return in[0] + in[1]; }, [](auto a, auto b, bool /*less*/) { return a + b; });
   expect_wraps([](In in) { return in[0] - in[1]; }, [](auto a, auto b, bool /*less*/) { return a - b; });
   expect_wraps([](In in) { return in[0] * in[1]; }, [](auto a, auto b, bool /*less*/) { return a * b; });
@@ -195,7 +195,7 @@ TEST(Integers, WrapOnOverflow) {
   expect_everywhere([](In in) { return abs(in[0]); }, {lowest}, lowest);
 }
 
-TEST(Integers, AreOrderedExactlyOverTheirWholeRange) {
+TEST(IntegerKernels, AreOrderedExactlyOverTheirWholeRange) {
   expect_wraps([](In in) { return maximum(in[0], in[1]); }, [](auto a, auto b, bool less) { return less ? b : a; });
   expect_wraps([](In in) { return minimum(in[0], in[1]); }, [](auto a, auto b, bool less) { return less ? a : b; });
   expect_wraps([](In in) { return where(in[0] < in[1], in[0], 1); },
