@@ -111,7 +111,8 @@ TEST(Jit, EvictsTheLeastRecentlyUsedSignature) {
 TEST(Jit, KeepsBoundedMemoryOverTenThousandBatchSizes) {
   const auto fast = jit(twice);
   const auto call_with_sizes = [&](int first, int last) {
-    for (int size = first; size <= last; ++size) fast(ones({size}));
+    // Contiguous arguments need no eager copy, whose own bounded cache is as full as earlier tests left it.
+    for (int size = first; size <= last; ++size) fast(tensor(std::vector<float>(size)));
   };
   const std::ptrdiff_t when_full = count_retained_allocations([&] { call_with_sizes(1, 100); });
   EXPECT_LT(count_retained_allocations([&] { call_with_sizes(101, 10'000); }), when_full);
