@@ -21,7 +21,7 @@ std::string describe_attributes(const Instruction& instruction) {
   const Attributes& attributes = instruction.attributes;
   Shape axes;
   switch (instruction.op) {
-    case Op::fill: return " " + format_number(attributes.value);
+    case Op::fill: return fmt::format(" {}", format_number(attributes.value));
     case Op::slice:
     case Op::pad: return fmt::format(" axis={} start={} step={}", attributes.axis, attributes.start, attributes.step);
     case Op::gather:

@@ -1,10 +1,12 @@
 #include "support/op_table.hpp"
 
 #include <cctype>
+#include <filesystem>
 #include <set>
 #include <sstream>
 
 #include "core/op.hpp"
+#include "io/support.hpp"
 #include "support/checks.hpp"
 #include "support/reference.hpp"
 #include "weft/weft.hpp"
@@ -192,20 +194,49 @@ bool is_differentiable(const OpCase& row) {
 INSTANTIATE_TEST_SUITE_P(, DifferentiableOp, testing::ValuesIn(rows_where(is_differentiable)),
                          testing::PrintToStringParamName());
 
+std::set<std::string> words_of(std::string text) {
+  std::ranges::replace_if(text, [](char c) { return std::isalnum(c) == 0 && c != '_'; }, ' ');
+  std::istringstream words(text);
+  return {std::istream_iterator<std::string>(words), {}};
+}
+
+/// The files of `folder` whose names end in `ending`, one after another.
+std::string text_of(const char* folder, const char* ending) {
+  std::string text;
+  for (const auto& file : std::filesystem::directory_iterator(folder)) {
+    if (file.path().string().ends_with(ending)) text += file_tests::content_of(file.path());
+  }
+  return text;
+}
+
 TEST(OpTable, ReachesEveryPrimitive) {
   // Only the compiler makes a copy, and only a second device a transfer.
   std::set<std::string> reached{"copy", "transfer"};
   for (const OpCase& row : op_table()) {
     // The sine keeps the cotangent from being a constant, which would be pulled back before the trace is taken.
     const auto slopes = value_and_grad([&](const Tensors& in) { return sum(sin(row.function(in))); });
-    std::string text = to_string(make_program(slopes, row.make_inputs(DType::f32)));
-    std::ranges::replace_if(text, [](char c) { return std::isalnum(c) == 0 && c != '_'; }, ' ');
-    std::istringstream words(text);
-    for (std::string word; words >> word;) reached.insert(word);
+    reached.merge(words_of(to_string(make_program(slopes, row.make_inputs(DType::f32)))));
   }
   for (const detail::OpInfo& op : detail::kOps) {
     EXPECT_TRUE(reached.contains(std::string(op.name))) << "no row reaches " << op.name;
   }
+}
+
+TEST(OpTable, UsesEveryFunctionThatTheOpHeadersDeclare) {
+  std::set<std::string> used = words_of(text_of("tests/support", "_rows.cpp"));
+  // These take no tensor, or are another name for a member of Tensor.
+  used.insert({"astype", "broadcast_shapes", "copy_elements", "key", "placeholder", "placeholder_for"});
+  std::istringstream headers(text_of("include/weft/ops", ".hpp") + text_of("include/weft/linalg", ".hpp"));
+  int declared = 0;
+  for (std::string line; std::getline(headers, line);) {
+    // A function at namespace level starts its line with a type.
+    const std::size_t open = line.find('(');
+    if (open == std::string::npos || std::isalpha(line[0]) == 0 || line.find("operator") < open) continue;
+    const std::size_t start = line.rfind(' ', open) + 1;
+    EXPECT_TRUE(used.contains(line.substr(start, open - start))) << "no row uses " << line;
+    ++declared;
+  }
+  EXPECT_GT(declared, 200);
 }
 
 TEST(OpTable, HasEveryRowOfTheFixture) {
