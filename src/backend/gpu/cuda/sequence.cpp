@@ -147,7 +147,7 @@ class GraphSequence final : public DirectSequence {
   /// A generated kernel waits for its predecessor by itself where the hardware allows, which hides its start.
   void link(const BoundLaunch& first, const BoundLaunch& second) {
     CUgraphEdgeData edge{};
-    if (context_.architecture() >= 90 && first.function != nullptr && second.function != nullptr && !getenv("XNOPDL")) {
+    if (context_.architecture() >= 90 && first.function != nullptr && second.function != nullptr) {
       edge.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
       edge.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
     }
