@@ -6,7 +6,7 @@ PREFIX ?= /usr/local
 BUILD := $(if $(filter release,$(PRESET)),build,build-$(PRESET))
 
 BUILD_PACKAGES := g++ cmake ninja-build libhwy-dev libpthreadpool-dev libfmt-dev nlohmann-json3-dev zlib1g-dev \
-                  libeigen3-dev libcli11-dev libgtest-dev libgmock-dev
+                  libeigen3-dev libcli11-dev libnlopt-dev libgtest-dev libgmock-dev
 DATA_PACKAGES := dataset-fashion-mnist
 TEST_PACKAGES := $(BUILD_PACKAGES) $(DATA_PACKAGES) ocl-icd-opencl-dev libclblast-dev pocl-opencl-icd
 FORMAT_PACKAGES := clang-format-19 python3-venv
@@ -61,13 +61,14 @@ accuracy: ## Measure each maths function's error in units of the last place
 	($(call compile,weft_accuracy)) >&2
 	$(BUILD)/tests/weft_accuracy
 
-bench-overheads: ## Time eager ops beside libtorch, and the compiling of short and long loops
+bench-overheads: ## Time eager ops beside libtorch, the compiling of loops, and steps on a flat vector
 	$(call require,$(BUILD_PACKAGES) python3-venv)
 	$(call virtualenv,.venv,bench/requirements.txt)
 	$(configure) -D WEFT_TORCH_DIR="$$(realpath .venv/lib/python3*/site-packages/torch)"
-	$(call compile,weft_bench_eager weft_bench_scan)
+	$(call compile,weft_bench_eager weft_bench_scan weft_bench_flat)
 	$(BUILD)/bench/weft_bench_eager
 	$(BUILD)/bench/weft_bench_scan
+	$(BUILD)/bench/weft_bench_flat
 
 footprint: ## Print the compile time and the size of a program that uses Weft
 	$(call require,$(BUILD_PACKAGES))

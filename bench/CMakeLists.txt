@@ -3,10 +3,16 @@ find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(Threads REQUIRED)
 
-add_executable(weft_bench fma_peak.cpp main.cpp workloads.cpp)
+add_library(weft_workloads OBJECT workloads.cpp)
+target_link_libraries(weft_workloads PUBLIC weft::weft fmt::fmt)
+
+add_executable(weft_bench fma_peak.cpp main.cpp)
 # Highway includes fma_peak.cpp once per instruction set, by its name.
 target_include_directories(weft_bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(weft_bench PRIVATE weft::weft CLI11::CLI11 fmt::fmt hwy::hwy Threads::Threads)
+target_link_libraries(weft_bench PRIVATE weft_workloads CLI11::CLI11 hwy::hwy Threads::Threads)
+
+add_executable(weft_bench_flat flat_step.cpp)
+target_link_libraries(weft_bench_flat PRIVATE weft_workloads)
 
 add_executable(weft_bench_scan scan_length.cpp)
 target_link_libraries(weft_bench_scan PRIVATE weft::weft fmt::fmt)

@@ -8,19 +8,10 @@ namespace {
 
 using namespace weft;
 
-constexpr optim::Adam kAdam{.lr = 1e-3};
-
-/// Dense layers of the given widths, with `activation` after all but the last.
-nn::Chain mlp(const std::vector<std::int64_t>& widths, const nn::Activation& activation) {
-  std::vector<nn::Layer> layers;
-  for (std::size_t i = 1; i < widths.size(); ++i) {
-    layers.emplace_back(nn::Dense(widths[i - 1], widths[i], i + 1 < widths.size() ? activation : nn::Activation()));
-  }
-  return nn::Chain(layers);
-}
+optim::Adam adam() { return {.lr = 1e-3}; }
 
 Step supervised(const nn::Chain& model, const Loss& loss, const Tree& params, const Tree& data) {
-  const auto trainer = std::make_shared<Trainer>(model, params, Tree(), kAdam, loss);
+  const auto trainer = std::make_shared<Trainer>(model, params, Tree(), adam(), loss);
   return [trainer, x = data.at("x"), y = data.at("y")] { return trainer->step(x, y); };
 }
 
@@ -56,12 +47,12 @@ Tensor burgers_loss(const Tree& params, const nn::Chain& model, const Tensor& tx
 
 /// Trains on `loss(params, data)`.
 template <class Objective>
-Step minimising(Objective loss, const Tree& initial, const Tree& data) {
+Step minimising(const Objective& loss, const Tree& initial, const Tree& data) {
   const auto step = jit([loss](const optim::State& moments, const Tree& params, const Tree& batch) {
     const auto [value, gradients] = value_and_grad(loss)(params, batch);
     return std::pair{value, optim::update(moments, params, gradients)};
   });
-  return [step, moments = optim::setup(kAdam, initial), params = initial, data]() mutable {
+  return [step, moments = optim::setup(adam(), initial), params = initial, data]() mutable {
     auto [value, updated] = step(moments, params, data);
     std::tie(moments, params) = std::move(updated);
     return value;
@@ -94,6 +85,14 @@ Step neural_ode(const Tree& initial, const Tree& data) {
 }
 
 }  // namespace
+
+nn::Chain mlp(const std::vector<std::int64_t>& widths, const nn::Activation& activation) {
+  std::vector<nn::Layer> layers;
+  for (std::size_t i = 1; i < widths.size(); ++i) {
+    layers.emplace_back(nn::Dense(widths[i - 1], widths[i], i + 1 < widths.size() ? activation : nn::Activation()));
+  }
+  return nn::Chain(layers);
+}
 
 const std::vector<Workload>& workloads() {
   static const std::vector<Workload> all{

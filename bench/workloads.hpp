@@ -19,4 +19,7 @@ struct Workload {
 
 const std::vector<Workload>& workloads();
 
+/// Dense layers of the given widths, with `activation` after all but the last.
+weft::nn::Chain mlp(const std::vector<std::int64_t>& widths, const weft::nn::Activation& activation);
+
 }  // namespace bench

@@ -1,1 +1,3 @@
 add_subdirectory(fashion_mnist)
+add_subdirectory(newton_cg)
+add_subdirectory(tied_lbfgs)

@@ -19,7 +19,7 @@ BUILDS_ON: dict[str, tuple[str, ...]] = {
     "tree": ("ops",),
     "transform": ("tree",),
     "linalg": ("transform",),
-    "typed": ("transform",),
+    "typed": ("nn",),
     "nn": ("transform",),
     "optim": ("transform",),
     "ode": ("transform",),

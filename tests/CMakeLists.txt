@@ -25,3 +25,4 @@ add_executable(weft_accuracy accuracy/main.cpp)
 target_link_libraries(weft_accuracy PRIVATE weft_test_support)
 
 add_subdirectory(gpu)
+add_subdirectory(typed)

@@ -8,7 +8,7 @@
 #include "compiler/fuse.hpp"
 
 #include <algorithm>
-#include <unordered_map>
+#include <map>
 
 namespace weft::detail {
 
@@ -181,7 +181,7 @@ class Fuser {
 
   void merge_into_dependencies() {
     std::vector<int> depth(fusion_.groups.size(), 0);
-    std::unordered_map<int, int> scalar_group_at_depth;
+    std::map<std::pair<int, std::int64_t>, int> small_groups;  // by depth and size
     for (int index = static_cast<int>(fusion_.groups.size()) - 1; index >= 0; --index) {
       const Group& group = fusion_.groups[index];
       int deepest = -1;  // negative if there is none, or a tie
@@ -195,9 +195,9 @@ class Fuser {
       }
       if (deepest >= 0 && merge(index, deepest)) continue;
 
-      // Groups of equal depth are independent. Those on single numbers, such as hyperparameters, share a kernel.
-      if (group.frame.domain.empty() && group.product < 0 && !group.can_fail && is_region(group)) {
-        const auto [earlier, is_first] = scalar_group_at_depth.try_emplace(depth[index], index);
+      // Groups of equal depth are independent. Small ones, such as those on hyperparameters, share a kernel.
+      if (group.frame.is_small() && group.product < 0 && !group.can_fail && is_region(group)) {
+        const auto [earlier, is_first] = small_groups.try_emplace({depth[index], group.frame.domain.elements()}, index);
         if (!is_first && !merge(index, earlier->second)) earlier->second = index;
       }
     }

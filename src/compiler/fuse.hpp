@@ -10,6 +10,8 @@ struct Frame {
   AxisMask axes = 0;
 
   Shape reduced() const { return without_axes(domain, axes); }
+  /// Whether a kernel costs more to start than to run over it, and what it stores is not worth freeing early.
+  bool is_small() const { return domain.rank() <= 1 && axes == 0 && domain.elements() <= 256; }
   bool operator==(const Frame&) const = default;
 };
 

@@ -63,7 +63,7 @@ std::shared_ptr<const LoopDefinition> joined(const LoopDefinition& a, const Loop
 /// A gradient runs a loop again, to save what its backward pass needs. This makes the first run do that.
 Program join_twins(const Program& program) {
   std::multimap<std::vector<ValueId>, std::vector<ValueId>> seen;  // from operands, to a loop and its carries
-  return replace_loops(program, [&](ValueId, Instruction loop, Program& result) {
+  return replace_loops(program, [&](ValueId, const Instruction& loop, Program& result) {
     for (auto [twin, end] = seen.equal_range(loop.operands); twin != end; ++twin) {
       const ValueId first = twin->second[0];
       const std::size_t known = definition(result[first]).results.size();

@@ -55,8 +55,8 @@ Schedule schedule(const Dataflow& flow, const Fusion& fusion) {
   // A product keeps its own place, however late its epilogue was written, so that its operands can be freed.
   const auto rank = [&](int index) {
     const Group& group = fusion.groups[index];
-    const bool is_scalar = group.frame.domain.empty() && !flow[group.members.front()].is_compound();
-    if (group.can_fail || is_scalar) return std::pair{-1, index};
+    const bool is_small = group.frame.is_small() && group.product < 0 && !flow[group.members.front()].is_compound();
+    if (group.can_fail || is_small) return std::pair{-1, index};
     return std::pair{group.product >= 0 ? group.product : group.members.front(), index};
   };
   std::set<std::pair<int, int>> ready;

@@ -11,7 +11,7 @@ namespace weft::detail {
 namespace {
 
 std::string describe_loop(const LoopDefinition& loop) {
-  const std::string text = fmt::format(" carries={} scanned={}", loop.carry_count, loop.scanned_count);
+  std::string text = fmt::format(" carries={} scanned={}", loop.carry_count, loop.scanned_count);
   if (loop.length < 0) return text;
   return fmt::format("{} {}={}{}", text, loop.limit == Limit::length ? "steps" : "max_steps", loop.length,
                      loop.reverse ? " reverse" : "");

@@ -1,10 +1,12 @@
 #include <algorithm>
+#include <cstring>
 #include <map>
 #include <set>
 
 #include "core/fail.hpp"
 #include "io/npy.hpp"
 #include "io/safetensors.hpp"
+#include "tensor/node.hpp"
 #include "weft/io/files.hpp"
 
 namespace weft::detail {
@@ -70,27 +72,30 @@ void check_nestable(const StoredTensors& tensors) {
   }
 }
 
-/// The stored tensor for each leaf of `like`. Throws one error with every difference between them.
-std::vector<const StoredTensor*> match(const StoredTensors& tensors, const NamedLeaves& like) {
+/// The stored tensors for each leaf of `like`: one for each of its places that the file has. Throws one error with
+/// every difference between them.
+std::vector<std::vector<const StoredTensor*>> match(const StoredTensors& tensors, const NamedLeaves& like) {
   std::map<std::string_view, const StoredTensor*> by_name;
   for (const StoredTensor& tensor : tensors) by_name.emplace(tensor.name, &tensor);
+  std::vector<std::vector<const StoredTensor*>> matches(like.leaves.size());
+  std::set<std::string_view> wanted_names;
+  for (const auto& [path, leaf] : like.places) {
+    wanted_names.insert(path);
+    if (const auto found = by_name.find(path); found != by_name.end()) matches[leaf].push_back(found->second);
+  }
 
-  std::vector<const StoredTensor*> matches;
   std::string differences;
   for (std::size_t i = 0; i < like.paths.size(); ++i) {
     const std::string name = describe_name(like.paths[i]);
     if (!like.leaves[i].defined()) fail("{} is undefined in the tree to fill; give it a placeholder", name);
     const Spec wanted{like.leaves[i].shape(), like.leaves[i].dtype()};
-    const auto found = by_name.find(like.paths[i]);
-    if (found == by_name.end()) {
-      differences += fmt::format("\n  missing: {} ({}) is not in the file", name, wanted);
-    } else if (const Spec& spec = found->second->spec; spec != wanted) {
-      differences += fmt::format("\n  different: {} is {} in the file, and {} in the tree", name, spec, wanted);
-    } else {
-      matches.push_back(found->second);
+    if (matches[i].empty()) differences += fmt::format("\n  missing: {} ({}) is not in the file", name, wanted);
+    for (const StoredTensor* stored : matches[i]) {
+      if (stored->spec == wanted) continue;
+      differences += fmt::format("\n  different: {} is {} in the file, and {} in the tree", describe_name(stored->name),
+                                 stored->spec, wanted);
     }
   }
-  const std::set<std::string_view> wanted_names(like.paths.begin(), like.paths.end());
   for (const StoredTensor& tensor : tensors) {
     if (wanted_names.contains(tensor.name)) continue;
     differences += fmt::format("\n  extra: {} ({}) is not in the tree", describe_name(tensor.name), tensor.spec);
@@ -99,14 +104,27 @@ std::vector<const StoredTensor*> match(const StoredTensors& tensors, const Named
   return matches;
 }
 
+/// The one value of tensors that are tied in the tree to fill.
+Tensor read_tied(const InputFile& file, std::span<const StoredTensor* const> copies) {
+  Tensor first = read_tensor(file, *copies[0]);
+  for (const StoredTensor* copy : copies.subspan(1)) {
+    const Array values = host_values("load", first);
+    const Array others = host_values("load", read_tensor(file, *copy));
+    if (first.size() == 0 || std::memcmp(values.data(), others.data(), values.bytes()) == 0) continue;
+    fail("{} and {} are tied in the tree, but differ in the file; load into untied(tree)",
+         describe_name(copies[0]->name), describe_name(copy->name));
+  }
+  return first;
+}
+
 }  // namespace
 
 Leaves load_leaves(const std::string& path, const NamedLeaves& like) {
   return reading(path, [&](const InputFile& file, const StoredTensors& tensors) {
-    const std::vector<const StoredTensor*> matches = match(tensors, like);
+    const auto matches = match(tensors, like);
     Leaves leaves;
     for (std::size_t i = 0; i < matches.size(); ++i) {
-      leaves.push_back(read_tensor(file, *matches[i]).to(like.leaves[i].device()));
+      leaves.push_back(read_tied(file, matches[i]).to(like.leaves[i].device()));
     }
     return leaves;
   });

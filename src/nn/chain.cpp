@@ -10,7 +10,7 @@ namespace weft::nn {
 
 namespace {
 
-Tree part_of(const Tree& tree, const std::string& name) { return tree.contains(name) ? tree[name] : Tree(); }
+Tree part_of(const Tree& tree, const std::string& name) { return tree.find(name).value_or(Tree()); }
 
 void set_unless_empty(Tree& tree, const std::string& name, Tree part) {
   if (!part.empty()) tree.set(name, std::move(part));

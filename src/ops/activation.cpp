@@ -30,7 +30,7 @@ Exponentials exponentials(std::string_view caller, const Tensor& x, std::int64_t
 
 }  // namespace
 
-Tensor identity(const Tensor& x) { return x; }
+Tensor identity(const Tensor& x) { return detail::without_tie(x); }
 
 Tensor relu(const Tensor& x) { return detail::apply(detail::Op::relu, x.shape(), x.dtype(), {x}); }
 

@@ -40,9 +40,11 @@ Tensor make_complex(const Operand& real, const Operand& imag) {
   return detail::binary(Op::make_complex, real, imag, real_dtype(dtype), dtype);
 }
 
-Tensor real(const Tensor& z) { return is_complex(z.dtype()) ? detail::part(Op::real, z) : z; }
+Tensor real(const Tensor& z) { return is_complex(z.dtype()) ? detail::part(Op::real, z) : detail::without_tie(z); }
 Tensor imag(const Tensor& z) { return is_complex(z.dtype()) ? detail::part(Op::imag, z) : zeros_like(z); }
-Tensor conj(const Tensor& z) { return is_complex(z.dtype()) ? detail::arithmetic(Op::conj, z) : z; }
+Tensor conj(const Tensor& z) {
+  return is_complex(z.dtype()) ? detail::arithmetic(Op::conj, z) : detail::without_tie(z);
+}
 Tensor angle(const Tensor& z) { return atan2(imag(z), real(z)); }
 
 }  // namespace weft

@@ -18,7 +18,7 @@ using Combine = Tensor (*)(const Operand&, const Operand&);
 /// more element gives the rest. So the work is linear, and the depth and the rounding error are logarithmic.
 Tensor prefixes(Combine combine, const Tensor& x, int axis) {
   const std::int64_t length = x.shape()[axis];
-  if (length < 2) return x;
+  if (length < 2) return detail::without_tie(x);
   const std::int64_t pairs = length / 2;
   const Tensor odd = prefixes(combine, combine(slice(x, axis, 0, -1, 2), slice(x, axis, 1, length, 2)), axis);
   const Tensor later_even = combine(slice(odd, axis, 0, (length - 1) / 2), slice(x, axis, 2, length, 2));
@@ -65,7 +65,7 @@ Tensor diff(const Tensor& x, std::int64_t axis, const DiffOptions& options) {
     }
     parts.push_back(part);
   }
-  Tensor result = parts.size() == 1 ? x : concat(parts, resolved);
+  Tensor result = parts.size() == 1 ? detail::without_tie(x) : concat(parts, resolved);
   for (std::int64_t round = 0; round < options.n && result.shape()[resolved] > 0; ++round) {
     const Tensor later = slice(result, resolved, 1, result.shape()[resolved]);
     const Tensor earlier = slice(result, resolved, 0, -1);

@@ -62,7 +62,7 @@ Tensor division(Op op, const Operand& a, const Operand& b, const char* message) 
   return arithmetic(op, a, checked.to(dtype));
 }
 
-Tensor rounded(Op op, const Tensor& x) { return is_integer(x.dtype()) ? x : arithmetic(op, x); }
+Tensor rounded(Op op, const Tensor& x) { return is_integer(x.dtype()) ? without_tie(x) : arithmetic(op, x); }
 
 /// The exponent, if it is a whole C++ number that is small enough to multiply out.
 std::optional<int> small_whole_number(const Operand& exponent) {
@@ -125,7 +125,7 @@ Tensor pow(const Operand& base, const Operand& exponent) {
 
 Tensor positive(const Tensor& x) {
   detail::refuse_bool("positive", x.dtype());
-  return x;
+  return detail::without_tie(x);
 }
 
 Tensor floor_divide(const Operand& a, const Operand& b) {
@@ -139,7 +139,7 @@ Tensor remainder(const Operand& a, const Operand& b) {
 
 Tensor clip(const Tensor& x, const std::optional<Operand>& min, const std::optional<Operand>& max) {
   detail::refuse_complex("clip", x.dtype());
-  const Tensor raised = min ? maximum(x, *min) : x;
+  const Tensor raised = min ? maximum(x, *min) : detail::without_tie(x);
   return max ? minimum(raised, *max) : raised;
 }
 

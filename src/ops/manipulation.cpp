@@ -76,11 +76,11 @@ Tensor reshape(const Tensor& x, const Shape& shape) {
   if (is_ambiguous || result.elements() != x.size()) {
     fail("reshape: the shape {} has {} elements, which do not make the shape {}.", x.shape(), x.size(), shape);
   }
-  return result == x.shape() ? x : apply(Op::reshape, result, x.dtype(), {x});
+  return result == x.shape() ? detail::without_tie(x) : apply(Op::reshape, result, x.dtype(), {x});
 }
 
 Tensor transpose(const Tensor& x) {
-  if (x.rank() < 2) return x;
+  if (x.rank() < 2) return detail::without_tie(x);
   std::vector<int> order(x.rank());
   std::iota(order.begin(), order.end(), 0);
   std::swap(order[x.rank() - 1], order[x.rank() - 2]);
@@ -126,7 +126,7 @@ Tensor moveaxis(const Tensor& x, const Axes& source, const Axes& destination) {
 Tensor flip(const Tensor& x) { return flip(x, detail::every_axis(x)); }
 
 Tensor flip(const Tensor& x, const Axes& axes) {
-  Tensor flipped = x;
+  Tensor flipped = detail::without_tie(x);
   for (const int axis : detail::axes_in(detail::resolve_axes("flip", axes, x.shape()))) {
     flipped = slice(flipped, axis, -1, -x.shape()[axis] - 1, -1);
   }
@@ -134,7 +134,7 @@ Tensor flip(const Tensor& x, const Axes& axes) {
 }
 
 Tensor broadcast_to(const Tensor& x, const Shape& shape) {
-  if (x.shape() == shape) return x;
+  if (x.shape() == shape) return detail::without_tie(x);
   detail::check_shape("broadcast_to", shape);
   if (detail::broadcast_shapes("broadcast_to", x.shape(), shape) != shape) {
     fail("broadcast_to: the shape {} cannot be broadcast to {}.", x.shape(), shape);

@@ -34,7 +34,8 @@ constexpr std::array kRules{
 
 Tensor reduce(std::string_view caller, Op op, const Tensor& x, const Axes& axes, ReduceOptions options) {
   const AxisMask mask = resolve_axes(caller, axes, x.shape());
-  const Tensor kept = mask == 0 ? x : apply(op, reduced_shape(x.shape(), mask), x.dtype(), {x}, {.axes = mask});
+  const Tensor kept =
+      mask == 0 ? detail::without_tie(x) : apply(op, reduced_shape(x.shape(), mask), x.dtype(), {x}, {.axes = mask});
   return options.keepdims ? kept : reshape(kept, without_axes(x.shape(), mask));
 }
 
@@ -90,7 +91,7 @@ Tensor sum(const Tensor& x, const Axes& axes, ReduceOptions options) {
 
 Tensor prod(const Tensor& x, const Axes& axes, ReduceOptions options) {
   if (is_half(x.dtype())) return prod(detail::widened(x), axes, options).to(x.dtype());
-  Tensor kept = detail::as_total(x);
+  Tensor kept = detail::without_tie(detail::as_total(x));
   for (const int axis : detail::axes_in(detail::resolve_axes("prod", axes, x.shape()))) {
     kept = detail::product_along(kept, axis);
   }
@@ -158,7 +159,7 @@ Tensor add_all(const std::vector<Tensor>& terms) {
   for (std::size_t gap = 1; gap < totals.size(); gap *= 2) {
     for (std::size_t i = 0; i + gap < totals.size(); i += 2 * gap) totals[i] += std::exchange(totals[i + gap], {});
   }
-  return totals[0];
+  return detail::without_tie(totals[0]);
 }
 
 }  // namespace weft

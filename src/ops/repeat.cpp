@@ -14,7 +14,7 @@ using detail::fail;
 /// Makes `axis` longer by a factor of `count`, through a broadcast axis at `place`, which is before or after it.
 Tensor stretch(std::string_view caller, const Tensor& x, int axis, int place, std::int64_t count) {
   if (count < 0) fail("{}: the count is {}, but must not be negative.", caller, count);
-  if (count == 1) return x;
+  if (count == 1) return detail::without_tie(x);
   const Shape spread = detail::splice(x.shape(), place, 0, {count});
   detail::check_shape(caller, spread);
   return reshape(broadcast_to(expand_dims(x, place), spread),

@@ -1,51 +1,143 @@
 #include "weft/optim/adam.hpp"
 
-#include <cmath>
-
-#include "core/fail.hpp"
-#include "weft/ops/creation.hpp"
-#include "weft/ops/elementwise.hpp"
+#include "optim/averages.hpp"
 
 namespace weft::optim {
 
+using detail::running_mean;
+using detail::running_square;
+using detail::zero_state;
+
 namespace {
 
-Tree init(const Tensor& parameter) { return {{"mean", zeros_like(parameter)}, {"variance", zeros_like(parameter)}}; }
+Adam as_adam(const auto& rule) { return {rule.lr, rule.beta1, rule.beta2, rule.eps}; }
 
-detail::RuleOutput apply(const detail::RuleInput& in) {
-  const Tensor& g = in.gradient;
-  const Tensor beta1 = in.hyperparameters.at("beta1");
-  const Tensor beta2 = in.hyperparameters.at("beta2");
-  const auto narrow = [&](const Tensor& number) { return number.to(g.dtype()); };
-  // Both bias corrections go into two numbers, which leaves one square root and one division per element.
-  const Tensor root = sqrt(1 - pow(beta2, in.step));
-  const Tensor rate = narrow(in.hyperparameters.at("lr") * root / (1 - pow(beta1, in.step)));
-  const Tensor eps = narrow(in.hyperparameters.at("eps") * root);
+struct Averages {
+  Tensor mean;
+  Tensor variance;
 
-  const Tensor old_mean = in.state.at("mean");
-  const Tensor mean = (g - old_mean) * narrow(1 - beta1) + old_mean;
-  const Tensor fresh = square(g) * narrow(1 - beta2);
-  const Tensor variance = in.state.at("variance") * narrow(beta2) + fresh;
-  return {{{"mean", mean}, {"variance", variance}}, mean / (sqrt(variance) + eps) * rate};
+  Averages(const Adam& adam, const Input& in)
+      : mean(running_mean(in.state.at("mean"), in.gradient, adam.beta1)),
+        variance(running_square(in.state.at("variance"), in.gradient, adam.beta2)) {}
+
+  Tree state() const { return {{"mean", mean}, {"variance", variance}}; }
+  Tree state(std::string_view name, const Tensor& more) const {
+    Tree all = state();
+    all.set(name, more);
+    return all;
+  }
+};
+
+/// lr M / (sqrt(V) + eps). Both bias corrections go into two Numbers, which leaves one square root and one division
+/// per element.
+Tensor corrected(const Adam& adam, const Number& count, const Tensor& mean, const Tensor& variance) {
+  const Number root = sqrt(1 - pow(adam.beta2, count));
+  const Number rate = adam.lr * root / (1 - pow(adam.beta1, count));
+  return mean / (sqrt(variance) + adam.eps * root) * rate;
 }
 
 }  // namespace
 
-detail::RuleDefinition weft_define_rule(const Adam& adam) {
-  for (const auto& [name, value] : {std::pair{"lr", adam.lr}, {"eps", adam.eps}}) {
-    if (!std::isfinite(value) || value < 0)
-      detail::fail("Adam: {} is {}, but must be finite and not negative.", name, value);
-  }
-  for (const auto& [name, value] : {std::pair{"beta1", adam.beta1}, {"beta2", adam.beta2}}) {
-    if (std::isnan(value) || value < 0 || value >= 1)
-      detail::fail("Adam: {} is {}, but must be in [0, 1).", name, value);
-  }
-  return {{{"lr", scalar(adam.lr)},
-           {"beta1", scalar(adam.beta1)},
-           {"beta2", scalar(adam.beta2)},
-           {"eps", scalar(adam.eps)}},
-          init,
-          apply};
+void Adam::check() const {
+  lr.require_non_negative();
+  beta1.require_fraction();
+  beta2.require_fraction();
+  eps.require_non_negative();
+}
+
+Tree Adam::init(const Tensor& parameter) { return zero_state(parameter, {"mean", "variance"}); }
+
+Update Adam::apply(const Input& in) const {
+  const Averages next(*this, in);
+  return {corrected(*this, in.count, next.mean, next.variance), next.state()};
+}
+
+void AdamW::check() const {
+  as_adam(*this).check();
+  weight_decay.require_non_negative();
+}
+
+Tree AdamW::init(const Tensor& parameter) { return Adam::init(parameter); }
+
+Update AdamW::apply(const Input& in) const {
+  const Update adam = as_adam(*this).apply(in);
+  return {in.parameter * (couple ? lr * weight_decay : weight_decay) + adam.change, adam.state};
+}
+
+void AMSGrad::check() const { as_adam(*this).check(); }
+
+Tree AMSGrad::init(const Tensor& parameter) { return zero_state(parameter, {"mean", "variance", "largest"}); }
+
+Update AMSGrad::apply(const Input& in) const {
+  const Averages next(as_adam(*this), in);
+  const Tensor largest = maximum(in.state.at("largest"), next.variance);
+  return {corrected(as_adam(*this), in.count, next.mean, largest), next.state("largest", largest)};
+}
+
+void AdaMax::check() const { as_adam(*this).check(); }
+
+Tree AdaMax::init(const Tensor& parameter) { return zero_state(parameter, {"mean", "largest"}); }
+
+Update AdaMax::apply(const Input& in) const {
+  const Tensor mean = running_mean(in.state.at("mean"), in.gradient, beta1);
+  const Tensor largest = maximum(beta2 * in.state.at("largest"), abs(in.gradient) + eps);
+  return {mean / largest * (lr / (1 - pow(beta1, in.count))), {{"mean", mean}, {"largest", largest}}};
+}
+
+void NAdam::check() const {
+  as_adam(*this).check();
+  momentum_decay.require_non_negative();
+}
+
+Tree NAdam::init(const Tensor& parameter) {
+  Tree state = Adam::init(parameter);
+  state.set("product", scalar(1.0));
+  return state;
+}
+
+Update NAdam::apply(const Input& in) const {
+  const auto mu = [&](const Number& count) { return beta1 * (1 - pow(0.96, count * momentum_decay) / 2); };
+  const Number now = mu(in.count);
+  const Number ahead = mu(in.count + 1);
+  const Number product = Number(in.state.at("product")) * now;
+  const Averages next(as_adam(*this), in);
+  const Tensor mean = next.mean * (ahead / (1 - product * ahead)) + in.gradient * ((1 - now) / (1 - product));
+  const Number root = sqrt(1 - pow(beta2, in.count));
+  return {mean / (sqrt(next.variance) + eps * root) * (lr * root), next.state("product", product.tensor())};
+}
+
+void RAdam::check() const { as_adam(*this).check(); }
+
+Tree RAdam::init(const Tensor& parameter) { return Adam::init(parameter); }
+
+Update RAdam::apply(const Input& in) const {
+  const Number power = pow(beta2, in.count);
+  const Number limit = 2 / (1 - beta2) - 1;
+  const Number r = limit - 2 * in.count * power / (1 - power);
+  const Number gain = sqrt((r - 4) * (r - 2) * limit / ((limit - 4) * (limit - 2) * r) * (1 - power));
+  const Averages next(as_adam(*this), in);
+  const Tensor scale = where(r.tensor() > 5, gain / (sqrt(next.variance) + eps), 1);
+  return {next.mean * scale * (lr / (1 - pow(beta1, in.count))), next.state()};
+}
+
+void OAdam::check() const { as_adam(*this).check(); }
+
+Tree OAdam::init(const Tensor& parameter) { return zero_state(parameter, {"mean", "variance", "previous"}); }
+
+Update OAdam::apply(const Input& in) const {
+  const Averages next(as_adam(*this), in);
+  const Tensor change = corrected(as_adam(*this), in.count, next.mean, next.variance);
+  return {2 * change - in.state.at("previous"), next.state("previous", change)};
+}
+
+void AdaBelief::check() const { as_adam(*this).check(); }
+
+Tree AdaBelief::init(const Tensor& parameter) { return Adam::init(parameter); }
+
+Update AdaBelief::apply(const Input& in) const {
+  const Tensor mean = running_mean(in.state.at("mean"), in.gradient, beta1);
+  const Tensor variance = running_square(in.state.at("variance"), in.gradient - mean, beta2) + eps;
+  return {corrected(as_adam(*this), in.count, mean, variance), {{"mean", mean}, {"variance", variance}}};
 }
 
 }  // namespace weft::optim

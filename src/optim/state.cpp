@@ -1,77 +1,141 @@
+// Reading and changing a State between updates.
+
 #include "weft/optim/state.hpp"
 
-#include "core/fail.hpp"
-#include "ops/building.hpp"
-#include "weft/ops/creation.hpp"
-#include "weft/ops/elementwise.hpp"
-#include "weft/ops/manipulation.hpp"
-#include "weft/transform/jit.hpp"
+#include <fmt/format.h>
 
-namespace weft::detail {
+#include <ostream>
+#include <set>
+
+#include "core/fail.hpp"
+#include "optim/arrangement.hpp"
+#include "optim/number.hpp"
+#include "weft/ops/manipulation.hpp"
+
+namespace weft::optim {
+
+using detail::Arrangement;
+using detail::Optimiser;
+using detail::Stage;
 
 namespace {
 
-// Rules see real numbers of at least 32 bits. In float16 Adam's epsilon would be 0, and a gradient of 0 would give NaN.
+/// A hyperparameter of one stage, and the leaves for which it is meant.
+struct Setting {
+  std::size_t stage;
+  std::size_t index;
+  std::vector<std::size_t> leaves;
+};
 
-Spec working_spec(Spec spec) {
-  if (is_complex(spec.dtype)) spec.shape.push_back(2);
-  spec.dtype = is_half(spec.dtype) ? DType::f32 : real_dtype(spec.dtype);
-  return spec;
+/// Never empty.
+std::vector<Setting> find_settings(std::string_view caller, const Arrangement::Content& content, const PathFilter& path,
+                                   std::string_view name) {
+  const detail::Flags chosen = detail::choose_leaves(caller, path, content.model);
+  std::vector<Setting> settings;
+  std::set<std::string_view> known;
+  for (std::size_t stage = 0; stage < content.stages.size(); ++stage) {
+    std::vector<std::size_t> leaves = content.stages[stage].leaves;
+    std::erase_if(leaves, [&](std::size_t leaf) { return !chosen[leaf]; });
+    const std::vector<std::string>& names = content.stages[stage].rule->names;
+    for (std::size_t index = 0; index < names.size() && !leaves.empty(); ++index) {
+      known.insert(names[index]);
+      if (names[index] == name) settings.push_back({stage, index, leaves});
+    }
+  }
+  if (!settings.empty()) return settings;
+  detail::fail("{}: no rule of the chosen parameters has a hyperparameter \"{}\". They have {}.", caller, name,
+               known.empty() ? "none" : fmt::format("{}", fmt::join(known, ", ")));
 }
 
-Tensor to_working(const Tensor& x) { return is_complex(x.dtype()) ? stack({real(x), imag(x)}, -1) : widened(x); }
+State with_frozen(std::string_view caller, State state, const PathFilter& path, bool is_frozen) {
+  Arrangement::Content content = Optimiser::arrangement(state).content(caller);
+  const detail::Flags chosen = detail::choose_leaves(caller, path, content.model);
+  for (std::size_t leaf = 0; leaf < chosen.size(); ++leaf) {
+    if (chosen[leaf]) content.slots[leaf].is_frozen = is_frozen;
+  }
+  Optimiser::arrangement(state) = Arrangement(std::move(content));
+  return state;
+}
 
-Tensor from_working(const Tensor& x, DType dtype) {
-  if (!is_complex(dtype)) return x.to(dtype);
-  return squeeze(make_complex(slice(x, -1, 0, 1), slice(x, -1, 1, 2)), -1);
+void apply_setting(const Setting& setting, const Number& value, State& state) {
+  const Arrangement before = Optimiser::arrangement(state);
+  const Arrangement::Content& content = before.content("optim::adjust");
+  const Stage& stage = content.stages[setting.stage];
+  detail::Numbers proposed = stage.rule->given;
+  proposed[setting.index] = value;
+  detail::check_rule(*stage.rule, proposed);
+
+  auto schedules = stage.schedules[setting.index];
+  std::vector<bool> chosen(schedules.size());
+  for (const std::size_t leaf : setting.leaves) {
+    chosen[leaf] = true;
+    schedules[leaf] = detail::NumberAccess::schedule(value);
+  }
+  Tensor& values = Optimiser::numbers(state)[stage.hyperparameter(setting.index)];
+  values = where(tensor(chosen).to(values.device()), value.tensor().to(values.device()), values);
+  if (schedules == stage.schedules[setting.index]) return;
+  Arrangement::Content changed = content;
+  changed.stages[setting.stage].schedules[setting.index] = std::move(schedules);
+  Optimiser::arrangement(state) = Arrangement(std::move(changed));
+}
+
+std::string describe(const Stage& stage, const detail::Leaves& numbers, std::size_t leaf) {
+  std::vector<std::string> fields;
+  for (const Number& number : detail::hyperparameters_of(stage, numbers, leaf)) {
+    fields.push_back(fmt::format("{} = {:g}", stage.rule->names[fields.size()], number.value()));
+  }
+  return fmt::format("{}({})", detail::type_name(stage.rule->type), fmt::join(fields, ", "));
 }
 
 }  // namespace
 
-optim::State Optimiser::setup(const optim::Rule& rule, NamedLeaves params) {
-  const RuleDefinition& definition = weft_definition(rule);
-  optim::State state;
-  state.apply_ = definition.apply;
-  state.hyperparameters_ = definition.hyperparameters;
-  state.step_ = zeros({}, DType::i64);
-  state.paths_ = std::move(params.paths);
-  for (const Tensor& leaf : params.leaves) {
-    state.moments_.push_back(is_inexact(leaf.dtype()) ? definition.init(to_working(leaf)) : Tree());
-  }
-  return to_device(state, common_device("optim::setup", params.leaves));
+const Tensor& State::step() const {
+  arrangement_.content("optim::State::step");
+  return numbers_[0];
 }
 
-std::pair<optim::State, Leaves> Optimiser::update(const optim::State& state, const NamedLeaves& params,
-                                                  const NamedLeaves& gradients) {
-  if (state.apply_ == nullptr) fail("optim::update: the state is empty. Make one with optim::setup.");
-  require_same_paths("optim::update (the state and the parameters)", state.paths_, params.paths);
-  require_same_paths("optim::update (the parameters and the gradients)", params.paths, gradients.paths);
-  for (std::size_t index = 0; index < params.leaves.size(); ++index) {
-    const Tensor& parameter = params.leaves[index];
-    const auto require_like = [&](const char* role, const Tensor& other, const Spec& wanted) {
-      if (other.shape() == wanted.shape && other.dtype() == wanted.dtype) return;
-      fail("optim::update: the parameter \"{}\" is {}, but its {} is {}.", params.paths[index], parameter.spec(), role,
-           other.spec());
-    };
-    require_like("gradient", gradients.leaves[index], parameter.spec());
-    for_each_leaf(state.moments_[index],
-                  [&](const Tensor& moment) { require_like("state", moment, working_spec(parameter.spec())); });
-  }
+Tensor State::hyperparameter(std::string_view name, const PathFilter& path) const {
+  constexpr std::string_view kCaller = "optim::State::hyperparameter";
+  const Arrangement::Content& content = arrangement_.content(kCaller);
+  const Setting first = find_settings(kCaller, content, path, name)[0];
+  return detail::hyperparameters_of(content.stages[first.stage], numbers_, first.leaves[0])[first.index].tensor();
+}
 
-  // Compiled, each leaf takes one pass, and moments that decay to nothing do not linger as slow denormals.
-  static const auto& step = *new auto(jit([](optim::State next, Leaves values, const Leaves& slopes) {
-    next.step_ += 1;
-    for (std::size_t index = 0; index < values.size(); ++index) {
-      if (!is_inexact(values[index].dtype())) continue;
-      const Tensor value = to_working(values[index]);
-      RuleOutput out =
-          next.apply_({next.hyperparameters_, next.step_, next.moments_[index], value, to_working(slopes[index])});
-      next.moments_[index] = std::move(out.state);
-      values[index] = from_working(value - out.change, values[index].dtype());
+std::string to_string(const State& state) {
+  const Arrangement::Content& content = Optimiser::arrangement(state).content("to_string");
+  std::vector<std::vector<std::string>> rules(content.slots.size());
+  for (const Stage& stage : content.stages) {
+    for (const std::size_t leaf : stage.leaves) rules[leaf].push_back(describe(stage, Optimiser::numbers(state), leaf));
+  }
+  std::vector<std::string> lines;
+  for (std::size_t leaf = 0; leaf < rules.size(); ++leaf) {
+    const detail::Slot& slot = content.slots[leaf];
+    const std::string& path = content.model.paths[leaf];
+    if (!slot.is_parameter) continue;
+    if (slot.master) rules[leaf].push_back(fmt::format("on a {} copy", slot.working));
+    if (slot.is_frozen) rules[leaf].emplace_back("frozen");
+    lines.push_back(fmt::format("{}{}{}", path, path.empty() ? "" : ": ", fmt::join(rules[leaf], ", ")));
+  }
+  return fmt::format("{}", fmt::join(lines, "\n"));
+}
+
+std::ostream& operator<<(std::ostream& out, const State& state) { return out << to_string(state); }
+
+State freeze(const State& state, const PathFilter& path) { return with_frozen("optim::freeze", state, path, true); }
+
+State thaw(const State& state, const PathFilter& path) { return with_frozen("optim::thaw", state, path, false); }
+
+State adjust(const State& state, const Hyperparameters& values) { return adjust(state, "", values); }
+
+State adjust(const State& state, const PathFilter& path, const Hyperparameters& values) {
+  const Arrangement::Content& content = Optimiser::arrangement(state).content("optim::adjust");
+  State adjusted = state;
+  for (const auto& [name, value] : values) {
+    for (const Setting& setting : find_settings("optim::adjust", content, path, name)) {
+      apply_setting(setting, value, adjusted);
     }
-    return std::pair{std::move(next), std::move(values)};
-  }));
-  return step(state, params.leaves, gradients.leaves);
+  }
+  return adjusted;
 }
 
-}  // namespace weft::detail
+}  // namespace weft::optim

@@ -28,6 +28,11 @@ bool ScopeSet::contains(const Scope& scope) const {
 
 bool ScopeSet::any_open() const { return !empty() && std::ranges::any_of(*list_, &Scope::is_open); }
 
+bool ScopeSet::any_open(Scope::Kind kind) const {
+  return !empty() &&
+         std::ranges::any_of(*list_, [&](const auto& scope) { return scope->kind() == kind && scope->is_open(); });
+}
+
 bool ScopeSet::any_closed_trace() const {
   const auto is_closed_trace = [](const auto& scope) {
     return scope->kind() == Scope::Kind::trace && !scope->is_open();

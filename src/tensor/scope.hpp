@@ -49,6 +49,7 @@ class ScopeSet {
   bool empty() const { return list_ == nullptr; }
   bool contains(const Scope& scope) const;
   bool any_open() const;
+  bool any_open(Scope::Kind kind) const;
   bool any_closed_trace() const;
 
   /// Adds those of `other` that are still open.

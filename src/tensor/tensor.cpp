@@ -17,13 +17,13 @@ const Spec& Tensor::spec() const { return detail::node_of(*this).value.spec; }
 std::int64_t Tensor::size(std::int64_t axis) const { return shape()[detail::resolve_axis("size", axis, shape())]; }
 
 Tensor Tensor::to(DType dtype) const {
-  if (dtype == this->dtype()) return *this;
+  if (dtype == this->dtype()) return detail::without_tie(*this);
   detail::check_conversion(this->dtype(), dtype);
   return detail::apply(Op::cast, shape(), dtype, {*this});
 }
 
 Tensor Tensor::to(Device device) const {
-  return device == this->device() ? *this : detail::apply_transfer(*this, device);
+  return device == this->device() ? detail::without_tie(*this) : detail::apply_transfer(*this, device);
 }
 
 Tensor Tensor::operator[](std::int64_t index) const {

@@ -24,6 +24,7 @@ struct Carry {
 };
 
 struct CompiledStep {
+  std::shared_ptr<const detail::Structure> structure;
   Spec x;
   Spec target;
   detail::Compiled compiled;
@@ -51,6 +52,7 @@ struct Trainer::Implementation {
   Loss loss;
   Device device{};
   Carry skeleton{};
+  std::shared_ptr<const detail::Structure> structure{};
   /// The leaves of the carry. They are not Tensors, which never change.
   std::vector<Array> values{};
   std::vector<const Array*> inputs{};  // `values`, and then the batch
@@ -63,6 +65,21 @@ struct Trainer::Implementation {
     return detail::unflatten(skeleton, leaves);
   }
 
+  void load(const Carry& carry) {
+    Leaves leaves;
+    detail::Structure found;
+    detail::flatten(carry, leaves, found);
+    std::vector<Array> arrays;
+    for (const Tensor& leaf : leaves) {
+      arrays.push_back(detail::contiguous(detail::transfer(detail::values_of("Trainer", leaf), device)));
+    }
+    if (!structure || *structure != found) structure = std::make_shared<detail::Structure>(std::move(found));
+    skeleton = detail::skeleton(carry);
+    values = std::move(arrays);
+    inputs.assign(values.size() + 2, nullptr);
+    for (std::size_t index = 0; index < values.size(); ++index) inputs[index] = &values[index];
+  }
+
   /// From (carry..., x, target) to (carry..., loss).
   Leaves flat_step(const Leaves& leaves) const {
     const Carry carry = detail::unflatten(skeleton, leaves);
@@ -73,11 +90,14 @@ struct Trainer::Implementation {
     const auto [result, gradients] = value_and_grad(objective)(carry.params);
     require_same_state(carry.state, result.second);
     const auto [optimiser, params] = optim::update(carry.optimiser, carry.params, gradients);
-    return detail::flatten(std::pair{Carry{params, result.second, optimiser}, result.first});
+    return detail::flatten(std::pair{Carry{params, clone(result.second), optimiser}, result.first});
   }
 
   const detail::Compiled& compiled_for(const Tensor& x, const Tensor& target) {
-    const auto matches = [&](const CompiledStep& step) { return fits(step.x, x) && fits(step.target, target); };
+    const auto matches = [&](const CompiledStep& step) {
+      return fits(step.x, x) && fits(step.target, target) &&
+             (step.structure == structure || *step.structure == *structure);
+    };
     if (const auto* found = cache.find(matches)) return (*found)->compiled;
 
     std::vector<Spec> specs;
@@ -89,13 +109,15 @@ struct Trainer::Implementation {
     if (used != device) fail("Trainer: the parameters are on {}, but the model uses {}.", device, used);
     const detail::CompileOptions options{.update_count = static_cast<int>(values.size()), .flush_denormals = true};
     auto step = std::make_shared<CompiledStep>(
-        CompiledStep{x.spec(), target.spec(), {trace.program, device, options, detail::Effort::replayed}});
+        CompiledStep{structure, x.spec(), target.spec(), {trace.program, device, options, detail::Effort::replayed}});
 
     ++cache.stats.traces;
     cache.count(step->compiled);
     if (const CompiledStep* last = cache.last_used()) {
-      cache.stats.retrace_reason =
-          fmt::format("the batch was {} and {}, and is {} and {}", last->x, last->target, x.spec(), target.spec());
+      cache.stats.retrace_reason = *last->structure != *structure
+                                       ? "the optimiser's rules, schedules or frozen parameters changed"
+                                       : fmt::format("the batch was {} and {}, and is {} and {}", last->x, last->target,
+                                                     x.spec(), target.spec());
     }
     return cache.insert(std::move(step))->compiled;
   }
@@ -103,14 +125,8 @@ struct Trainer::Implementation {
 
 Trainer::Trainer(nn::Layer model, const Tree& params, const Tree& state, const optim::Rule& rule, Loss loss)
     : self_(new Implementation{std::move(model), std::move(loss)}) {
-  const Carry carry{params, state, optim::setup(rule, params)};
   self_->device = detail::common_device("Trainer", detail::flatten(params));
-  self_->skeleton = detail::skeleton(carry);
-  for (const Tensor& leaf : detail::flatten(carry)) {
-    self_->values.push_back(detail::contiguous(detail::transfer(detail::values_of("Trainer", leaf), self_->device)));
-  }
-  for (const Array& array : self_->values) self_->inputs.push_back(&array);
-  self_->inputs.resize(self_->values.size() + 2);
+  self_->load({params, clone(state), optim::setup(rule, params)});
 }
 
 Trainer::Trainer(Trainer&&) noexcept = default;
@@ -144,6 +160,21 @@ Tensor Trainer::step(const Tensor& x, const Tensor& target) {
 Tree Trainer::params() const { return self_->snapshot().params; }
 Tree Trainer::state() const { return self_->snapshot().state; }
 optim::State Trainer::optimiser_state() const { return self_->snapshot().optimiser; }
+
+void Trainer::set_optimiser_state(const optim::State& state) {
+  Carry carry = self_->snapshot();
+  detail::require_optimiser_for("Trainer::set_optimiser_state", state, detail::named_leaves(carry.params));
+  carry.optimiser = state;
+  self_->load(carry);
+}
+
+void Trainer::adjust(const PathFilter& path, const optim::Hyperparameters& values) {
+  set_optimiser_state(optim::adjust(optimiser_state(), path, values));
+}
+
+void Trainer::freeze(const PathFilter& path) { set_optimiser_state(optim::freeze(optimiser_state(), path)); }
+void Trainer::thaw(const PathFilter& path) { set_optimiser_state(optim::thaw(optimiser_state(), path)); }
+
 std::int64_t Trainer::steps() const { return self_->steps; }
 JitStats Trainer::stats() const { return self_->cache.stats; }
 

@@ -4,6 +4,7 @@
 
 #include <unordered_set>
 
+#include "core/fail.hpp"
 #include "ops/building.hpp"
 #include "ops/rules.hpp"
 #include "tensor/compound.hpp"
@@ -85,6 +86,23 @@ CustomRule make_rule(std::string name, CustomRule::Kind kind, std::size_t argume
 }
 
 }  // namespace
+
+Leaves derivative_leaves(std::string_view caller, const NamedLeaves& of, const NamedLeaves& derivative) {
+  if (derivative.places.size() != of.places.size()) {
+    fail("{}: the rule must give {} tensors, but gave {}.", caller, of.places.size(), derivative.places.size());
+  }
+  std::vector<std::size_t> sources;
+  for (std::size_t place = 0; place < of.places.size(); ++place) {
+    const auto& [path, leaf] = of.places[place];
+    if (leaf == sources.size()) sources.push_back(derivative.places[place].leaf);
+    if (sources[leaf] == derivative.places[place].leaf) continue;
+    fail("{}: \"{}\" and \"{}\" are tied, so the rule must give one tied tensor for both.", caller, of.paths[leaf],
+         path);
+  }
+  Leaves leaves;
+  for (const std::size_t source : sources) leaves.push_back(derivative.leaves[source]);
+  return leaves;
+}
 
 CustomCall::CustomCall(const Leaves& arguments) {
   // Fresh nodes tell an argument from the same tensor, captured.

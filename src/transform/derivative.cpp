@@ -6,10 +6,12 @@
 #include "ops/rules.hpp"
 #include "tensor/compound.hpp"
 #include "tensor/walk.hpp"
+#include "transform/cotangents.hpp"
 #include "transform/custom.hpp"
 #include "transform/dependence.hpp"
 #include "transform/loop.hpp"
 #include "weft/ops/elementwise.hpp"
+#include "weft/ops/manipulation.hpp"
 
 namespace weft::detail {
 
@@ -85,8 +87,16 @@ Leaves push_forward_compound(const Tensor& compound, const Leaves& tangents) {
                              : push_forward(node.attributes.defined_as<CustomRule>(), call, tangents);
 }
 
-void accumulate(Tensor& total, Tensor part) {
-  if (part.defined()) total = total.defined() ? total + part : std::move(part);
+/// The cotangents of all parts at once, since each starts where those before it end.
+Leaves pull_back_concat(const Node& concat, const Tensor& dy, std::span<const int> sources) {
+  const int axis = concat.attributes.axis;
+  Leaves parts;
+  std::int64_t end = 0;
+  for (const Tensor& part : concat.inputs) {
+    const std::int64_t start = std::exchange(end, end + part.shape()[axis]);
+    parts.push_back(sources[parts.size()] >= 0 ? slice(dy, axis, start, end) : Tensor());
+  }
+  return parts;
 }
 
 }  // namespace
@@ -94,11 +104,11 @@ void accumulate(Tensor& total, Tensor part) {
 std::vector<VariableCotangent> reverse_pass(const Scope& scope, Leaves outputs, const Leaves& cotangents) {
   Subgraph graph = active_graph(scope, outputs);
   outputs.clear();
-  Leaves totals(graph.size());
+  std::vector<Cotangent> totals(graph.size());
   std::unordered_map<int, Leaves> result_totals;  // of compound nodes
   const auto add_all = [&](std::span<const int> positions, const Leaves& parts) {
     for (std::size_t index = 0; index < std::min(parts.size(), positions.size()); ++index) {
-      if (positions[index] >= 0) accumulate(totals[positions[index]], parts[index]);
+      if (positions[index] >= 0) totals[positions[index]].add(parts[index]);
     }
   };
   add_all(graph.roots(), cotangents);
@@ -106,7 +116,7 @@ std::vector<VariableCotangent> reverse_pass(const Scope& scope, Leaves outputs, 
   std::vector<VariableCotangent> reached;
   for (int position = graph.size() - 1; position >= 0; --position) {
     const Tensor out = graph.take(position);
-    const Tensor dy = std::move(totals[position]);
+    const Tensor dy = totals[position].take(out);
     const Node& node = node_of(out);
     const std::span<const int> sources = graph.sources(position);
     if (is_compound(node)) {
@@ -115,11 +125,16 @@ std::vector<VariableCotangent> reverse_pass(const Scope& scope, Leaves outputs, 
     } else if (dy.defined() && node.op == Op::result) {
       Leaves& results = result_totals[sources[0]];
       results.resize(node_of(node.inputs[0]).results.size());
-      accumulate(results[node.attributes.start], dy);
+      Tensor& total = results[node.attributes.start];
+      total = total.defined() ? total + dy : dy;
+    } else if (dy.defined() && node.op == Op::slice) {
+      totals[sources[0]].add_through_slice(out, dy);
+    } else if (dy.defined() && node.op == Op::concat) {
+      add_all(sources, pull_back_concat(node, dy, sources));
     } else if (dy.defined()) {
       if (is_variable(node, scope)) reached.push_back({out, dy});
       for (std::size_t input = 0; input < sources.size(); ++input) {
-        if (sources[input] >= 0) accumulate(totals[sources[input]], pull_back(out, input, dy));
+        if (sources[input] >= 0) totals[sources[input]].add(pull_back(out, input, dy));
       }
     }
   }

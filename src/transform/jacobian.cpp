@@ -6,6 +6,7 @@
 #include "transform/vmap.hpp"
 #include "weft/ops/elementwise.hpp"
 #include "weft/ops/manipulation.hpp"
+#include "weft/tree/paths.hpp"
 
 namespace weft::detail {
 
@@ -66,16 +67,18 @@ Leaves jacobian_blocks(const Differentiation& call, const Leaves& outputs, Mode 
   return blocks;
 }
 
-Tree tree_of_blocks(const std::vector<std::string>& outer, const std::vector<std::string>& inner,
-                    const Leaves& blocks) {
-  Tree tree;
-  auto block = blocks.begin();
-  for (const std::string& first : outer) {
-    for (const std::string& second : inner) {
-      tree.set(fmt::format("{}{}{}", first, first.empty() || second.empty() ? "" : ".", second), *block++);
+Tree tree_of_blocks(const NamedLeaves& outer, const NamedLeaves& inner, const Leaves& blocks) {
+  NamedLeaves named{
+      .places = {}, .leaves = blocks, .paths = std::vector<std::string>(blocks.size()), .is_trainable = {}};
+  for (const auto& first : outer.places) {
+    for (const auto& second : inner.places) {
+      auto& [path, leaf] =
+          named.places.emplace_back(NamedLeaves::Place{first.path, first.leaf * inner.leaves.size() + second.leaf});
+      extend_path(path, second.path);
+      if (named.paths[leaf].empty()) named.paths[leaf] = path;
     }
   }
-  return tree;
+  return tree_of(named);
 }
 
 }  // namespace weft::detail

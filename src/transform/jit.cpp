@@ -88,8 +88,9 @@ struct JitCache::State {
   const Compiled& compiled(Entry& entry) {
     const std::scoped_lock compiling(entry.compiling);
     if (!entry.compiled) {
-      entry.compiled.emplace(entry.trace.program, entry.device, CompileOptions{.flush_denormals = true},
-                             Effort::replayed);
+      Program program = entry.trace.program;
+      std::erase_if(program.outputs, [&](ValueId output) { return output < program.input_count; });
+      entry.compiled.emplace(program, entry.device, CompileOptions{.flush_denormals = true}, Effort::replayed);
       const std::scoped_lock lock(mutex);
       cache.count(*entry.compiled);
     }
@@ -114,7 +115,12 @@ FlatResult JitCache::call(const FlatCall& call) const {
   for (const Tensor& leaf : call.leaves) inputs.push_back(as_input(leaf, entry->device, copies));
   FlatResult result{{}, entry->skeleton};
   result.leaves.reserve(trace.program.outputs.size());
-  for (Array& output : state_->compiled(*entry).run(inputs)) result.leaves.push_back(wrap(std::move(output)));
+  std::vector<Array> computed = state_->compiled(*entry).run(inputs);
+  auto next = computed.begin();
+  for (const ValueId output : trace.program.outputs) {
+    // An argument that is returned as it came is not copied.
+    result.leaves.push_back(output < trace.program.input_count ? wrap(*inputs[output]) : wrap(std::move(*next++)));
+  }
   return result;
 }
 

@@ -34,16 +34,24 @@ Tensor seed_for(const Tensor& result, const Tensor& seed) {
 
 }  // namespace
 
-Tensor detail::tape_variable(const Tensor& x) {
-  if (x.dtype() == DType::boolean) fail("variable: bool has no derivative. Convert it with Tensor::to.");
-  return make_variable(x, Scope::tape(), kTapeVariable);
+detail::Leaves detail::tape_variables(Leaves leaves, const Flags& chosen) {
+  for (std::size_t leaf = 0; leaf < leaves.size(); ++leaf) {
+    if (!chosen[leaf]) continue;
+    if (leaves[leaf].dtype() == DType::boolean) fail("variable: bool has no derivative. Convert it with Tensor::to.");
+    leaves[leaf] = make_variable(leaves[leaf], Scope::tape(), kTapeVariable);
+  }
+  return leaves;
 }
 
 bool Gradients::reached(const Tensor& variable) const { return found_.contains(&variable_node(variable)); }
 
-Tensor Gradients::gradient_of(const Tensor& variable) const {
-  const auto found = found_.find(&variable_node(variable));
-  return found != found_.end() ? found->second.second : detail::finished({}, {variable})[0];
+detail::Leaves Gradients::gradients_of(const detail::Leaves& variables, const detail::Flags& chosen) const {
+  detail::Leaves derivatives;
+  for (const Tensor& variable : variables) {
+    const auto found = chosen[derivatives.size()] ? found_.find(&variable_node(variable)) : found_.end();
+    derivatives.push_back(found != found_.end() ? found->second.second : detail::finished({}, {variable})[0]);
+  }
+  return derivatives;
 }
 
 Gradients gradients(Tensor result, const GradientOptions& options) {

@@ -6,11 +6,13 @@
 #include <ostream>
 
 #include "core/fail.hpp"
-#include "weft/tree/flatten.hpp"
+#include "tree/overwrite.hpp"
+#include "weft/tree/named.hpp"
 
 namespace weft {
 
 using detail::fail;
+using detail::summary;
 
 namespace {
 
@@ -25,7 +27,39 @@ bool has_empty_name(std::string_view path) {
   return path.starts_with('.') || path.ends_with('.') || path.find("..") != std::string_view::npos;
 }
 
-std::string summary(const Tree& tree) {
+bool has_ties(const Tree& tree) {
+  bool found = false;
+  detail::for_each_place(tree, [&](const Tensor& place) { found = found || detail::tie_of(place) != 0; });
+  return found;
+}
+
+struct Printer {
+  std::string text;
+  std::map<std::uint64_t, std::string> first_paths;  // of each tie
+
+  void print(const Tree& tree, const std::string& path) {
+    for (const auto& [name, child] : tree.children()) {
+      print(child, path.empty() ? name : fmt::format("{}.{}", path, name));
+    }
+    if (!tree.children().empty()) return;
+    if (!text.empty()) text += '\n';
+    if (!path.empty()) text += path + ": ";
+    if (tree.is_value()) {
+      text += std::visit([](const auto& value) { return fmt::format("{}", value); }, tree.value(""));
+    } else if (tree.is_tensor()) {
+      const Tensor leaf = tree.at("");
+      text += leaf.defined() ? to_string(leaf.spec()) : "undefined";
+      const auto [first, is_first] = first_paths.try_emplace(detail::tie_of(leaf), path);
+      if (first->first != 0 && !is_first) text += fmt::format(", tied to {}", first->second);
+    } else {
+      text += "{}";
+    }
+  }
+};
+
+}  // namespace
+
+std::string detail::summary(const Tree& tree) {
   if (tree.is_tensor()) return "a tensor";
   if (tree.is_value()) return "a plain value";
   if (tree.empty()) return "an empty branch";
@@ -33,23 +67,6 @@ std::string summary(const Tree& tree) {
   for (const auto& [name, child] : tree.children()) names.push_back(name);
   return fmt::format("a branch with {}", fmt::join(names, ", "));
 }
-
-void print(const Tree& tree, const std::string& path, std::string& text) {
-  for (const auto& [name, child] : tree.children())
-    print(child, path.empty() ? name : fmt::format("{}.{}", path, name), text);
-  if (!tree.children().empty()) return;
-  if (!text.empty()) text += '\n';
-  if (!path.empty()) text += path + ": ";
-  if (tree.is_value()) {
-    text += std::visit([](const auto& value) { return fmt::format("{}", value); }, tree.value(""));
-  } else if (tree.is_tensor()) {
-    text += tree.at("").defined() ? to_string(tree.at("").spec()) : "undefined";
-  } else {
-    text += "{}";
-  }
-}
-
-}  // namespace
 
 Tree::Tree(std::initializer_list<Child> children) {
   for (const auto& [path, child] : children) {
@@ -102,30 +119,47 @@ Tree::Value Tree::value(std::string_view path) const {
   return std::get<Value>(found.content_);
 }
 
-void Tree::set(std::string_view path, Tree subtree) & {
+std::optional<Tree> Tree::find(std::string_view path) const {
+  const Tree* found = lookup(path);
+  return found != nullptr ? std::optional(*found) : std::nullopt;
+}
+
+Tree& detail::TreeAccess::make_way(Tree& root, std::string_view path) {
   if (has_empty_name(path)) fail("Tree: the path \"{}\" has an empty name in it.", path);
-  Tree* tree = this;
+  Tree* tree = &root;
   for (std::string_view rest = path; !rest.empty();) {
     auto* children = std::get_if<0>(&tree->content_);
     if (children == nullptr) fail("Tree: cannot set \"{}\", because the path leads through {}.", path, summary(*tree));
     const std::string_view name = next_name(rest);
-    const auto child = std::ranges::find(*children, name, &Child::first);
+    const auto child = std::ranges::find(*children, name, &Tree::Child::first);
     tree = child != children->end() ? &child->second : &children->emplace_back(name, Tree()).second;
   }
-  *tree = std::move(subtree);
+  return *tree;
+}
+
+void Tree::set(std::string_view path, Tree subtree) & {
+  Tree& slot = detail::TreeAccess::make_way(*this, path);
+  if (!has_ties(slot)) {
+    slot = std::move(subtree);
+    return;
+  }
+  Tree changed = *this;
+  detail::TreeAccess::make_way(changed, path) = std::move(subtree);
+  *this = detail::following_ties("Tree::set", *this, std::move(changed));
 }
 
 std::vector<std::pair<std::string, Tensor>> Tree::leaves() const {
-  std::vector<std::string> paths = detail::leaf_paths(*this);
-  std::vector<std::pair<std::string, Tensor>> result;
-  detail::for_each_leaf(*this, [&](const Tensor& leaf) { result.emplace_back(std::move(paths[result.size()]), leaf); });
-  return result;
+  detail::NamedLeaves named = detail::named_leaves(*this);
+  std::vector<std::pair<std::string, Tensor>> all;
+  detail::for_each_place(
+      *this, [&](const Tensor& place) { all.emplace_back(std::move(named.places[all.size()].path), place); });
+  return all;
 }
 
 std::string to_string(const Tree& tree) {
-  std::string text;
-  print(tree, "", text);
-  return text;
+  Printer printer;
+  printer.print(tree, "");
+  return std::move(printer.text);
 }
 
 std::ostream& operator<<(std::ostream& out, const Tree& tree) { return out << to_string(tree); }

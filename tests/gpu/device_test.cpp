@@ -94,5 +94,17 @@ TEST(Devices, ServeSeveralThreadsAtOnce) {
   }
 }
 
+TEST(Devices, RunComposedOptimisersAsTheCpuDoes) {
+  const optim::Chain rule{optim::ClipNorm{.max_norm = 1}, optim::AccumGrad{.n = 2},
+                          optim::AdamW{.lr = optim::CosineDecay{.start = 0.1, .steps = 4}}};
+  const auto train = [&](Device device) {
+    Tree params = to_device(Tree{{"a", sample({3, 5})}, {"b", sample({5})}, {"c", sample({2})}}, device);
+    optim::State state = optim::freeze(optim::adjust(optim::setup(rule, params), "b", {{"weight_decay", 0.5}}), "c");
+    for (int step = 0; step < 4; ++step) std::tie(state, params) = optim::update(state, params, params);
+    return params;
+  };
+  EXPECT_TRUE(trees_close(train(gpu()), train(Device::cpu()), 1e-5));
+}
+
 }  // namespace
 }  // namespace weft::test

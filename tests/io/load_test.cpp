@@ -124,5 +124,20 @@ TEST_F(Load, AChangedByteGivesTensorsOrAWeftError) {
   }
 }
 
+TEST_F(Load, OneNameOfATiedPairFillsBothPlaces) {
+  const Tensor shared = tied(zeros({2}));
+  const Tree like{{"a", shared}, {"b", shared}};
+  const std::string path = folder_ + "/tied.safetensors";
+  io::save(path, Tree{{"b", tensor<float>({1, 2})}});
+  const Tree loaded = io::load(path, like);
+  EXPECT_TRUE(are_tied(loaded.at("a"), loaded.at("b")));
+  EXPECT_EQ(loaded.at("a").to_vector<float>(), (std::vector<float>{1, 2}));
+
+  io::save(path, loaded);
+  EXPECT_EQ(io::load(path).leaves().size(), 2);
+  io::save(path, Tree{{"a", ones({2})}, {"b", zeros({2})}});
+  EXPECT_THAT([&] { io::load(path, like); }, throws_with("tied.safetensors", "tied"));
+}
+
 }  // namespace
 }  // namespace weft::file_tests

@@ -95,6 +95,7 @@ Rows activations_and_losses() {
       unary("log_softmax_first", [](const Tensor& x) { return log_softmax(x, 0); }),
       of_two("mse", nn::mse, kMatrix, kMatrix),
       of_two("cross_entropy", nn::cross_entropy, kMatrix, {{kBatch}, {0, 4, DType::i64}}),
+      of_two("nll", nn::nll, kMatrix, {{kBatch}, {0, 4, DType::i64}}),
       of_two("cross_entropy_sequence", nn::cross_entropy, kCube, {{2, kBatch}, {0, 4, DType::u8}}),
       of_two("cross_entropy_dense", nn::cross_entropy, kMatrix, {{kBatch, 4}, {0, 0.5}}),
   };

@@ -196,5 +196,40 @@ TEST(Trainer, RefusesALossWithSeveralElements) {
   EXPECT_ERROR(trainer.step(ones({4, 2}), ones({4, 3})), "loss", "[4, 3]");
 }
 
+TEST(Trainer, AdjustsWithoutATraceAndFreezesWithOne) {
+  const Tree params{{"weight", zeros({1, 1})}, {"bias", zeros({1})}};
+  const auto total = [](const Tensor& prediction, const Tensor& /*target*/) { return -sum(prediction); };
+  Trainer trainer(nn::Dense(1, 1), params, {}, optim::Descent{.lr = 1}, total);
+  const auto step = [&] {
+    trainer.step(ones({1, 1}), ones({1, 1}));
+    return destructure(trainer.params()).first;
+  };
+  EXPECT_TRUE(holds(step(), {1, 1}));
+  trainer.adjust("bias", {{"lr", 10}});
+  EXPECT_TRUE(holds(step(), {2, 11}));
+  EXPECT_EQ(trainer.stats().traces, 1);
+  trainer.freeze("bias");
+  EXPECT_TRUE(holds(step(), {3, 11}));
+  trainer.thaw();
+  EXPECT_TRUE(holds(step(), {4, 21}));
+  EXPECT_EQ(trainer.stats().traces, 2);
+
+  EXPECT_ERROR(trainer.set_optimiser_state(optim::setup(optim::Adam{}, ones({1}))), "set_optimiser_state");
+  trainer.set_optimiser_state(optim::setup(optim::Momentum{.lr = 2}, params));
+  EXPECT_TRUE(holds(step(), {6, 23}));
+}
+
+TEST(Trainer, KeepsTiesAndSurvivesAGradientThatCannotBeClipped) {
+  const nn::Chain model{nn::Dense(2, 2), nn::Dense(2, 2)};
+  const Tree params = share_parameters(nn::setup(random::key(0), model).params, {{"0", "1"}});
+  Trainer trainer(model, params, {}, optim::Chain{optim::ClipNorm{}, optim::Adam{}}, nn::mse);
+  EXPECT_ERROR(trainer.step(full({3, 2}, kNaN), ones({3, 2})), "ClipNorm");
+  EXPECT_TRUE(trees_close(trainer.params(), params, 0) && holds(trainer.optimiser_state().step(), {0}));
+  trainer.step(ones({3, 2}), ones({3, 2}));
+  const Tree trained = trainer.params();
+  EXPECT_TRUE(are_tied(trained.at("0.weight"), trained.at("1.weight")));
+  EXPECT_FALSE(trees_close(trained, params, 1e-4));
+}
+
 }  // namespace
 }  // namespace weft::test

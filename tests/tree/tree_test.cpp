@@ -102,7 +102,7 @@ TEST(TreeMap, NamesThePathThatDiffers) {
 }
 
 TEST(UserTypes, HaveDottedPathsThroughEveryContainer) {
-  EXPECT_EQ(detail::leaf_paths(make_network()),
+  EXPECT_EQ(detail::named_leaves(make_network()).paths,
             (Paths{"blocks.0.weight", "blocks.0.bias", "blocks.1.weight", "heads.value", "extra.0", "extra.1.a.b"}));
 }
 

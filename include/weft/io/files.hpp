@@ -18,6 +18,7 @@ Tree load(const std::string& path);
 
 /// `like` with each tensor replaced by the one that the file has under its path, on the same device.
 /// Names, shapes and dtypes must agree; one error lists all that do not. The values of `like` are not read.
+/// A tied tensor needs only one of its names in the file. If it has several there, their values must be equal.
 template <class T = Tree>
 T load(const std::string& path, const T& like) {
   return detail::unflatten(like, detail::load_leaves(path, detail::named_leaves(like)));
@@ -27,10 +28,10 @@ T load(const std::string& path, const T& like) {
 Tensor load_array(const std::string& path);
 
 /// Saves each tensor of a tree under its dotted path, as safetensors unless `path` ends in ".npy".
-/// Plain values are not saved.
+/// Plain values are not saved, and a tied tensor is saved under each of its paths.
 template <class T = Tree>
 void save(const std::string& path, const T& tree) {
-  detail::save_leaves(path, detail::named_leaves(tree));
+  detail::save_leaves(path, detail::named_leaves(untied(tree)));
 }
 
 /// Saves one tensor, as .npy unless `path` ends in ".safetensors".

@@ -13,4 +13,7 @@ Tensor mse(const Tensor& prediction, const Tensor& target);
 /// `logits`. A label out of range throws, also under `jit`.
 Tensor cross_entropy(const Tensor& logits, const Tensor& target);
 
+/// The mean of -log_probabilities[class], with a target as for `cross_entropy`.
+Tensor nll(const Tensor& log_probabilities, const Tensor& target);
+
 }  // namespace weft::nn

@@ -12,9 +12,14 @@
 
 namespace weft {
 
+class Tensor;
+
 namespace detail {
 struct Node;
 struct TensorAccess;
+// Handles with the same tie, other than 0, are one leaf of a tree.
+inline std::uint64_t tie_of(const Tensor& x);
+inline Tensor with_tie(Tensor x, std::uint64_t tie);
 }  // namespace detail
 
 /// An immutable array. Copies are cheap and share their elements, also between threads.
@@ -76,12 +81,29 @@ class Tensor {
 
  private:
   friend struct detail::TensorAccess;
+  friend std::uint64_t detail::tie_of(const Tensor& x);
+  friend Tensor detail::with_tie(Tensor x, std::uint64_t tie);
 
   void read(void* destination, std::size_t count, DType dtype) const;
   void read_item(void* destination, DType dtype) const;
 
   std::shared_ptr<const detail::Node> node_;
+  std::uint64_t tie_ = 0;
 };
+
+namespace detail {
+
+inline std::uint64_t tie_of(const Tensor& x) { return x.tie_; }
+
+inline Tensor with_tie(Tensor x, std::uint64_t tie) {
+  x.tie_ = tie;
+  return x;
+}
+
+/// What an op returns when it has nothing to do, since the result of an op is never tied.
+inline Tensor without_tie(const Tensor& x) { return with_tie(x, 0); }
+
+}  // namespace detail
 
 /// The values, aligned in rows and abridged when there are many, then the dtype and shape.
 std::string to_string(const Tensor& x);

@@ -39,6 +39,14 @@ class Trainer {
   Tree state() const;
   optim::State optimiser_state() const;
 
+  /// Goes on with `state`, such as `optim::adjust(trainer.optimiser_state(), {{"lr", 1e-4}})`.
+  void set_optimiser_state(const optim::State& state);
+  // The functions of `optim` with these names, on the optimiser's state.
+  void adjust(const optim::Hyperparameters& values) { adjust("", values); }
+  void adjust(const PathFilter& path, const optim::Hyperparameters& values);
+  void freeze(const PathFilter& path = "");
+  void thaw(const PathFilter& path = "");
+
   /// The steps taken so far.
   std::int64_t steps() const;
   JitStats stats() const;

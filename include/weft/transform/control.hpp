@@ -37,7 +37,7 @@ auto scan(std::string_view caller, const F& f, const Carry& init, const Xs& xs, 
   Mould<std::pair<Carry, Output>> result;
   const auto step = [&](const Leaves& carries, const Leaves& slices) {
     auto [next, output] = std::invoke(f, unflatten(init, carries), unflatten(xs, slices));
-    std::pair<Carry, Output> both{std::move(next), std::move(output)};
+    std::pair<Carry, Output> both{weft::clone<Carry>(std::move(next)), std::move(output)};
     require_alike(std::string(caller) + ": the start value and what a step makes of it must be alike", Signature(init),
                   Signature(both.first));
     return result.flatten(std::move(both));
@@ -83,6 +83,7 @@ Carry foldl_init(const F& f, const std::vector<X>& xs, Carry init) {
 /// Replaces the tree `state` by `body(state)` for as long as `condition(state)`, a bool with one element, holds.
 template <class Condition, class Body = Tensor (*)(const Tensor&), class State>
 State while_loop(const Condition& condition, const Body& body, const State& init, WhileOptions options = {}) {
+  detail::Mould<State> result;
   const auto holds = [&](const detail::Leaves& leaves) {
     return detail::Leaves{std::invoke(condition, detail::unflatten(init, leaves))};
   };
@@ -90,15 +91,15 @@ State while_loop(const Condition& condition, const Body& body, const State& init
     const State next = std::invoke(body, detail::unflatten(init, leaves));
     detail::require_alike("while_loop: the start value and what a step makes of it must be alike",
                           detail::Signature(init), detail::Signature(next));
-    return detail::flatten(next);
+    return result.flatten(next);
   };
-  return detail::unflatten(init, detail::flat_while(std::cref(holds), std::cref(step), detail::flatten(init), options));
+  return result.unflatten(detail::flat_while(std::cref(holds), std::cref(step), detail::flatten(init), options));
 }
 
 /// `if_true(args...)` or `if_false(args...)`, as `predicate`, a bool with one element, says. The other does not run.
 /// Their results must have the same structure, shapes and dtypes.
 template <class IfTrue = Tensor (*)(const Tensor&), class IfFalse = Tensor (*)(const Tensor&), class... Args>
-auto cond(const Tensor& predicate, IfTrue if_true, IfFalse if_false, const Args&... args) {
+auto cond(const Tensor& predicate, const IfTrue& if_true, const IfFalse& if_false, const Args&... args) {
   using Result = detail::ResultOf<IfTrue, Args...>;
   detail::Mould<Result> result;
   std::optional<detail::Signature> first;

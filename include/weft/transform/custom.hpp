@@ -32,6 +32,9 @@ class CustomCall {
   std::uint64_t start_;
 };
 
+/// The leaves of what a rule returned, which is a derivative of the tree `of`. It needs the ties of that tree.
+Leaves derivative_leaves(std::string_view caller, const NamedLeaves& of, const NamedLeaves& derivative);
+
 }  // namespace detail
 
 /// A function whose reverse-mode derivative is `backward`. `forward(args...)` gives (result, anything to save), and
@@ -43,10 +46,12 @@ auto custom_vjp(Forward forward, Backward backward) {
     const auto packed = detail::pack(args...);
     const detail::CustomCall call(detail::flatten(packed));
     const auto [result, saved] = std::apply(forward, detail::unflatten(packed, call.arguments()));
-    const auto rule = [backward, like_saved = detail::skeleton(saved), like_result = detail::skeleton(result)](
-                          const detail::Leaves& kept, const detail::Leaves& cotangents) {
-      return detail::flatten(
-          std::invoke(backward, detail::unflatten(like_saved, kept), detail::unflatten(like_result, cotangents)));
+    const auto rule = [backward, like = detail::skeleton(packed), like_saved = detail::skeleton(saved),
+                       like_result = detail::skeleton(result)](const detail::Leaves& kept,
+                                                               const detail::Leaves& cotangents) {
+      const auto pulled =
+          std::invoke(backward, detail::unflatten(like_saved, kept), detail::unflatten(like_result, cotangents));
+      return detail::derivative_leaves("custom_vjp", detail::named_leaves(like), detail::named_leaves(pulled));
     };
     return detail::unflatten(result, call.with_backward(detail::flatten(result), detail::flatten(saved), rule));
   };
@@ -65,10 +70,13 @@ auto custom_jvp(F f, Rule rule) {
       const auto with = [&](const auto& middle) {
         return std::tuple_cat(detail::unflatten(like, values), middle, detail::unflatten(like, tangents));
       };
+      const auto leaves_of = [&](const auto& pushed) {
+        return detail::derivative_leaves("custom_jvp", detail::named_leaves(like_result), detail::named_leaves(pushed));
+      };
       if constexpr (std::invocable<const Rule&, const Args&..., const Args&...>) {
-        return detail::flatten(std::apply(rule, with(std::tuple<>())));
+        return leaves_of(std::apply(rule, with(std::tuple<>())));
       } else {
-        return detail::flatten(std::apply(rule, with(detail::pack(detail::unflatten(like_result, results)))));
+        return leaves_of(std::apply(rule, with(detail::pack(detail::unflatten(like_result, results)))));
       }
     };
     return detail::unflatten(result, call.with_forward(detail::flatten(result), flat));

@@ -9,16 +9,14 @@
 namespace weft::detail {
 
 using FlatFunction = std::function<Leaves(const Leaves&)>;
-/// One per tensor of some list.
-using Flags = std::vector<bool>;
 
 template <class F, class... Args>
 using ResultOf = std::decay_t<std::invoke_result_t<const F&, const Args&...>>;
 
-/// Copies of a call's arguments, as one tree.
+/// Copies of a call's arguments, as one tree. No tie crosses from one to another.
 template <class... Args>
 std::tuple<std::decay_t<const Args>...> pack(const Args&... args) {
-  return std::tuple<std::decay_t<const Args>...>(args...);
+  return std::tuple<std::decay_t<const Args>...>(weft::clone<std::decay_t<const Args>>(args)...);
 }
 
 /// Remembers the shape of a tree that a flat function returned, to build others like it.
@@ -39,12 +37,12 @@ class Mould {
 /// Everything about a tree but its values, to compare two that must be alike.
 struct Signature {
   template <class T>
-  explicit Signature(const T& tree) : paths(leaf_paths(tree)) {
+  explicit Signature(const T& tree) : named(named_leaves(tree)) {
+    Leaves leaves;
     flatten(tree, leaves, structure);
   }
 
-  std::vector<std::string> paths;
-  Leaves leaves;
+  NamedLeaves named;
   Structure structure;
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// Derivatives of a function in its first argument, which may be any tree. Further arguments are passed on. Integer
-// tensors have no derivative: theirs come back as zeros.
+// Derivatives of a function in its first argument, which may be any tree. Further arguments are passed on. Only its
+// parameters have derivatives: those of its other tensors come back as zeros.
 
 #include "weft/transform/flat.hpp"
 
@@ -44,19 +44,30 @@ Tensor release_graph(const Tensor& x);
 
 template <class T>
 T release_graphs(T tree) {
-  for_each_leaf(tree, [](Tensor& leaf) { leaf = release_graph(leaf); });
-  return tree;
+  return tree_map(release_graph, std::move(tree));
+}
+
+/// A Tensor, or one that has its shape in its type.
+template <class T>
+concept OneTensor = std::same_as<T, Tensor> || requires { typename T::WeftTyped; };
+
+/// The leaves of an argument that a derivative is taken in. An argument that is one tensor always is.
+template <class X>
+Flags chosen_leaves(const X& x) {
+  return OneTensor<X> ? Flags() : trainable_flags(x);
 }
 
 template <class Result>
 const Tensor& loss_of(const Result& result) {
   if constexpr (std::same_as<Result, Tensor>) {
     return result;
+  } else if constexpr (OneTensor<Result>) {
+    return result.tensor();
   } else {
     static_assert(
         requires { std::tuple_size<Result>::value; },
         "grad needs a function that returns a Tensor, or a pair or tuple whose first element is one.");
-    return std::get<0>(result);
+    return loss_of(std::get<0>(result));
   }
 }
 
@@ -67,7 +78,7 @@ const Tensor& loss_of(const Result& result) {
 template <class F = Tensor (*)(const Tensor&)>
 auto value_and_grad(F f) {
   return [f = std::move(f)]<class X, class... Rest>(const X& x, const Rest&... rest) {
-    const detail::Differentiation call(detail::flatten(x));
+    const detail::Differentiation call(detail::flatten(x), detail::chosen_leaves(x));
     auto result = std::invoke(f, detail::unflatten(x, call.variables()), rest...);
     call.close();
     Tensor loss = detail::loss_of(result);
@@ -81,13 +92,14 @@ template <class F = Tensor (*)(const Tensor&)>
 auto grad(F f) {
   return [both = value_and_grad(std::move(f))](const auto& x, const auto&... rest) {
     auto pair = both(x, rest...);
-    if constexpr (std::same_as<decltype(pair.first), Tensor>) {
+    if constexpr (detail::OneTensor<decltype(pair.first)>) {
       return std::move(pair.second);
     } else if constexpr (requires { pair.first.second; }) {
       return std::pair{std::move(pair.second), std::move(pair.first.second)};
     } else {
-      return std::apply([&](const Tensor&, auto&... others) { return std::tuple{pair.second, std::move(others)...}; },
-                        pair.first);
+      return std::apply(
+          [&](const auto& /*loss*/, auto&... others) { return std::tuple{pair.second, std::move(others)...}; },
+          pair.first);
     }
   };
 }
@@ -95,10 +107,10 @@ auto grad(F f) {
 /// Forward mode: (f's result, its derivative in the direction `tangent`). The result may be any tree.
 template <class F = Tensor (*)(const Tensor&), class X, class... Rest>
 auto jvp(F f, const X& x, const std::type_identity_t<X>& tangent, const Rest&... rest) {
-  detail::require_same_paths("jvp", detail::leaf_paths(x), detail::leaf_paths(tangent));
-  const detail::Differentiation call(detail::flatten(x));
-  auto result = std::invoke(f, detail::unflatten(x, call.variables()), rest...);
-  auto derivative = detail::unflatten(result, call.jvp(detail::flatten(result), detail::flatten(tangent)));
+  const detail::Leaves tangents = detail::aligned("jvp", detail::named_leaves(x), detail::named_leaves(tangent));
+  const detail::Differentiation call(detail::flatten(x), detail::chosen_leaves(x));
+  auto result = std::invoke(std::move(f), detail::unflatten(x, call.variables()), rest...);
+  auto derivative = detail::unflatten(result, call.jvp(detail::flatten(result), tangents));
   return std::pair{detail::release_graphs(std::move(result)), std::move(derivative)};
 }
 
@@ -106,13 +118,13 @@ auto jvp(F f, const X& x, const std::type_identity_t<X>& tangent, const Rest&...
 /// like `x`. It keeps the graph, and may be called any number of times, from any thread.
 template <class F = Tensor (*)(const Tensor&), class X, class... Rest>
 auto vjp(F f, const X& x, const Rest&... rest) {
-  const auto call = std::make_shared<const detail::Differentiation>(detail::flatten(x));
-  auto result = std::invoke(f, detail::unflatten(x, call->variables()), rest...);
+  const auto call = std::make_shared<const detail::Differentiation>(detail::flatten(x), detail::chosen_leaves(x));
+  auto result = std::invoke(std::move(f), detail::unflatten(x, call->variables()), rest...);
   call->close();
   auto pullback = [call, like = detail::skeleton(x),
                    outputs = detail::named_leaves(result)](const decltype(result)& cotangent) {
-    detail::require_same_paths("vjp", outputs.paths, detail::leaf_paths(cotangent));
-    return detail::unflatten(like, call->vjp(outputs.leaves, detail::flatten(cotangent)));
+    const detail::Leaves cotangents = detail::aligned("vjp", outputs, detail::named_leaves(cotangent));
+    return detail::unflatten(like, call->vjp(outputs.leaves, cotangents));
   };
   return std::pair{detail::release_graphs(std::move(result)), std::move(pullback)};
 }

@@ -21,12 +21,12 @@ namespace detail {
 
 /// A block per output and variable, in that order. With `is_batch`, their first axis counts independent examples.
 Leaves jacobian_blocks(const Differentiation& call, const Leaves& outputs, Mode mode, bool is_batch);
-Tree tree_of_blocks(const std::vector<std::string>& outer, const std::vector<std::string>& inner, const Leaves& blocks);
+Tree tree_of_blocks(const NamedLeaves& outer, const NamedLeaves& inner, const Leaves& blocks);
 
 template <class F>
 auto jacobian_function(F f, Mode mode, bool is_batch) {
   return [f = std::move(f), mode, is_batch]<class X, class... Rest>(const X& x, const Rest&... rest) {
-    const Differentiation call(flatten(x));
+    const Differentiation call(flatten(x), chosen_leaves(x));
     const auto result = std::invoke(f, unflatten(x, call.variables()), rest...);
     const Leaves blocks = jacobian_blocks(call, flatten(result), mode, is_batch);
     if constexpr (std::same_as<X, Tensor>) {
@@ -34,7 +34,7 @@ auto jacobian_function(F f, Mode mode, bool is_batch) {
     } else if constexpr (std::same_as<decltype(result), const Tensor>) {
       return std::pair{release_graphs(result), unflatten(x, blocks)};
     } else {
-      return std::pair{release_graphs(result), tree_of_blocks(leaf_paths(result), leaf_paths(x), blocks)};
+      return std::pair{release_graphs(result), tree_of_blocks(named_leaves(result), named_leaves(x), blocks)};
     }
   };
 }

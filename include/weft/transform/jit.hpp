@@ -71,7 +71,7 @@ class Jitted {
     call.structures.reserve(sizeof...(Args));
     (detail::flatten<std::decay_t<const Args>>(args, call.leaves, call.structures.emplace_back()), ...);
     const auto trace = [&](const detail::Leaves& leaves) { return detail::call_with_leaves(f_, leaves, args...); };
-    const auto paths = [&] { return detail::leaf_paths(detail::pack(args...)); };
+    const auto paths = [&] { return detail::named_leaves(detail::pack(args...)).paths; };
     call.trace = std::cref(trace);
     call.paths = std::cref(paths);
     const detail::FlatResult result = cache_.call(call);

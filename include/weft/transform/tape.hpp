@@ -9,14 +9,16 @@
 namespace weft {
 
 namespace detail {
-Tensor tape_variable(const Tensor& x);
+class TypedValue;
+Leaves tape_variables(Leaves leaves, const Flags& chosen);
 }  // namespace detail
 
 /// The same values, marked so that `gradients` reports on them. All that is computed from a variable keeps its graph,
-/// until `stop_gradient` cuts it off. Integer tensors can be variables too.
+/// until `stop_gradient` cuts it off. Integer tensors can be variables too, but fields that are not trainable stay as
+/// they are.
 template <class T>
 T variable(const T& tree) {
-  return tree_map(detail::tape_variable, tree);
+  return detail::unflatten(tree, detail::tape_variables(detail::flatten(tree), detail::trainable_flags(tree)));
 }
 
 struct GradientOptions {
@@ -32,16 +34,17 @@ class Gradients {
   /// The gradient of a variable, or of each in a tree. It is zeros where the result does not depend on the variable.
   template <class T>
   T operator[](const T& variables) const {
-    return tree_map([this](const Tensor& leaf) { return gradient_of(leaf); }, variables);
+    return detail::unflatten(variables, gradients_of(detail::flatten(variables), detail::trainable_flags(variables)));
   }
 
   /// Whether the pass got to this variable. A gradient that is zero only by its value counts.
   bool reached(const Tensor& variable) const;
 
  private:
+  friend class detail::TypedValue;
   friend Gradients gradients(Tensor result, const GradientOptions& options);
 
-  Tensor gradient_of(const Tensor& variable) const;
+  detail::Leaves gradients_of(const detail::Leaves& variables, const detail::Flags& chosen) const;
 
   std::unordered_map<const detail::Node*, std::pair<Tensor, Tensor>> found_;  // each variable, and its gradient
 };

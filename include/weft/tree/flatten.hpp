@@ -2,6 +2,9 @@
 
 // The only templates between a user's types and the compiled library: a tree becomes a list of tensors, and a list
 // of tensors goes back into a copy of the tree.
+//
+// A tree has a *place* wherever it holds a tensor. Places that are tied share one *leaf*, and any other has its own.
+// Lists of leaves carry no ties: those stay in the tree, and so no transform needs to know of them.
 
 #include <any>
 
@@ -10,6 +13,8 @@
 namespace weft::detail {
 
 using Leaves = std::vector<Tensor>;
+/// One per tensor of some list.
+using Flags = std::vector<bool>;
 
 /// Everything about a tree but its tensors, in a form that can be compared.
 class Structure {
@@ -22,7 +27,7 @@ class Structure {
       const std::string_view text = value;
       add(text.size());
       bytes_.append(text);
-    } else {
+    } else if constexpr (!std::is_empty_v<T>) {
       static_assert(std::equality_comparable<T>,
                     "jit compiles once per value of anything that is not a Tensor, so this type needs operator==. "
                     "If it holds tensors, list them with WEFT_FIELDS.");
@@ -31,6 +36,9 @@ class Structure {
                          }});
     }
   }
+
+  /// Notes a place, after `leaves_before` leaves, that holds the earlier leaf `leaf` again.
+  void add_tie(std::size_t leaves_before, std::size_t leaf) { ties_.emplace_back(leaves_before, leaf); }
 
   bool operator==(const Structure&) const = default;
 
@@ -43,50 +51,97 @@ class Structure {
 
   std::string bytes_;
   std::vector<Other> others_;
+  std::vector<std::pair<std::size_t, std::size_t>> ties_;
 };
 
-template <class OnLeaf, class OnValue>
+template <class OnPlace, class OnValue>
 struct Visitor {
-  OnLeaf leaf;
+  OnPlace on_place;
   OnValue value;
+  bool is_trainable = true;
+
+  void leaf(auto& place) { on_place(place, is_trainable); }
   template <class Name, class T>
-  void child(const Name& /*name*/, T& tree) {
+  void child(const Name& /*name*/, T& tree, bool trains = true) {
+    const bool outer = std::exchange(is_trainable, is_trainable && trains);
     detail::walk(tree, *this);
+    is_trainable = outer;
   }
 };
 
-template <class T, class OnLeaf, class OnValue>
-void visit_tree(T& tree, OnLeaf on_leaf, OnValue on_value) {
-  Visitor<OnLeaf, OnValue> visitor{on_leaf, on_value};
+/// Calls `on_place(tensor, is_trainable)` and `on_value(value)`.
+template <class T, class OnPlace, class OnValue>
+void visit_tree(T& tree, OnPlace on_place, OnValue on_value) {
+  Visitor<OnPlace, OnValue> visitor{on_place, on_value};
   detail::walk(tree, visitor);
 }
 
-template <class T, class OnLeaf>
-void for_each_leaf(T& tree, OnLeaf on_leaf) {
-  visit_tree(tree, on_leaf, [](const auto&) {});
+template <class T, class OnPlace>
+void for_each_place(T& tree, OnPlace on_place) {
+  visit_tree(tree, [&](auto& place, bool /*is_trainable*/) { on_place(place); }, [](const auto&) {});
 }
+
+/// The ties that one walk over one tree has met.
+class Ties {
+ public:
+  /// The position in `leaves` of the leaf at `place`. A new leaf is appended.
+  std::size_t collect(const Tensor& place, Leaves& leaves);
+  /// Puts the next of `leaves` in `place`, unless a place that is tied to it has taken one.
+  void fill(Tensor& place, std::span<const Tensor>& leaves);
+  /// Gives `place` a tie that no other tree has, if it has one at all.
+  void renew(Tensor& place);
+
+ private:
+  struct Met {
+    std::uint64_t tie;
+    std::size_t position;
+    Tensor replacement;
+  };
+
+  const Met* find(std::uint64_t tie) const;
+
+  std::vector<Met> met_;
+};
 
 template <class T>
 Leaves flatten(const T& tree) {
   Leaves leaves;
-  for_each_leaf(tree, [&](const Tensor& leaf) { leaves.push_back(leaf); });
+  Ties ties;
+  for_each_place(tree, [&](const Tensor& place) { ties.collect(place, leaves); });
   return leaves;
 }
 
-/// Appends a tree's tensors and its structure in one walk.
+/// Appends a tree's leaves and its structure in one walk.
 template <class T>
 void flatten(const T& tree, Leaves& leaves, Structure& structure) {
-  visit_tree(
-      tree, [&](const Tensor& leaf) { leaves.push_back(leaf); }, [&](const auto& value) { structure.add(value); });
+  Ties ties;
+  const auto on_place = [&](const Tensor& place, bool /*is_trainable*/) {
+    const std::size_t before = leaves.size();
+    if (const std::size_t leaf = ties.collect(place, leaves); leaf != before) structure.add_tie(before, leaf);
+  };
+  visit_tree(tree, on_place, [&](const auto& value) { structure.add(value); });
 }
 
-/// `tree` with its tensors taken from the front of `leaves`, which is advanced past them.
+/// Per leaf: whether any of its places is trainable, whatever it holds.
+template <class T>
+Flags trainable_flags(const T& tree) {
+  Leaves leaves;
+  Flags flags;
+  Ties ties;
+  const auto on_place = [&](const Tensor& place, bool is_trainable) {
+    const std::size_t leaf = ties.collect(place, leaves);
+    flags.resize(leaves.size());
+    if (is_trainable) flags[leaf] = true;
+  };
+  visit_tree(tree, on_place, [](const auto&) {});
+  return flags;
+}
+
+/// `tree` with its leaves taken from the front of `leaves`, which is advanced past them. Its ties are fresh.
 template <class T>
 T unflatten_next(T tree, std::span<const Tensor>& leaves) {
-  for_each_leaf(tree, [&](Tensor& leaf) {
-    leaf = leaves.front();
-    leaves = leaves.subspan(1);
-  });
+  Ties ties;
+  for_each_place(tree, [&](Tensor& place) { ties.fill(place, leaves); });
   return tree;
 }
 
@@ -98,36 +153,8 @@ T unflatten(T tree, std::span<const Tensor> leaves) {
 /// `tree` without its tensors, to be kept for `unflatten` without keeping their memory.
 template <class T>
 T skeleton(T tree) {
-  for_each_leaf(tree, [](Tensor& leaf) { leaf = Tensor(); });
+  for_each_place(tree, [](Tensor& place) { place = with_tie(Tensor(), tie_of(place)); });
   return tree;
-}
-
-std::string path_part(std::string_view name);
-std::string path_part(std::size_t position);
-std::string path_part(Field field);
-
-struct PathCollector {
-  std::vector<std::string> paths;
-  std::string current;
-
-  void leaf(const Tensor& /*leaf*/) { paths.push_back(current); }
-  void value(const auto& /*value*/) {}
-  template <class Name, class T>
-  void child(const Name& name, const T& tree) {
-    const std::size_t length = current.size();
-    if (length > 0) current += '.';
-    current += path_part(name);
-    detail::walk(tree, *this);
-    current.resize(length);
-  }
-};
-
-/// The dotted path of each tensor, in the order of `flatten`.
-template <class T>
-std::vector<std::string> leaf_paths(const T& tree) {
-  PathCollector collector;
-  detail::walk(tree, collector);
-  return std::move(collector.paths);
 }
 
 }  // namespace weft::detail

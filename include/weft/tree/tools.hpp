@@ -1,39 +1,59 @@
 #pragma once
 
-#include "weft/tree/flatten.hpp"
+// Functions of every tensor in a tree. They keep its structure, its plain values and its ties.
+
+#include "weft/ops/creation.hpp"
+#include "weft/tree/ties.hpp"
 
 namespace weft {
 
-namespace detail {
-
-struct NamedLeaves {
-  std::vector<std::string> paths;
-  Leaves leaves;
+struct StructureOptions {
+  /// Whether each shape keeps its first axis.
+  bool batch = true;
 };
 
-template <class T>
-NamedLeaves named_leaves(const T& tree) {
-  return {leaf_paths(tree), flatten(tree)};
-}
-
-/// Throws, naming the first path that differs, unless both have the same paths in the same order.
-void require_same_paths(std::string_view caller, const std::vector<std::string>& a, const std::vector<std::string>& b);
+namespace detail {
 
 Tensor stop_gradient_leaf(const Tensor& x);
+Leaves cast_leaves(Leaves leaves, DType dtype);
+Leaves structure_leaves(const NamedLeaves& tree, StructureOptions options);
+
+template <class F, class T, class... Rest>
+T map_named(std::string_view caller, F f, T tree, const Rest&... rest) {
+  NamedLeaves named = named_leaves(tree);
+  const std::array<Leaves, sizeof...(Rest)> others{aligned(caller, named, named_leaves(rest))...};
+  for (std::size_t leaf = 0; leaf < named.leaves.size(); ++leaf) {
+    const auto call = [&](const auto&... other) { return f(std::as_const(named), leaf, other[leaf]...); };
+    named.leaves[leaf] = std::apply(call, others);
+  }
+  return unflatten(std::move(tree), named.leaves);
+}
 
 }  // namespace detail
 
-/// `tree` with `f` applied to each tensor. Further trees must have the same paths, and give `f` further arguments.
+/// `tree` with `f` applied to each tensor, once for those that are tied. Further trees must have the same paths and
+/// ties, and give `f` further arguments.
 template <class F = Tensor (*)(const Tensor&), class T, class... Rest>
 T tree_map(F f, T tree, const Rest&... rest) {
-  (detail::require_same_paths("tree_map", detail::leaf_paths(tree), detail::leaf_paths(rest)), ...);
-  const std::array<detail::Leaves, sizeof...(Rest)> others{detail::flatten(rest)...};
-  std::size_t index = 0;
-  detail::for_each_leaf(tree, [&](Tensor& leaf) {
-    leaf = std::apply([&](const auto&... leaves) { return f(std::as_const(leaf), leaves[index]...); }, others);
-    ++index;
-  });
-  return tree;
+  if constexpr (sizeof...(Rest) == 0) {
+    detail::Leaves leaves = detail::flatten(tree);
+    for (Tensor& leaf : leaves) leaf = f(std::as_const(leaf));
+    return detail::unflatten(std::move(tree), leaves);
+  } else {
+    const auto call = [&](const detail::NamedLeaves& named, std::size_t leaf, const auto&... others) -> Tensor {
+      return f(named.leaves[leaf], others...);
+    };
+    return detail::map_named("tree_map", call, std::move(tree), rest...);
+  }
+}
+
+/// The same, with `f(path, tensor, ...)`. Tied tensors have the first of their paths.
+template <class F, class T, class... Rest>
+T tree_map_with_path(F f, T tree, const Rest&... rest) {
+  const auto call = [&](const detail::NamedLeaves& named, std::size_t leaf, const auto&... others) -> Tensor {
+    return f(named.paths[leaf], named.leaves[leaf], others...);
+  };
+  return detail::map_named("tree_map_with_path", call, std::move(tree), rest...);
 }
 
 /// The same values, as constants to every derivative.
@@ -46,6 +66,28 @@ T stop_gradient(const T& tree) {
 template <class T>
 T to_device(const T& tree, Device device) {
   return tree_map([device](const Tensor& leaf) { return leaf.to(device); }, tree);
+}
+
+/// Gives every floating tensor `dtype`, and every complex one that precision. Integers and bools stay as they are.
+template <class T>
+T cast(const T& tree, DType dtype) {
+  return detail::unflatten(tree, detail::cast_leaves(detail::flatten(tree), dtype));
+}
+
+template <detail::IsTree T>
+T zeros_like(const T& tree) {
+  return tree_map([](const Tensor& leaf) { return zeros_like(leaf); }, tree);
+}
+
+template <detail::IsTree T>
+T ones_like(const T& tree) {
+  return tree_map([](const Tensor& leaf) { return ones_like(leaf); }, tree);
+}
+
+/// A placeholder for each tensor: its shape and dtype, without its memory.
+template <class T>
+T structure(const T& tree, StructureOptions options = {}) {
+  return detail::unflatten(tree, detail::structure_leaves(detail::named_leaves(tree), options));
 }
 
 }  // namespace weft

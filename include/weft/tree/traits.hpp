@@ -1,9 +1,9 @@
 #pragma once
 
 // Which C++ types are trees. A walk hands each part of a tree to a visitor:
-//   visitor.leaf(tensor)       a tensor, which is mutable if the tree is
-//   visitor.value(x)           anything else that tells two trees apart: a plain field, a length, a name
-//   visitor.child(name, tree)  a subtree; the name is a string_view, a position, or a Field
+//   visitor.leaf(tensor)                  a tensor, which is mutable if the tree is
+//   visitor.value(x)                      anything else that tells two trees apart: a plain field, a length, a name
+//   visitor.child(name, tree[, trains])   a subtree; the name is a string_view, a position, or a Field
 
 #include <array>
 #include <map>
@@ -18,6 +18,33 @@
   auto weft_fields() const { return std::tie(__VA_ARGS__); } \
   static constexpr const char* weft_field_names() { return #__VA_ARGS__; }
 
+/// Says which of a struct's WEFT_FIELDS may hold parameters. Without it, all may. The others ride along unchanged.
+#define WEFT_TRAINABLE(...) \
+  auto weft_trainable() const { return std::tie(__VA_ARGS__); }
+
+namespace weft {
+
+struct FieldOptions {
+  bool trainable = true;
+};
+
+/// Specialise this to make a tree of a type that you cannot edit. `visit` gets the object, const or not, and calls
+/// `field(name, part)` or `field(name, part, options)` for each of its parts. A name is a string or an integer.
+///
+///     template <>
+///     struct weft::Fields<Pose> {
+///       static void visit(auto& pose, auto& field) {
+///         field("angle", pose.angle);
+///         field("mass", pose.mass, {.trainable = false});
+///       }
+///     };
+template <class T>
+struct Fields {
+  using Unspecialised = T;
+};
+
+}  // namespace weft
+
 namespace weft::detail {
 
 /// The name of a struct's field, as a position in the text that WEFT_FIELDS was given.
@@ -29,8 +56,15 @@ struct Field {
 /// By default a type is a plain value.
 template <class T>
 struct TreeTraits {
+  using Plain = T;
   static void walk(const T& value, auto& visitor) { visitor.value(value); }
 };
+
+template <class T>
+concept IsTree = !requires { typename TreeTraits<T>::Plain; };
+
+template <class T>
+concept HasFieldsTrait = !requires { typename Fields<T>::Unspecialised; };
 
 template <class T>
 void walk(T& tree, auto& visitor) {
@@ -63,12 +97,43 @@ struct TreeTraits<Tree> {
 };
 
 template <class T>
-  requires requires(T& tree) { tree.weft_fields(); }
+  requires(!HasFieldsTrait<T>) && requires(T& tree) { tree.weft_fields(); }
 struct TreeTraits<T> {
   static void walk(auto& tree, auto& visitor) {
-    std::size_t index = 0;
-    std::apply([&](auto&... fields) { (visitor.child(Field{T::weft_field_names(), index++}, fields), ...); },
-               tree.weft_fields());
+    [[maybe_unused]] std::size_t index = 0;
+    const auto visit = [&](auto&... fields) {
+      (visitor.child(Field{T::weft_field_names(), index++}, fields, trains(tree, std::addressof(fields))), ...);
+    };
+    std::apply(visit, tree.weft_fields());
+  }
+
+  static bool trains([[maybe_unused]] const T& tree, [[maybe_unused]] const void* field) {
+    if constexpr (requires { tree.weft_trainable(); }) {
+      return std::apply([&](const auto&... listed) { return ((std::addressof(listed) == field) || ...); },
+                        tree.weft_trainable());
+    } else {
+      return true;
+    }
+  }
+};
+
+template <class Visitor>
+struct FieldVisitor {
+  Visitor& visitor;
+
+  void operator()(const auto& name, auto& part, FieldOptions options = {}) const {
+    visitor.value(name);
+    visitor.value(options.trainable);
+    visitor.child(name, part, options.trainable);
+  }
+};
+
+template <HasFieldsTrait T>
+struct TreeTraits<T> {
+  template <class Visitor>
+  static void walk(auto& tree, Visitor& visitor) {
+    const FieldVisitor<Visitor> field{visitor};
+    Fields<T>::visit(tree, field);
   }
 };
 
@@ -107,11 +172,13 @@ template <class Key, class T, class Compare>
 struct TreeTraits<std::map<Key, T, Compare>> {
   static void walk(auto& map, auto& visitor) {
     visitor.value(map.size());
-    std::size_t index = 0;
+    [[maybe_unused]] std::size_t index = 0;
     for (auto& [key, child] : map) {
       visitor.value(key);
       if constexpr (std::convertible_to<Key, std::string_view>) {
         visitor.child(std::string_view(key), child);
+      } else if constexpr (std::integral<Key>) {
+        visitor.child(key, child);
       } else {
         visitor.child(index++, child);
       }

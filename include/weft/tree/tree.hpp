@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -13,6 +14,7 @@ namespace weft {
 namespace detail {
 template <class T>
 struct TreeTraits;
+struct TreeAccess;
 }  // namespace detail
 
 /// Named values, nested to any depth and kept in the order they were added. A Tree is a branch with children, one
@@ -55,14 +57,19 @@ class Tree {
   Tree operator[](std::string_view path) const;
   Value value(std::string_view path) const;
 
-  /// Replaces or adds what is at `path`, making branches on the way.
+  /// The subtree at `path`. It is empty if there is none.
+  std::optional<Tree> find(std::string_view path) const;
+
+  /// Replaces or adds what is at `path`, making branches on the way. Places that are tied to a tensor which it
+  /// replaces get the new one too, and stay tied.
   void set(std::string_view path, Tree subtree) &;
 
-  /// Every tensor with its path, in order.
+  /// Every tensor with its path, in order. One that is tied comes once per path.
   std::vector<std::pair<std::string, Tensor>> leaves() const;
 
  private:
   friend struct detail::TreeTraits<Tree>;
+  friend struct detail::TreeAccess;
 
   const Tree* lookup(std::string_view path) const;
   const Tree& require(std::string_view path) const;
@@ -70,7 +77,7 @@ class Tree {
   std::variant<std::vector<Child>, Tensor, Value> content_;
 };
 
-/// A line per leaf: its path, and its Spec or value.
+/// A line per leaf: its path, its Spec or value, and what it is tied to.
 std::string to_string(const Tree& tree);
 std::ostream& operator<<(std::ostream& out, const Tree& tree);
 

@@ -26,10 +26,13 @@ std::vector<cl_device_id> all_devices() {
     check(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, count, &devices[devices.size() - count], nullptr),
           "clGetDeviceIDs");
   }
-  std::ranges::stable_partition(devices, [](cl_device_id device) {
+  const auto is_gpu = [](cl_device_id device) {
     return (device_info<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0;
-  });
-  return devices;
+  };
+  std::vector<cl_device_id> gpus_first;
+  std::ranges::copy_if(devices, std::back_inserter(gpus_first), is_gpu);
+  std::ranges::remove_copy_if(devices, std::back_inserter(gpus_first), is_gpu);
+  return gpus_first;
 }
 
 Queue open_queue(int index) {

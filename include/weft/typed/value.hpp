@@ -1,0 +1,47 @@
+#pragma once
+
+// What a typed tensor holds, whatever its sizes.
+
+#include "weft/transform/tape.hpp"
+#include "weft/typed/sizes.hpp"
+
+namespace weft::detail {
+
+/// A Variable is a variable of the tape, or a result of some. As a leaf of a tree it shows the same values off the
+/// tape, so that `jit` runs its compiled plan, and an optimiser's steps keep no graph. A leaf that is put back in its
+/// place starts afresh, as a new variable.
+class TypedValue {
+ public:
+  TypedValue() = default;
+
+  static TypedValue empty_variable();
+  static TypedValue constant(Tensor x);
+  static TypedValue variable(const Tensor& x);
+  static TypedValue result(Tensor x, bool follows_cut);
+
+  const Tensor& tensor() const { return tensor_; }
+  /// Whether it descends from a result that lost its place on the tape, as that of a jitted function does.
+  bool follows_cut() const { return follows_cut_; }
+
+  Tensor leaf() const;
+  /// Takes `after`, unless that is still `before`, which `leaf` gave.
+  void replace_leaf(const Tensor& before, const Tensor& after);
+
+  /// The gradient of this variable in a backward pass from `result`.
+  Tensor gradient(const Gradients& found, const TypedValue& result) const;
+
+ private:
+  enum class Role : std::uint8_t { constant, variable, result };
+
+  void start_at(const Tensor& x);
+
+  Tensor tensor_;
+  Tensor leaf_;  // only of a variable
+  Role role_ = Role::constant;
+  bool follows_cut_ = false;
+};
+
+/// Throws unless `x` has a shape that `sizes` allow.
+const Tensor& require_sizes(const Tensor& x, const Sizes& sizes);
+
+}  // namespace weft::detail

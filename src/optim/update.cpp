@@ -1,0 +1,168 @@
+#include "core/fail.hpp"
+#include "ops/building.hpp"
+#include "optim/arrangement.hpp"
+#include "optim/number.hpp"
+#include "weft/transform/jit.hpp"
+
+namespace weft::detail {
+
+namespace {
+
+constexpr std::string_view kCaller = "optim::update";
+
+/// One parameter on its way through the stages.
+struct Passage {
+  Tensor parameter{};  // undefined if it is skipped
+  Tensor change{};
+  Leaves extra{};
+  Tensor ready{};  // undefined if it always is
+};
+
+Tensor if_ready(const Tensor& ready, const Tensor& next, const Tensor& before) {
+  return ready.defined() ? where(ready, next, before) : next;
+}
+
+void check_update(const AnyRule& rule, std::string_view path, const optim::Input& in, const optim::Update& out) {
+  const std::string where = fmt::format("{}: for \"{}\", {}", kCaller, path, type_name(rule.type));
+  if (!out.change.defined() || out.change.shape() != in.parameter.shape() || is_complex(out.change.dtype())) {
+    fail("{} must give a real change of shape {}, but gave {}.", where, in.parameter.shape(),
+         out.change.defined() ? to_string(out.change.spec()) : "none");
+  }
+  if (out.ready.defined() && (out.ready.rank() != 0 || out.ready.dtype() != DType::boolean)) {
+    fail("{} must give one bool for `ready`, but gave {}.", where, out.ready.spec());
+  }
+  require_alike(where + " must give a state like the one it got", Signature(in.state), Signature(out.state));
+}
+
+/// Moves a stage's clock on, and the counts of the parameters that it is about to update.
+void count_update(const Stage& stage, const std::vector<Passage>& passages, Leaves& numbers) {
+  const Tensor before = numbers[stage.counts()];
+  const Tensor positions = iota(before.shape(), DType::f64, before);
+  Tensor counts = before + 1;
+  Tensor any_ready;
+  for (const std::size_t leaf : stage.leaves) {
+    const Passage& passage = passages[leaf];
+    if (!passage.parameter.defined()) counts = where(positions == leaf, before, counts);
+    if (!passage.ready.defined()) continue;
+    counts = where(positions == leaf && !passage.ready, before, counts);
+    any_ready = any_ready.defined() ? any_ready || passage.ready : passage.ready;
+  }
+  numbers[stage.counts()] = counts;
+  numbers[stage.clock()] = if_ready(any_ready, numbers[stage.clock()] + 1, numbers[stage.clock()]);
+}
+
+void run_stage(const Stage& stage, const NamedLeaves& model, std::vector<Passage>& passages, optim::State& state) {
+  const Leaves numbers = Optimiser::numbers(state);
+  count_update(stage, passages, Optimiser::numbers(state));
+  const Tensor counts = numbers[stage.counts()] + 1;
+
+  Leaves gradients;
+  for (const std::size_t leaf : stage.leaves) {
+    if (passages[leaf].parameter.defined()) gradients.push_back(passages[leaf].change);
+  }
+  if (gradients.empty()) return;
+  const Tensor surveyed = stage.rule->survey(hyperparameters_of(stage, numbers, stage.leaves[0]), gradients);
+
+  for (std::size_t member = 0; member < stage.leaves.size(); ++member) {
+    const std::size_t leaf = stage.leaves[member];
+    Passage& passage = passages[leaf];
+    if (!passage.parameter.defined()) continue;
+    Tree& moment = Optimiser::moments(state)[stage.first_moment + member];
+    const optim::Input in{passage.parameter, passage.change, moment, NumberAccess::of_leaf(counts, leaf),
+                          passage.extra,     surveyed};
+    const optim::Update out = stage.rule->apply(hyperparameters_of(stage, numbers, leaf), in);
+    check_update(*stage.rule, model.paths[leaf], in, out);
+    moment = tree_map([&](const Tensor& next, const Tensor& before) { return if_ready(passage.ready, next, before); },
+                      out.state, in.state);
+    passage.change = out.change.to(passage.parameter.dtype());
+    if (out.ready.defined()) passage.ready = passage.ready.defined() ? passage.ready && out.ready : out.ready;
+  }
+}
+
+/// `inputs` has, for each leaf that is not skipped, its value and its gradients. Returns the values of those leaves.
+std::pair<optim::State, Leaves> run_stages(optim::State state, const std::vector<Leaves>& inputs) {
+  const Arrangement::Content& content = Optimiser::arrangement(state).content(kCaller);
+  std::vector<Tree>& moments = Optimiser::moments(state);
+  std::vector<Passage> passages(inputs.size());
+  for (std::size_t leaf = 0; leaf < inputs.size(); ++leaf) {
+    if (inputs[leaf].empty()) continue;
+    const Slot& slot = content.slots[leaf];
+    Leaves working;
+    for (const Tensor& x : inputs[leaf]) working.push_back(to_working(x, slot));
+    if (slot.master) {
+      const Tensor master = moments[*slot.master].at("");
+      working[0] = where(master.to(real_dtype(slot.dtype)) == working[0], master, working[0]);
+    }
+    passages[leaf] = {working[0], working[1], {working.begin() + 2, working.end()}};
+  }
+
+  Optimiser::numbers(state)[0] += 1;
+  for (const Stage& stage : content.stages) run_stage(stage, content.model, passages, state);
+
+  Leaves values;
+  for (std::size_t leaf = 0; leaf < inputs.size(); ++leaf) {
+    const auto& [parameter, change, extra, ready] = passages[leaf];
+    if (!parameter.defined()) continue;
+    const Slot& slot = content.slots[leaf];
+    const Tensor next = if_ready(ready, parameter - change, parameter);
+    if (slot.master) moments[*slot.master] = Tree(next);
+    values.push_back(from_working(next, slot));
+  }
+  return {state, std::move(values)};
+}
+
+void check_gradient(std::string_view path, const Tensor& parameter, const Tensor& gradient) {
+  if (gradient.shape() == parameter.shape() && (is_complex(parameter.dtype()) || !is_complex(gradient.dtype()))) return;
+  fail("{}: the parameter \"{}\" is {}, but its gradient is {}.", kCaller, path, parameter.spec(), gradient.spec());
+}
+
+}  // namespace
+
+std::vector<std::size_t> require_optimiser_for(std::string_view caller, const optim::State& state,
+                                               const NamedLeaves& params) {
+  const Arrangement::Content& content = Optimiser::arrangement(state).content(caller);
+  auto positions = match_leaves(fmt::format("{} (the state and the parameters)", caller), content.model, params);
+  for (std::size_t leaf = 0; leaf < positions.size(); ++leaf) {
+    const Slot& slot = content.slots[leaf];
+    const Tensor& parameter = params.leaves[positions[leaf]];
+    if (!slot.is_parameter || (parameter.shape() == slot.shape && parameter.dtype() == slot.dtype)) continue;
+    fail("{}: the parameter \"{}\" is {}, but its state was set up for {}.", caller, content.model.paths[leaf],
+         parameter.spec(), Spec{slot.shape, slot.dtype});
+  }
+  return positions;
+}
+
+std::pair<optim::State, Leaves> run_optimiser(const optim::State& state, const NamedLeaves& params,
+                                              const std::vector<NamedLeaves>& gradients) {
+  const Arrangement::Content& content = Optimiser::arrangement(state).content(kCaller);
+  const auto positions = require_optimiser_for(kCaller, state, params);
+  std::vector<Leaves> slopes;
+  for (const NamedLeaves& tree : gradients) {
+    slopes.push_back(aligned("optim::update (the parameters and the gradients)", params, tree));
+  }
+
+  std::vector<Leaves> inputs(positions.size());
+  for (std::size_t leaf = 0; leaf < positions.size(); ++leaf) {
+    const Slot& slot = content.slots[leaf];
+    const std::size_t position = positions[leaf];
+    if (!slot.is_parameter || slot.is_frozen || !slopes[0][position].defined()) continue;
+    const Tensor& parameter = params.leaves[position];
+    inputs[leaf].push_back(parameter);
+    for (const Leaves& tree : slopes) {
+      check_gradient(params.paths[position], parameter, tree[position]);
+      inputs[leaf].push_back(tree[position]);
+    }
+  }
+
+  // Compiled, each leaf takes one pass, and moments that decay to nothing do not linger as slow denormals.
+  static const auto& compiled = *new auto(jit(run_stages));
+  auto [next, values] = compiled(state, inputs);
+  Leaves leaves = params.leaves;
+  auto value = values.begin();
+  for (std::size_t leaf = 0; leaf < positions.size(); ++leaf) {
+    if (!inputs[leaf].empty()) leaves[positions[leaf]] = std::move(*value++);
+  }
+  return {std::move(next), std::move(leaves)};
+}
+
+}  // namespace weft::detail
