@@ -34,7 +34,7 @@ Numbers hyperparameters_of(const Stage& stage, const Leaves& numbers, std::size_
   for (std::size_t index = 0; index < stage.schedules.size(); ++index) {
     const auto& schedule = stage.schedules[index][leaf];
     values.push_back(schedule ? optim::Number((*schedule)(as_step(numbers[stage.clock()])))
-                              : NumberAccess::of_leaf(numbers[stage.hyperparameter(index)], leaf));
+                              : NumberAccess::of_leaf(numbers[stage.hyperparameter(index)], stage.rows[leaf]));
   }
   return values;
 }

@@ -5,7 +5,8 @@
 //
 // A State's `numbers` are its step, and then per stage a clock, the counts, and each hyperparameter. All but the step
 // and the clocks are vectors with a value for every leaf of the model. So adjusting one path changes only data, and a
-// stage's scalar arithmetic is one small kernel, however many parameters there are.
+// stage's scalar arithmetic is one small kernel, however many parameters there are. The vectors are in the order of
+// the sorted paths, so a saved state fits a model whose children were added in another order.
 
 #include "weft/optim/state.hpp"
 
@@ -14,6 +15,8 @@ namespace weft::detail {
 struct Stage {
   std::shared_ptr<const AnyRule> rule;
   std::vector<std::size_t> leaves;
+  /// Per leaf of the model: its position in the vectors.
+  std::vector<std::size_t> rows;
   /// Per hyperparameter and leaf of the model: what it follows in place of its value, if anything.
   std::vector<std::vector<std::shared_ptr<const Schedule>>> schedules{};
   std::size_t first_number = 0;

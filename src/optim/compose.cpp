@@ -1,5 +1,7 @@
 #include "weft/optim/compose.hpp"
 
+#include <numeric>
+
 #include "core/fail.hpp"
 #include "optim/arrangement.hpp"
 #include "weft/ops/creation.hpp"
@@ -25,9 +27,21 @@ struct Composition {
 
 namespace {
 
+/// Per leaf: its rank, when the leaves are sorted by the least of their paths.
+LeafList ranks_by_path(const NamedLeaves& model) {
+  std::vector<std::string> least = model.paths;
+  for (const auto& [path, leaf] : model.places) least[leaf] = std::min(least[leaf], path);
+  LeafList sorted(least.size());
+  std::iota(sorted.begin(), sorted.end(), 0);
+  std::ranges::stable_sort(sorted, {}, [&](std::size_t leaf) -> const std::string& { return least[leaf]; });
+  LeafList ranks(least.size());
+  for (std::size_t rank = 0; rank < sorted.size(); ++rank) ranks[sorted[rank]] = rank;
+  return ranks;
+}
+
 class Arranger {
  public:
-  explicit Arranger(Arrangement::Content& content) : content_(content) {}
+  explicit Arranger(Arrangement::Content& content) : content_(content), rows_(ranks_by_path(content.model)) {}
 
   void add(const optim::Rule& rule, const LeafList& leaves) {
     std::visit([&](const auto& parts) { add_parts(parts, leaves); }, Composition::of(rule).parts);
@@ -35,7 +49,7 @@ class Arranger {
 
  private:
   void add_parts(const std::shared_ptr<const AnyRule>& rule, const LeafList& leaves) {
-    content_.stages.push_back({rule, leaves});
+    content_.stages.push_back({rule, leaves, rows_});
   }
 
   void add_parts(const Composition::InTurn& rules, const LeafList& leaves) {
@@ -77,6 +91,7 @@ class Arranger {
   }
 
   Arrangement::Content& content_;
+  LeafList rows_;
   bool is_in_chain_ = false;
 };
 

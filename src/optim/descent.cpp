@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "optim/averages.hpp"
+#include "optim/number.hpp"
 #include "weft/ops/manipulation.hpp"
 
 namespace weft::optim {
@@ -41,6 +42,9 @@ void Rprop::check() const {
   eta_plus.require("finite and above 1", [](double x) { return std::isfinite(x) && x > 1; });
   min_size.require_non_negative();
   max_size.require("positive", [](double x) { return x > 0; });
+  detail::NumberAccess::named(max_size - min_size, "Rprop: max_size - min_size").require("0 or more", [](double x) {
+    return x >= 0;
+  });
 }
 
 Tree Rprop::init(const Tensor& parameter) const {

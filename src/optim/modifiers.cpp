@@ -58,7 +58,9 @@ Tensor ClipNorm::survey(const std::vector<Tensor>& gradients) const {
 
 Update ClipNorm::apply(const Input& in) const {
   const Number norm = per_leaf ? norm_of(*this, {in.gradient}) : in.surveyed;
-  return {in.gradient * Number::of(minimum, max_norm / (norm + 1e-6), Number(1))};
+  // In two halves, because the whole factor may be too small for float32 when the result is not.
+  const Number root = sqrt(Number::of(minimum, max_norm / (norm + 1e-6), Number(1)));
+  return {in.gradient * root * root};
 }
 
 void AccumGrad::check() const {

@@ -61,14 +61,10 @@ void apply_setting(const Setting& setting, const Number& value, State& state) {
   const Arrangement before = Optimiser::arrangement(state);
   const Arrangement::Content& content = before.content("optim::adjust");
   const Stage& stage = content.stages[setting.stage];
-  detail::Numbers proposed = stage.rule->given;
-  proposed[setting.index] = value;
-  detail::check_rule(*stage.rule, proposed);
-
   auto schedules = stage.schedules[setting.index];
   std::vector<bool> chosen(schedules.size());
   for (const std::size_t leaf : setting.leaves) {
-    chosen[leaf] = true;
+    chosen[stage.rows[leaf]] = true;
     schedules[leaf] = detail::NumberAccess::schedule(value);
   }
   Tensor& values = Optimiser::numbers(state)[stage.hyperparameter(setting.index)];
@@ -77,6 +73,17 @@ void apply_setting(const Setting& setting, const Number& value, State& state) {
   Arrangement::Content changed = content;
   changed.stages[setting.stage].schedules[setting.index] = std::move(schedules);
   Optimiser::arrangement(state) = Arrangement(std::move(changed));
+}
+
+/// Checks the new `values` together with those that stay, since a rule may limit one by another.
+void check_setting(const Setting& setting, const Hyperparameters& values, const State& state) {
+  const Stage& stage = Optimiser::arrangement(state).content("optim::adjust").stages[setting.stage];
+  detail::Numbers proposed = detail::hyperparameters_of(stage, Optimiser::numbers(state), setting.leaves[0]);
+  for (const auto& [name, value] : values) {
+    const auto known = std::ranges::find(stage.rule->names, name);
+    if (known != stage.rule->names.end()) proposed[known - stage.rule->names.begin()] = value;
+  }
+  detail::check_rule(*stage.rule, proposed);
 }
 
 std::string describe(const Stage& stage, const detail::Leaves& numbers, std::size_t leaf) {
@@ -132,6 +139,7 @@ State adjust(const State& state, const PathFilter& path, const Hyperparameters& 
   State adjusted = state;
   for (const auto& [name, value] : values) {
     for (const Setting& setting : find_settings("optim::adjust", content, path, name)) {
+      check_setting(setting, values, state);
       apply_setting(setting, value, adjusted);
     }
   }

@@ -40,15 +40,21 @@ void count_update(const Stage& stage, const std::vector<Passage>& passages, Leav
   const Tensor positions = iota(before.shape(), DType::f64, before);
   Tensor counts = before + 1;
   Tensor any_ready;
+  bool always_runs = false;
   for (const std::size_t leaf : stage.leaves) {
     const Passage& passage = passages[leaf];
-    if (!passage.parameter.defined()) counts = where(positions == leaf, before, counts);
-    if (!passage.ready.defined()) continue;
-    counts = where(positions == leaf && !passage.ready, before, counts);
-    any_ready = any_ready.defined() ? any_ready || passage.ready : passage.ready;
+    if (!passage.parameter.defined()) {
+      counts = where(positions == stage.rows[leaf], before, counts);
+    } else if (passage.ready.defined()) {
+      counts = where(positions == stage.rows[leaf] && !passage.ready, before, counts);
+      any_ready = any_ready.defined() ? any_ready || passage.ready : passage.ready;
+    } else {
+      always_runs = true;
+    }
   }
   numbers[stage.counts()] = counts;
-  numbers[stage.clock()] = if_ready(any_ready, numbers[stage.clock()] + 1, numbers[stage.clock()]);
+  Tensor& clock = numbers[stage.clock()];
+  clock = always_runs ? clock + 1 : if_ready(any_ready, clock + 1, clock);
 }
 
 void run_stage(const Stage& stage, const NamedLeaves& model, std::vector<Passage>& passages, optim::State& state) {
@@ -68,7 +74,7 @@ void run_stage(const Stage& stage, const NamedLeaves& model, std::vector<Passage
     Passage& passage = passages[leaf];
     if (!passage.parameter.defined()) continue;
     Tree& moment = Optimiser::moments(state)[stage.first_moment + member];
-    const optim::Input in{passage.parameter, passage.change, moment, NumberAccess::of_leaf(counts, leaf),
+    const optim::Input in{passage.parameter, passage.change, moment, NumberAccess::of_leaf(counts, stage.rows[leaf]),
                           passage.extra,     surveyed};
     const optim::Update out = stage.rule->apply(hyperparameters_of(stage, numbers, leaf), in);
     check_update(*stage.rule, model.paths[leaf], in, out);

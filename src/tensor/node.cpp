@@ -67,10 +67,10 @@ Array host_values(std::string_view caller, const Tensor& x) {
   return contiguous(transfer(values_of(caller, x), Device::cpu()));
 }
 
-Tensor make_variable(const Tensor& x, const std::shared_ptr<Scope>& scope, std::int64_t number) {
+Tensor make_variable(const Tensor& x, const std::shared_ptr<Scope>& scope, std::int64_t number, std::int64_t mark) {
   auto node = std::make_shared<Node>(usable_node("grad", x).value);
   node->scopes = ScopeSet(scope);
-  return record(std::move(node), Op::identity, std::span(&x, 1), {.start = number});
+  return record(std::move(node), Op::identity, std::span(&x, 1), {.start = number, .step = mark});
 }
 
 Tensor make_placeholder(const Spec& spec, const std::shared_ptr<Scope>& scope) {

@@ -73,7 +73,8 @@ inline bool is_recorded(const Tensor& x) { return node_of(x).scopes.any_open(); 
 
 /// A fresh identity node in `scope`: a variable. It keeps its edge, for the scopes outside, and has its number as
 /// `attributes.start`.
-Tensor make_variable(const Tensor& x, const std::shared_ptr<Scope>& scope, std::int64_t number);
+/// `mark` is kept for the caller, as the node's `step`.
+Tensor make_variable(const Tensor& x, const std::shared_ptr<Scope>& scope, std::int64_t number, std::int64_t mark = 0);
 
 /// The number of every variable of the tape. One of those may descend from another.
 inline constexpr std::int64_t kTapeVariable = -1;

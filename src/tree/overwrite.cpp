@@ -6,7 +6,7 @@
 
 namespace weft::detail {
 
-Tree following_ties(std::string_view caller, const Tree& before, Tree after) {
+Tree following_ties(std::string_view caller, const Tree& before, Tree after, WholeTie whole) {
   struct Places {
     std::vector<std::string> kept;
     std::vector<std::string> written;
@@ -22,13 +22,14 @@ Tree following_ties(std::string_view caller, const Tree& before, Tree after) {
   }
 
   for (const auto& [tie, places] : ties) {
-    if (places.kept.empty() || places.written.empty()) continue;
+    if (places.written.empty() || (places.kept.empty() && (whole == WholeTie::goes || places.written.size() == 1)))
+      continue;
     const Tensor value = after.at(places.written[0]);
     const Tensor shared = tie_of(value) != 0 ? value : tied(value);
     for (const std::string& path : places.written) {
       if (!is_same(after.at(path), value)) {
-        fail("{}: \"{}\" and \"{}\" get different tensors, but are both tied to \"{}\". Use untied first.", caller,
-             places.written[0], path, places.kept[0]);
+        fail("{}: \"{}\" and \"{}\" get different tensors, but are tied. Use untied first.", caller, places.written[0],
+             path);
       }
       TreeAccess::make_way(after, path) = shared;
     }

@@ -48,7 +48,7 @@ Leaves parameters(const NamedLeaves& tree) {
 
 std::int64_t count_elements(const Leaves& leaves) {
   std::int64_t count = 0;
-  for (const Tensor& leaf : leaves) count += leaf.size();
+  for (const Tensor& leaf : leaves) count += leaf.defined() ? leaf.size() : 0;
   return count;
 }
 

@@ -69,7 +69,9 @@ Tree detail::tree_of(const NamedLeaves& named) {
   return tree;
 }
 
-Tree merge(const Tree& a, const Tree& b) { return detail::following_ties("merge", a, merged(a, b, "")); }
+Tree merge(const Tree& a, const Tree& b) {
+  return detail::following_ties("merge", a, merged(a, b, ""), detail::WholeTie::stays);
+}
 
 std::pair<Tree, Tree> partition(const Tree& tree, const PathFilter& filter) {
   for (const std::string& path : filter.paths()) static_cast<void>(tree[path]);

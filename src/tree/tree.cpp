@@ -145,7 +145,7 @@ void Tree::set(std::string_view path, Tree subtree) & {
   }
   Tree changed = *this;
   detail::TreeAccess::make_way(changed, path) = std::move(subtree);
-  *this = detail::following_ties("Tree::set", *this, std::move(changed));
+  *this = detail::following_ties("Tree::set", *this, std::move(changed), detail::WholeTie::goes);
 }
 
 std::vector<std::pair<std::string, Tensor>> Tree::leaves() const {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <atomic>
 #include <ranges>
 
 #include "core/fail.hpp"
@@ -12,11 +13,27 @@ namespace weft::detail {
 
 namespace {
 
+bool is_on_tape(const Tensor& x) { return x.defined() && node_of(x).scopes.contains(*Scope::tape()); }
+
 /// The same values and ties, which every open transform but the tape can still follow.
 Tensor off_tape(const Tensor& x) {
-  if (!x.defined() || !node_of(x).scopes.contains(*Scope::tape())) return x;
+  if (!is_on_tape(x)) return x;
   const TapePause pause(true);
   return with_tie(apply(Op::identity, x.shape(), x.dtype(), {x}), tie_of(x));
+}
+
+// A value can descend from a variable only if it was put back after that variable was read. So time moves on with each
+// read, and stands still while one thread puts the leaves of one tree back.
+thread_local std::uint64_t now = 1;
+
+void let_time_pass() {
+  static std::atomic<std::uint64_t> clock = 2;
+  now = clock.fetch_add(1, std::memory_order_relaxed);
+}
+
+std::int64_t new_family() {
+  static std::atomic<std::int64_t> counter = 1;
+  return counter.fetch_add(1, std::memory_order_relaxed);
 }
 
 }  // namespace
@@ -38,14 +55,21 @@ TypedValue TypedValue::variable(const Tensor& x) {
     fail("typed::Variable: the tensor is {}, which has no derivative. Use a Constant.", x.spec());
   TypedValue value = empty_variable();
   value.leaf_ = off_tape(x);
-  value.tensor_ = make_variable(value.leaf_, Scope::tape(), kTapeVariable);
+  let_time_pass();
+  value.birth_ = now;
+  value.start_on_tape();
   return value;
 }
 
-TypedValue TypedValue::result(Tensor x, bool follows_cut) {
+void TypedValue::start_on_tape() {
+  if (family_ == 0) family_ = new_family();
+  tensor_ = make_variable(leaf_, Scope::tape(), kTapeVariable, family_);
+}
+
+TypedValue TypedValue::result(Tensor x, std::uint64_t last_cut) {
   TypedValue value = constant(std::move(x));
   value.role_ = Role::result;
-  value.follows_cut_ = follows_cut;
+  value.last_cut_ = last_cut;
   return value;
 }
 
@@ -54,18 +78,28 @@ Tensor TypedValue::leaf() const {
   return role_ == Role::variable ? leaf_ : off_tape(tensor_);
 }
 
+Tensor TypedValue::read_leaf() const {
+  if (role_ != Role::constant) let_time_pass();
+  return leaf();
+}
+
 void TypedValue::replace_leaf(const Tensor& before, const Tensor& after) {
   if (TensorAccess::pointer(before) == TensorAccess::pointer(after) && tie_of(before) == tie_of(after)) return;
   if (role_ == Role::constant) {
     tensor_ = after;
     return;
   }
-  follows_cut_ = follows_cut_ || role_ == Role::result;
+  birth_ = now;
+  if (role_ == Role::result || last_cut_ != 0) last_cut_ = now;
+  if (is_on_tape(after)) {  // as when a model is rebuilt from a vector that is a variable
+    *this = result(after, last_cut_);
+    return;
+  }
   role_ = Role::variable;
-  tensor_ = leaf_ = off_tape(after);
+  tensor_ = leaf_ = after;
   // Under `grad` it stays off the tape, or every gradient would be on it, and keep its graph.
   if (after.defined() && is_inexact(after.dtype()) && !node_of(after).scopes.any_open(Scope::Kind::derivative)) {
-    tensor_ = make_variable(leaf_, Scope::tape(), kTapeVariable);
+    start_on_tape();
   }
 }
 
@@ -76,18 +110,25 @@ Tensor TypedValue::gradient(const Gradients& found, const TypedValue& result) co
   if (!is_variable(node_of(tensor_), *Scope::tape())) {
     fail("backward: this Variable is an argument of grad or its kin. Inside those, take derivatives with grad too.");
   }
-  if (result.follows_cut_ && !follows_cut_) {
+  if (result.last_cut_ > birth_) {
     fail(
         "backward: the result has come out of jit or another transform, where the tape ends. Call backward inside "
         "it, or use grad around it.");
   }
   const std::uint64_t tie = tie_of(leaf_);
-  if (tie == 0) return found[tensor_];
-  Leaves parts{zeros_like(leaf_)};
+  if (tie == 0 && found.reached(tensor_)) return found[tensor_];
+  Leaves parts;
+  bool reached_a_copy = false;
   for (const auto& [variable, part] : std::views::values(found.found_)) {
-    if (tie_of(node_of(variable).inputs[0]) == tie) parts.push_back(part);
+    if (tie != 0 && tie_of(node_of(variable).inputs[0]) == tie) parts.push_back(part);
+    reached_a_copy = reached_a_copy || node_of(variable).attributes.step == family_;
   }
-  return with_tie(add_all(parts), tie);
+  if (parts.empty() && reached_a_copy) {
+    fail(
+        "backward: the result comes from another version of this Variable. Tree tools and optimisers make new "
+        "Variables, so ask for the one that was used, or differentiate through them with grad.");
+  }
+  return parts.empty() ? zeros_like(leaf_) : without_tie(add_all(parts));
 }
 
 const Tensor& require_sizes(const Tensor& x, const Sizes& sizes) {

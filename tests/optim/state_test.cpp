@@ -257,6 +257,46 @@ TEST(UserRules, AWrongResultNamesTheRuleAndThePath) {
   EXPECT_ERROR(moves(setup(Summing{}, two_layers())), "Summing", "a.w", "[2]");
 }
 
+struct Unlisted {
+  Number lr, factor;
+  WEFT_FIELDS(lr)
+  Update apply(const Input& in) const { return {lr * factor * in.gradient}; }
+};
+
+TEST(UserRules, NeverRunWithTheUnlistedFieldsOfAnother) {
+  for (const double factor : {2.0, 5.0}) {
+    EXPECT_TRUE(holds(update(setup(Unlisted{1, factor}, zeros({1})), zeros({1}), ones({1})).second, {-factor}));
+  }
+}
+
+TEST(OptimiserState, ItsTensorsDoNotDependOnTheOrderOfTheChildren) {
+  const auto trained = [](const Tree& params) {
+    const State state = freeze(adjust(setup(Adam{}, params), "a", {{"lr", 9}}), "b");
+    return to_tree(update(state, params, params).first);
+  };
+  const Tree one = trained({{"a", ones({2})}, {"b", ones({1})}});
+  const Tree other = trained({{"b", ones({1})}, {"a", ones({2})}});
+  for (const auto& [path, leaf] : one.leaves()) EXPECT_TRUE(is_equal(leaf, other.at(path))) << path;
+}
+
+TEST(OptimiserState, AScheduleMovesOnWhenAnyOfItsParametersDoes) {
+  const Tree params{{"a", zeros({1})}, {"b", zeros({1})}};
+  const Chain rule{PerPath{{"a", AccumGrad{4}}, {"", Chain{}}}, Descent{ExponentialDecay{1, 0.5}}};
+  EXPECT_TRUE(holds(update(setup(rule, params), params, params).first.hyperparameter("lr"), {0.5}));
+}
+
+TEST(OptimiserState, HyperparametersThatLimitEachOtherAreCheckedTogether) {
+  EXPECT_ERROR(setup(Rprop{.min_size = 5, .max_size = 1}, ones({1})), "Rprop", "max_size - min_size");
+  const State wide = adjust(setup(Rprop{}, ones({1})), {{"min_size", 60}, {"max_size", 100}});
+  EXPECT_TRUE(holds(adjust(wide, {{"min_size", 70}}).hyperparameter("min_size"), {70}));
+  EXPECT_ERROR(adjust(wide, {{"max_size", 55}}), "Rprop", "max_size - min_size");
+}
+
+TEST(Update, ClipNormScalesAHugeGradientToASmallNorm) {
+  const Tensor next = update(setup(ClipNorm{1e-3}, zeros({2})), zeros({2}), tensor({3e35F, 4e35F})).second;
+  EXPECT_TRUE(is_close(next * -1000, tensor({0.6F, 0.8F})));
+}
+
 TEST(OptimiserState, PrintsEachParametersRules) {
   const State state = freeze(setup(Chain{ClipGrad{}, Descent{.lr = 0.5}}, two_layers()), "z");
   EXPECT_TRUE(mentions(to_string(state), {"a.b: ClipGrad(clip_value = 10), Descent(lr = 0.5)\n", "0.5), frozen"}));

@@ -83,6 +83,9 @@ TEST(TreeTools, MergeIgnoresAnEmptySideAndRefusesTwoLeaves) {
   EXPECT_EQ(merge(Tree(), Tree(1.0)).value(""), Tree::Value(1.0));
   EXPECT_ERROR(merge(Tree(full({1}, 2.0)), Tree(1)), "merge", "a tensor", "a plain value");
   EXPECT_ERROR(merge({{"a", ones({1})}}, {{"a.b", ones({1})}}), "\"a\"", "a tensor", "a branch with b");
+  const Tensor shared = tied(ones({1}));
+  EXPECT_ERROR(merge({{"a", shared}, {"b", shared}}, {{"a", zeros({1})}, {"b", ones({1})}}), "merge", "tied");
+  EXPECT_ERROR(tree_map(add, Tree{{"a", ones({2})}}, Tree{{"a", ones({3})}}), "\"a\"", "[2]", "[3]");
 }
 
 TEST(TreeTools, PartitionAndMergeUndoEachOther) {

@@ -178,6 +178,44 @@ TEST(Typed, BackwardThroughAJittedFunctionIsAnErrorAndNeverZero) {
   const auto y = jit([](const Variable<>& v) { return v * v; })(x);
   EXPECT_ERROR((y + x).backward()[x], "jit");
   EXPECT_TRUE(is<Constant<>>((y * y).backward()[y], {18}));
+
+  const auto two = jit([](const Variable<>& v) { return std::pair{v * 2, v * 5}; })(y);
+  EXPECT_ERROR(two.first.backward()[y], "jit");
+  EXPECT_TRUE(is<Constant<>>((two.first * two.second).backward()[two.first], {45}));
+  const auto later = typed::full<>(1).unfreeze();
+  EXPECT_TRUE(is<Constant<>>((y * later).backward()[later], {9}));
+}
+
+TEST(Typed, BackwardThroughATreeToolIsAnErrorAndNeverZero) {
+  const auto x = typed::full<>(3).unfreeze();
+  const auto wide = cast(tree_scale(x, 2), DType::f64);
+  EXPECT_ERROR(square(wide).backward()[x], "another version");
+  EXPECT_TRUE(is<Constant<>>(square(wide).backward()[wide], {12}));
+}
+
+TEST(Typed, AModelThatIsRebuiltFromAVariableStaysOnTheTape) {
+  const auto [flat, rebuild] = destructure(std::pair{typed::full<>(3).unfreeze(), typed::full<>(5).unfreeze()});
+  const Tensor p = variable(flat);
+  const auto model = rebuild(p);
+  EXPECT_TRUE(holds(gradients((model.first * model.second).tensor())[p], {5, 3}));
+}
+
+TEST(Typed, AGradientIsTiedToNothing) {
+  const auto w = tied(typed::full<>(2).unfreeze());
+  const auto both = jit([](const Variable<>& v) { return std::pair{v, (v * v * v).backward()[v]}; })(w);
+  EXPECT_TRUE(is<Constant<>>(both.second, {12}));
+}
+
+struct HalfTrained {
+  Variable<> trained, fixed;
+  WEFT_FIELDS(trained, fixed)
+  WEFT_TRAINABLE(trained)
+};
+
+TEST(Typed, BackwardGivesZerosForFieldsThatAreNotTrainable) {
+  const HalfTrained model{typed::full<>(2).unfreeze(), typed::full<>(7).unfreeze()};
+  const HalfTrained slopes = (model.trained * model.fixed).backward()[model];
+  EXPECT_TRUE(is<Variable<>>(slopes.trained, {7}) && is<Variable<>>(slopes.fixed, {0}));
 }
 
 }  // namespace

@@ -82,9 +82,11 @@ struct AnyField {
   operator T() const;
 };
 
+/// One initialiser too many fails, but so do too few, if a field that is left out has no default.
 template <class T, std::size_t... Index>
 constexpr bool has_no_more_fields_than(std::index_sequence<Index...> /*count*/) {
-  return std::is_aggregate_v<T> && !requires { T{AnyField(), (static_cast<void>(Index), AnyField())...}; };
+  return std::is_aggregate_v<T> && requires { T{(static_cast<void>(Index), AnyField())...}; } &&
+         !requires { T{AnyField(), (static_cast<void>(Index), AnyField())...}; };
 }
 
 template <class T>

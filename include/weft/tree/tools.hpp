@@ -2,6 +2,7 @@
 
 // Functions of every tensor in a tree. They keep its structure, its plain values and its ties.
 
+#include "weft/core/error.hpp"
 #include "weft/ops/creation.hpp"
 #include "weft/tree/ties.hpp"
 
@@ -24,7 +25,12 @@ T map_named(std::string_view caller, F f, T tree, const Rest&... rest) {
   const std::array<Leaves, sizeof...(Rest)> others{aligned(caller, named, named_leaves(rest))...};
   for (std::size_t leaf = 0; leaf < named.leaves.size(); ++leaf) {
     const auto call = [&](const auto&... other) { return f(std::as_const(named), leaf, other[leaf]...); };
-    named.leaves[leaf] = std::apply(call, others);
+    try {
+      named.leaves[leaf] = std::apply(call, others);
+    } catch (const Error& error) {
+      if (typeid(error) != typeid(Error)) throw;
+      throw Error(std::string(caller) + ": at \"" + named.paths[leaf] + "\": " + error.what());
+    }
   }
   return unflatten(std::move(tree), named.leaves);
 }

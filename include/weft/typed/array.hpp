@@ -2,6 +2,8 @@
 
 // Tensors with their sizes in their type, so that a wrong shape does not compile. Each op calls the op on Tensors.
 
+#include <algorithm>
+
 #include "weft/typed/value.hpp"
 
 namespace weft::typed {
@@ -53,8 +55,8 @@ using TypedResult =
 template <Sizes S, typed::Typed... Operands>
 TypedResult<S, Operands...> typed_result(Tensor x, const Operands&... operands) {
   using Result = TypedResult<S, Operands...>;
-  const bool follows_cut = (TypedAccess::value(operands).follows_cut() || ...);
-  return TypedAccess::make<Result>(Result::is_variable ? TypedValue::result(std::move(x), follows_cut)
+  const std::uint64_t last_cut = std::max({std::uint64_t{0}, TypedAccess::value(operands).last_cut()...});
+  return TypedAccess::make<Result>(Result::is_variable ? TypedValue::result(std::move(x), last_cut)
                                                        : TypedValue::constant(std::move(x)));
 }
 
@@ -71,11 +73,11 @@ class Gradients {
     return Constant<Sizes...>(detail::TypedAccess::value(variable).gradient(found_, result_));
   }
 
-  /// The gradient of a tree, such as a layer, for `optim::update`. It is zeros in all but the Variables.
+  /// The gradient of a tree, such as a layer, for `optim::update`. It is zeros in all but its trainable Variables.
   template <detail::IsTree T>
     requires(!Typed<T>)
   T operator[](const T& tree) const {
-    Collector collector{*this};
+    Collector collector{*this, detail::trainable_flags(tree)};
     detail::walk(tree, collector);
     return detail::unflatten(tree, collector.gradients);
   }
@@ -86,6 +88,7 @@ class Gradients {
 
   struct Collector {
     const Gradients& pass;
+    detail::Flags trains;
     detail::Leaves leaves{};
     detail::Leaves gradients{};
     detail::Ties ties{};
@@ -97,13 +100,15 @@ class Gradients {
     }
     void child(const auto& /*name*/, const auto& tree, bool /*trains*/ = true) { detail::walk(tree, *this); }
     void typed_variable(const detail::TypedValue& variable) {
-      if (is_new(variable.leaf())) gradients.push_back(variable.gradient(pass.found_, pass.result_));
+      const Tensor place = variable.leaf();
+      if (!is_new(place)) return;
+      gradients.push_back(trains[gradients.size()] ? variable.gradient(pass.found_, pass.result_) : zeros_like(place));
     }
   };
 
   Gradients(const detail::TypedValue& result, const Tensor& seed)
       : found_(weft::gradients(result.tensor(), {.seed = seed})),
-        result_(detail::TypedValue::result({}, result.follows_cut())) {}
+        result_(detail::TypedValue::result({}, result.last_cut())) {}
 
   weft::Gradients found_;
   detail::TypedValue result_;
@@ -190,7 +195,7 @@ struct TreeTraits<typed::Array<K, S...>> {
     if constexpr (A::is_variable && requires { visitor.typed_variable(value); }) {
       visitor.typed_variable(value);
     } else if constexpr (std::is_const_v<A>) {
-      const Tensor leaf = value.leaf();
+      const Tensor leaf = value.read_leaf();
       visitor.child("", leaf, A::is_variable);
     } else {
       const Tensor before = value.leaf();

@@ -17,13 +17,15 @@ class TypedValue {
   static TypedValue empty_variable();
   static TypedValue constant(Tensor x);
   static TypedValue variable(const Tensor& x);
-  static TypedValue result(Tensor x, bool follows_cut);
+  static TypedValue result(Tensor x, std::uint64_t last_cut);
 
   const Tensor& tensor() const { return tensor_; }
-  /// Whether it descends from a result that lost its place on the tape, as that of a jitted function does.
-  bool follows_cut() const { return follows_cut_; }
+  /// When the last of its ancestors lost its place on the tape, as the result of a jitted function does; or 0.
+  std::uint64_t last_cut() const { return last_cut_; }
 
   Tensor leaf() const;
+  /// `leaf`, for a walk that may compute from it. Whatever is put back after this counts as younger.
+  Tensor read_leaf() const;
   /// Takes `after`, unless that is still `before`, which `leaf` gave.
   void replace_leaf(const Tensor& before, const Tensor& after);
 
@@ -33,12 +35,14 @@ class TypedValue {
  private:
   enum class Role : std::uint8_t { constant, variable, result };
 
-  void start_at(const Tensor& x);
+  void start_on_tape();
 
   Tensor tensor_;
   Tensor leaf_;  // only of a variable
   Role role_ = Role::constant;
-  bool follows_cut_ = false;
+  std::uint64_t birth_ = 0;
+  std::uint64_t last_cut_ = 0;
+  std::int64_t family_ = 0;  // shared with the variables that trees put in its place
 };
 
 /// Throws unless `x` has a shape that `sizes` allow.
