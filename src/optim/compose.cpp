@@ -33,7 +33,7 @@ LeafList ranks_by_path(const NamedLeaves& model) {
   for (const auto& [path, leaf] : model.places) least[leaf] = std::min(least[leaf], path);
   LeafList sorted(least.size());
   std::iota(sorted.begin(), sorted.end(), 0);
-  std::ranges::stable_sort(sorted, {}, [&](std::size_t leaf) -> const std::string& { return least[leaf]; });
+  std::ranges::sort(sorted, {}, [&](std::size_t leaf) -> const std::string& { return least[leaf]; });
   LeafList ranks(least.size());
   for (std::size_t rank = 0; rank < sorted.size(); ++rank) ranks[sorted[rank]] = rank;
   return ranks;

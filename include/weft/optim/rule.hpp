@@ -46,9 +46,9 @@ struct Update {
 };
 
 template <class T>
-concept RuleType = std::copy_constructible<T> && requires(const T& rule, const Input& in) {
+concept RuleType = requires(const T& rule, const Input& in) {
   { rule.apply(in) } -> std::convertible_to<Update>;
-};
+} && std::copy_constructible<T>;  // last, because copying a Rule asks whether it is a RuleType
 
 }  // namespace optim
 

@@ -106,10 +106,10 @@ auto grad(F f) {
 
 /// Forward mode: (f's result, its derivative in the direction `tangent`). The result may be any tree.
 template <class F = Tensor (*)(const Tensor&), class X, class... Rest>
-auto jvp(F f, const X& x, const std::type_identity_t<X>& tangent, const Rest&... rest) {
+auto jvp(const F& f, const X& x, const std::type_identity_t<X>& tangent, const Rest&... rest) {
   const detail::Leaves tangents = detail::aligned("jvp", detail::named_leaves(x), detail::named_leaves(tangent));
   const detail::Differentiation call(detail::flatten(x), detail::chosen_leaves(x));
-  auto result = std::invoke(std::move(f), detail::unflatten(x, call.variables()), rest...);
+  auto result = std::invoke(f, detail::unflatten(x, call.variables()), rest...);
   auto derivative = detail::unflatten(result, call.jvp(detail::flatten(result), tangents));
   return std::pair{detail::release_graphs(std::move(result)), std::move(derivative)};
 }
@@ -117,9 +117,9 @@ auto jvp(F f, const X& x, const std::type_identity_t<X>& tangent, const Rest&...
 /// Reverse mode: (f's result, a pullback). The pullback takes a cotangent shaped like the result, and gives one shaped
 /// like `x`. It keeps the graph, and may be called any number of times, from any thread.
 template <class F = Tensor (*)(const Tensor&), class X, class... Rest>
-auto vjp(F f, const X& x, const Rest&... rest) {
+auto vjp(const F& f, const X& x, const Rest&... rest) {
   const auto call = std::make_shared<const detail::Differentiation>(detail::flatten(x), detail::chosen_leaves(x));
-  auto result = std::invoke(std::move(f), detail::unflatten(x, call->variables()), rest...);
+  auto result = std::invoke(f, detail::unflatten(x, call->variables()), rest...);
   call->close();
   auto pullback = [call, like = detail::skeleton(x),
                    outputs = detail::named_leaves(result)](const decltype(result)& cotangent) {
