@@ -16,6 +16,9 @@
 #if defined(__x86_64__)
 #include <xmmintrin.h>
 #endif
+#if defined(__SANITIZE_THREAD__)
+#include <sanitizer/tsan_interface.h>
+#endif
 
 namespace weft {
 
@@ -87,17 +90,32 @@ void set_float_mode(std::uint64_t /*mode*/) {}
 std::atomic<bool> pool_is_busy = false;
 pthreadpool_t pool = nullptr;  // belongs to whoever set `pool_is_busy`
 
+// The thread sanitizer cannot see inside pthreadpool, so it is told of the two orderings that the pool gives: a job
+// starts after it is posted, and its tasks end before the call returns. Races among tasks are still found.
+#if defined(__SANITIZE_THREAD__)
+void happens_before(void* event) { __tsan_release(event); }
+void happens_after(void* event) { __tsan_acquire(event); }
+#else
+void happens_before(void* /*event*/) {}
+void happens_after(void* /*event*/) {}
+#endif
+
 struct Job {
   void (*function)(const void*, Task);
   const void* context;
   int count;
   std::uint64_t mode;
+
+  void* start() { return &function; }
+  void* end() { return &context; }
 };
 
 void run_task(void* context, std::size_t index) {
-  const Job& job = *static_cast<const Job*>(context);
+  Job& job = *static_cast<Job*>(context);
+  happens_after(job.start());
   const FloatMode mode(job.mode);
   job.function(job.context, {static_cast<int>(index), job.count});
+  happens_before(job.end());
 }
 
 /// The pool has as many threads as the caller's limit, since pthreadpool wakes all of them for any job.
@@ -137,7 +155,10 @@ int task_count(std::int64_t work, int threads) {
 void run_tasks(int count, void (*function)(const void*, Task), const void* context) {
   Job job{function, context, count, float_mode()};
   const bool has_pool = !pool_is_busy.exchange(true, std::memory_order_acquire);
-  pthreadpool_parallelize_1d(has_pool ? pool_for_caller() : nullptr, run_task, &job, count, 0);
+  pthreadpool_t workers = has_pool ? pool_for_caller() : nullptr;
+  happens_before(job.start());
+  pthreadpool_parallelize_1d(workers, run_task, &job, count, 0);
+  happens_after(job.end());
   if (has_pool) pool_is_busy.store(false, std::memory_order_release);
 }
 
