@@ -63,5 +63,6 @@ int main() {
   const auto reached = loss(best).item<double>();
   std::cout << "loss: " << loss(start).item<double>() << " -> " << reached << ", where noise leaves about " << floor
             << '\n';
-  return reached < 1.1 * floor && are_tied(rebuild(best).encoder, rebuild(best).decoder) ? 0 : 1;
+  const Autoencoder fitted = rebuild(best);
+  return reached < 1.1 * floor && are_tied(fitted.encoder, fitted.decoder) ? 0 : 1;
 }
