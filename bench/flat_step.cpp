@@ -11,21 +11,6 @@ namespace {
 
 using namespace weft;
 
-/// Adam on `loss(params, x, y)`.
-template <class Params>
-bench::Step training(const auto& loss, const Params& start, const Tensor& x, const Tensor& y) {
-  const auto step =
-      jit([loss](const optim::State& state, const Params& params, const Tensor& in, const Tensor& target) {
-        const auto [value, gradients] = value_and_grad(loss)(params, in, target);
-        return std::pair{value, optim::update(state, params, gradients)};
-      });
-  return [=, state = optim::setup(optim::Adam{}, start), params = start]() mutable {
-    auto [value, updated] = step(state, params, x, y);
-    std::tie(state, params) = std::move(updated);
-    return value;
-  };
-}
-
 double seconds_per_step(const bench::Step& step, int steps) {
   const auto start = std::chrono::steady_clock::now();
   for (int count = 0; count < steps; ++count) step();
@@ -41,7 +26,7 @@ void compare(std::string_view name, const nn::Chain& model, const Loss& loss, co
   const auto on_flat = [=, rebuild = rebuild](const Tensor& p, const Tensor& in, const Tensor& target) {
     return on_tree(rebuild(p), in, target);
   };
-  const std::array steps{training(on_tree, params, x, y), training(on_flat, flat, x, y)};
+  const std::array steps{bench::minimising(on_tree, params, x, y), bench::minimising(on_flat, flat, x, y)};
 
   for (const bench::Step& step : steps) step();
   const int per_turn = static_cast<int>(0.02 / seconds_per_step(steps[0], 20)) + 1;

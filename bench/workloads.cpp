@@ -8,8 +8,6 @@ namespace {
 
 using namespace weft;
 
-optim::Adam adam() { return {.lr = 1e-3}; }
-
 Step supervised(const nn::Chain& model, const Loss& loss, const Tree& params, const Tree& data) {
   const auto trainer = std::make_shared<Trainer>(model, params, Tree(), adam(), loss);
   return [trainer, x = data.at("x"), y = data.at("y")] { return trainer->step(x, y); };
@@ -43,20 +41,6 @@ Tensor burgers_loss(const Tree& params, const nn::Chain& model, const Tensor& tx
   };
   const auto [curvatures, slopes, u] = grad(total_u_x)(tx);
   return mean(square(column(slopes, 0) + u * column(slopes, 1) - kViscosity * column(curvatures, 1)));
-}
-
-/// Trains on `loss(params, data)`.
-template <class Objective>
-Step minimising(const Objective& loss, const Tree& initial, const Tree& data) {
-  const auto step = jit([loss](const optim::State& moments, const Tree& params, const Tree& batch) {
-    const auto [value, gradients] = value_and_grad(loss)(params, batch);
-    return std::pair{value, optim::update(moments, params, gradients)};
-  });
-  return [step, moments = optim::setup(adam(), initial), params = initial, data]() mutable {
-    auto [value, updated] = step(moments, params, data);
-    std::tie(moments, params) = std::move(updated);
-    return value;
-  };
 }
 
 Step pinn(const Tree& initial, const Tree& data) {

@@ -22,4 +22,20 @@ const std::vector<Workload>& workloads();
 /// Dense layers of the given widths, with `activation` after all but the last.
 weft::nn::Chain mlp(const std::vector<std::int64_t>& widths, const weft::nn::Activation& activation);
 
+inline weft::optim::Adam adam() { return {.lr = 1e-3}; }
+
+/// Trains on `loss(params, data...)`, with a step that is written with `jit` and `optim::update`.
+template <class Params, class... Data>
+Step minimising(const auto& loss, const Params& initial, const Data&... data) {
+  const auto step = weft::jit([loss](const weft::optim::State& moments, const Params& params, const Data&... batch) {
+    const auto [value, gradients] = weft::value_and_grad(loss)(params, batch...);
+    return std::pair{value, weft::optim::update(moments, params, gradients)};
+  });
+  return [step, moments = weft::optim::setup(adam(), initial), params = initial, data...]() mutable {
+    auto [value, updated] = step(moments, params, data...);
+    std::tie(moments, params) = std::move(updated);
+    return value;
+  };
+}
+
 }  // namespace bench

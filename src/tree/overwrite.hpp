@@ -1,8 +1,8 @@
 #pragma once
 
-// What `Tree::set` and `merge` share.
+// What the functions on `Tree` share.
 
-#include "weft/tree/tree.hpp"
+#include "weft/tree/named.hpp"
 
 namespace weft::detail {
 
@@ -16,6 +16,16 @@ enum class WholeTie : std::uint8_t { stays, goes };
 
 /// `after`, a changed copy of `before`. Where it has a new tensor in some places of a tie, the other places get it too.
 Tree following_ties(std::string_view caller, const Tree& before, Tree after, WholeTie whole);
+
+/// Calls `f(path, part)` for each tensor, plain value and empty branch.
+void for_each_end(const Tree& tree, const std::string& path, const auto& f) {
+  if (tree.children().empty()) f(path, tree);
+  for (const auto& [name, child] : tree.children()) {
+    std::string longer = path;
+    extend_path(longer, name);
+    for_each_end(child, longer, f);
+  }
+}
 
 /// Such as "a branch with weight, bias".
 std::string summary(const Tree& tree);

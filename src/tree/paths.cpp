@@ -15,16 +15,6 @@ namespace {
 
 bool is_leaf(const Tree& tree) { return tree.is_tensor() || tree.is_value(); }
 
-/// Calls `f(path, part)` for each tensor, plain value and empty branch.
-void for_each_end(const Tree& tree, const std::string& path, const auto& f) {
-  if (tree.children().empty()) f(path, tree);
-  for (const auto& [name, child] : tree.children()) {
-    std::string longer = path;
-    detail::extend_path(longer, name);
-    for_each_end(child, longer, f);
-  }
-}
-
 Tree merged(const Tree& a, const Tree& b, const std::string& path) {
   if (a.empty() || b.empty()) return a.empty() ? b : a;
   if (is_leaf(a) && is_leaf(b) && !path.empty()) return b;
@@ -80,7 +70,7 @@ std::pair<Tree, Tree> partition(const Tree& tree, const PathFilter& filter) {
     if (detail::tie_of(leaf) != 0 && filter.accepts(path)) chosen_ties.insert(detail::tie_of(leaf));
   }
   std::pair<Tree, Tree> parts;
-  for_each_end(tree, "", [&](const std::string& path, const Tree& end) {
+  detail::for_each_end(tree, "", [&](const std::string& path, const Tree& end) {
     const bool follows = end.is_tensor() && chosen_ties.contains(detail::tie_of(end.at("")));
     (follows || filter.accepts(path) ? parts.first : parts.second).set(path, end);
   });

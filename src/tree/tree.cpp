@@ -37,11 +37,7 @@ struct Printer {
   std::string text;
   std::map<std::uint64_t, std::string> first_paths;  // of each tie
 
-  void print(const Tree& tree, const std::string& path) {
-    for (const auto& [name, child] : tree.children()) {
-      print(child, path.empty() ? name : fmt::format("{}.{}", path, name));
-    }
-    if (!tree.children().empty()) return;
+  void print(const std::string& path, const Tree& tree) {
     if (!text.empty()) text += '\n';
     if (!path.empty()) text += path + ": ";
     if (tree.is_value()) {
@@ -158,7 +154,7 @@ std::vector<std::pair<std::string, Tensor>> Tree::leaves() const {
 
 std::string to_string(const Tree& tree) {
   Printer printer;
-  printer.print(tree, "");
+  detail::for_each_end(tree, "", [&](const std::string& path, const Tree& end) { printer.print(path, end); });
   return std::move(printer.text);
 }
 

@@ -128,7 +128,7 @@ Tensor TypedValue::gradient(const Gradients& found, const TypedValue& result) co
         "backward: the result comes from another version of this Variable. Tree tools and optimisers make new "
         "Variables, so ask for the one that was used, or differentiate through them with grad.");
   }
-  return parts.empty() ? zeros_like(leaf_) : without_tie(add_all(parts));
+  return parts.empty() ? zeros_like(leaf_) : add_all(parts);
 }
 
 const Tensor& require_sizes(const Tensor& x, const Sizes& sizes) {
