@@ -20,6 +20,7 @@ is_present() {
     libeigen3-dev) has_header eigen3/Eigen/Core || has_header Eigen/Core ;;
     zlib1g-dev) has_header zlib.h ;;
     libcli11-dev) has_header CLI/CLI.hpp ;;
+    libnlopt-dev) has_header nlopt.h ;;
     libgtest-dev) has_header gtest/gtest.h ;;
     libgmock-dev) has_header gmock/gmock.h ;;
     libclblast-dev) has_header clblast.h ;;
