@@ -22,7 +22,7 @@ compile = $(configure) && cmake --build --preset $(PRESET) --target $(1)
 virtualenv = (test -x $(1)/bin/pip || python3 -m venv $(1)) && \
              $(1)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $(2)
 
-.PHONY: all demo test sanitize test-gpu bench bench-overheads accuracy footprint install lint format clean help
+.PHONY: all demo examples test sanitize test-gpu bench bench-overheads accuracy footprint install lint format clean help
 .NOTPARALLEL:
 .SILENT:
 
@@ -34,6 +34,13 @@ demo: ## Train a classifier on Fashion-MNIST. ARGS goes to the program
 	$(call require,$(BUILD_PACKAGES) $(if $(findstring --data,$(ARGS)),,$(DATA_PACKAGES)))
 	$(call compile,src/all fashion_mnist)
 	$(BUILD)/examples/fashion_mnist/fashion_mnist $(ARGS)
+
+examples: ## Train the example networks, and check their results. ARGS names a device
+	$(call require,$(BUILD_PACKAGES) $(DATA_PACKAGES))
+	$(call compile,src/all examples/networks/all)
+	for name in spirals hypernetwork real_nvp characters lenet vae; do \
+	  echo $$name && $(BUILD)/examples/networks/$$name $(ARGS) || exit; \
+	done
 
 test: ## Run every test that needs no GPU
 	$(call require,$(TEST_PACKAGES))

@@ -8,7 +8,7 @@ namespace {
 
 using namespace weft;
 
-Step supervised(const nn::Chain& model, const Loss& loss, const Tree& params, const Tree& data) {
+Step supervised(const nn::Layer& model, const Loss& loss, const Tree& params, const Tree& data) {
   const auto trainer = std::make_shared<Trainer>(model, params, Tree(), adam(), loss);
   return [trainer, x = data.at("x"), y = data.at("y")] { return trainer->step(x, y); };
 }
@@ -23,6 +23,53 @@ Step critic_mlp(const Tree& params, const Tree& data) {
 
 Step mnist_mlp(const Tree& params, const Tree& data) {
   return supervised(mlp({784, 256, 128, 10}, relu), nn::cross_entropy, params, data);
+}
+
+Step lenet(const Tree& params, const Tree& data) {
+  const auto model = nn::Chain::named({{"conv1", nn::Conv2d(1, 6, 5, relu)},
+                                       {"pool1", nn::MaxPool2d(2)},
+                                       {"conv2", nn::Conv2d(6, 16, 5, relu)},
+                                       {"pool2", nn::MaxPool2d(2)},
+                                       {"flatten", nn::Flatten()},
+                                       {"fc1", nn::Dense(256, 120, relu)},
+                                       {"fc2", nn::Dense(120, 84, relu)},
+                                       {"fc3", nn::Dense(84, 10)}});
+  return supervised(model, nn::cross_entropy, params, data);
+}
+
+Step lstm(const Tree& params, const Tree& data) {
+  const auto [head, cell] = partition(params, "head");
+  const nn::Chain model{nn::Recurrence(nn::LSTMCell(16, 64)), nn::Dense(64, 1)};
+  return supervised(model, nn::mse, {{"0", cell}, {"1", head["head"]}}, data);
+}
+
+Step transformer(const Tree& params, const Tree& data) {
+  constexpr std::int64_t kWidth = 128;
+  constexpr std::int64_t kHeads = 4;
+  const nn::Layer block =
+      nn::compact({{"norm1", nn::LayerNorm(kWidth)},
+                   {"qkv", nn::Dense(kWidth, 3 * kWidth)},
+                   {"out", nn::Dense(kWidth, kWidth)},
+                   {"norm2", nn::LayerNorm(kWidth)},
+                   {"up", nn::Dense(kWidth, 4 * kWidth, gelu_tanh)},
+                   {"down", nn::Dense(4 * kWidth, kWidth)}},
+                  [](nn::Children& call, const Tensor& x) {
+                    const Tensor heads = reshape(call("qkv", call("norm1", x)), {x.size(0), x.size(1), 3 * kHeads, -1});
+                    const auto [query, key, value] = multigate<3>(moveaxis(heads, 2, 1), 1);
+                    const Tensor mixed = nn::scaled_dot_product_attention(query, key, value, {.is_causal = true});
+                    const Tensor y = x + call("out", reshape(moveaxis(mixed, 1, 2), x.shape()));
+                    return y + call("down", call("up", call("norm2", y)));
+                  });
+  const nn::Layer model = nn::compact({{"embed", nn::Parameter({256, kWidth})},
+                                       {"position", nn::Parameter({64, kWidth})},
+                                       {"0", block},
+                                       {"1", block},
+                                       {"head", nn::Dense(kWidth, 256)}},
+                                      [](nn::Children& call, const Tensor& tokens) {
+                                        const Tensor x = nn::embedding(tokens, call("embed")) + call("position");
+                                        return call("head", call("1", call("0", x)));
+                                      });
+  return supervised(model, nn::cross_entropy, params, {{"x", data.at("tokens")}, {"y", data.at("next")}});
 }
 
 Tensor column(const Tensor& matrix, std::int64_t index) { return slice(matrix, 1, index, index + 1); }
@@ -80,8 +127,9 @@ nn::Chain mlp(const std::vector<std::int64_t>& widths, const nn::Activation& act
 
 const std::vector<Workload>& workloads() {
   static const std::vector<Workload> all{
-      {"tiny_mlp", tiny_mlp}, {"critic_mlp", critic_mlp}, {"mnist_mlp", mnist_mlp},
-      {"pinn", pinn},         {"neural_ode", neural_ode},
+      {"tiny_mlp", tiny_mlp}, {"critic_mlp", critic_mlp},   {"mnist_mlp", mnist_mlp},
+      {"pinn", pinn},         {"neural_ode", neural_ode},   {"lstm", lstm},
+      {"lenet", lenet},       {"transformer", transformer},
   };
   return all;
 }

@@ -20,7 +20,7 @@ BUILDS_ON: dict[str, tuple[str, ...]] = {
     "transform": ("tree",),
     "linalg": ("transform",),
     "typed": ("nn",),
-    "nn": ("transform",),
+    "nn": ("linalg",),
     "optim": ("transform",),
     "ode": ("transform",),
     "io": ("tree",),

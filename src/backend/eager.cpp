@@ -25,6 +25,10 @@ void write_key(std::vector<std::int64_t>& key, Op op, const Spec& result, std::s
   key.assign({static_cast<int>(op), static_cast<int>(result.device.kind()), result.device.index(),
               cpu::instruction_set_id(), attributes.axis, attributes.axes, attributes.start, attributes.step,
               reinterpret_cast<std::intptr_t>(attributes.message)});
+  if (kind_of(op) == OpKind::window) {
+    for (const WindowAxis& axis : attributes.window)
+      key.insert(key.end(), {axis.size, axis.stride, axis.dilation, axis.before});
+  }
   add_spec(result);
   for (const Array* operand : operands) {
     add_spec(operand->spec);
@@ -97,7 +101,7 @@ Array compute_by_plan(Op op, const Spec& result, std::span<const Array* const> o
   if (!result.device.is_cpu()) {
     return run_on_each(op, result, operands, attributes, [&](const Array& x) { return transfer(x, result.device); });
   }
-  const bool has_one_value = kind != OpKind::other && result.shape.elements() > 1;
+  const bool has_one_value = kind != OpKind::other && kind != OpKind::window && result.shape.elements() > 1;
   if (has_one_value && std::ranges::all_of(operands, &Array::is_filled)) {
     return compute_filled(op, result, operands, attributes);
   }

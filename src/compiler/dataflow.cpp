@@ -47,6 +47,10 @@ class ViewResolver {
     return view;
   }
 
+  Use whole_in_memory(const Use& view) {
+    return from_memory(is_contiguous(view.shape, view.layout.strides) ? view : copy_of(view));
+  }
+
   Use resolve(const Instruction& instruction) {
     const auto& [op, spec, operands, attributes] = instruction;
     if (kind_of(op) == OpKind::view) return resolve_view(instruction);
@@ -67,6 +71,8 @@ class ViewResolver {
       value.attributes.step = std::exchange(source.layout.strides[attributes.axis], 0);
     } else if (op == Op::matmul || op == Op::scatter_add) {
       for (Use& use : value.uses) use = from_memory(use);
+    } else if (kind_of(op) == OpKind::window) {
+      for (Use& use : value.uses) use = whole_in_memory(use);
     } else {
       for (Use& use : value.uses) use.in_memory = true;
     }
@@ -85,7 +91,7 @@ class ViewResolver {
       // A carry is copied from wherever it is.
       const bool is_carry = loop != nullptr && std::ssize(value.uses) < loop->carry_count;
       if (!is_carry && use.shape.elements() > 0) {
-        use = from_memory(loop != nullptr || is_contiguous(use.shape, use.layout.strides) ? use : copy_of(use));
+        use = loop != nullptr ? from_memory(use) : whole_in_memory(use);
       }
       use.in_memory = true;
       value.uses.push_back(use);

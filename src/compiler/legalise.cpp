@@ -141,7 +141,7 @@ class Legaliser {
     const Complex w = parts(last);
     if (op == Op::equal) return (z.re == w.re && z.im == w.im).id();
     if (op == Op::not_equal) return (!(z.re == w.re && z.im == w.im)).id();
-    if (op != Op::matmul) return join(complex_function(op, z, w));
+    if (op != Op::matmul && !is_convolution(op)) return join(complex_function(op, z, w));
     const auto times = [&](Term a, Term b) { return again(instruction, {a.id(), b.id()}); };
     return join({times(z.re, w.re) - times(z.im, w.im), times(z.re, w.im) + times(z.im, w.re)});
   }

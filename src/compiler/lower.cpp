@@ -125,6 +125,8 @@ class Lowering {
       lower_loop(group.members[0]);
     } else if (flow_[group.members[0]].op == Op::host) {
       lower_host_call(group.members[0]);
+    } else if (kind_of(flow_[group.members[0]].op) == OpKind::window) {
+      lower_sweep(group.members[0]);
     } else {
       lower_assembly(group.members[0]);
     }
@@ -176,6 +178,23 @@ class Lowering {
   }
 
   Access whole(int id) const { return access(id, {contiguous_strides(flow_[id].shape)}); }
+
+  void lower_sweep(int id) {
+    const Value& value = flow_[id];
+    const Use result{id, {contiguous_strides(value.shape)}, value.shape};
+    const Use& first = value.uses.front();
+    const Use& last = value.uses.back();
+    std::array<const Use*, 3> roles{&first, &last, &result};  // x, w and y
+    if (value.op == Op::conv_input || value.op == Op::pool_spread) roles = {&result, &last, &first};
+    if (value.op == Op::conv_weight) roles = {&first, &result, &last};
+    const auto with_every_axis = [](Shape shape) {
+      while (shape.rank() < kLeadingAxes + kMaxWindowRank) shape = splice(shape, kLeadingAxes, 0, {1});
+      return shape;
+    };
+    plan_.kernels.emplace_back(Sweep{value.op, value.dtype, value.attributes.window, with_every_axis(roles[0]->shape),
+                                     with_every_axis(roles[2]->shape), access(*roles[0]), access(*roles[1]),
+                                     access(*roles[2])});
+  }
 
   /// Each carry starts as a copy in its result, where the body updates it.
   void lower_loop(int id) {

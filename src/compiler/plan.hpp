@@ -80,6 +80,24 @@ struct Scatter {
   Access result;
 };
 
+/// A window op. Its operands and its result are contiguous, and none is empty.
+struct Sweep {
+  Op op;
+  DType dtype;
+  WindowAxes window;
+  /// The shapes of x and y, with three axes for the window.
+  Shape image;
+  Shape response;
+  Access x;
+  Access w;  // or the keys
+  Access y;
+
+  const Access* written() const {
+    if (op == Op::conv_weight) return &w;
+    return op == Op::conv_input || op == Op::pool_spread ? &x : &y;
+  }
+};
+
 struct Plan;
 
 /// Runs a Plan again and again. Its updates are the loop's carries.
@@ -111,7 +129,7 @@ struct HostCall {
   std::vector<Argument> results{};
 };
 
-using Kernel = std::variant<Region, Product, Scatter, Repeat, HostCall>;
+using Kernel = std::variant<Region, Product, Scatter, Sweep, Repeat, HostCall>;
 
 /// A `require` that did not hold.
 struct Failure {
@@ -161,6 +179,8 @@ void for_each_access(K& kernel, F f) {
     f(scatter->updates, false);
     f(scatter->indices, false);
     f(scatter->result, true);
+  } else if (auto* sweep = std::get_if<Sweep>(&kernel)) {
+    for (auto* access : {&sweep->x, &sweep->w, &sweep->y}) visit(*access, access == sweep->written());
   } else if (auto* repeat = std::get_if<Repeat>(&kernel)) {
     for (auto& argument : repeat->arguments) visit(argument.access, argument.is_written);
     visit(repeat->count, false);

@@ -94,6 +94,7 @@ class Simplifier {
     }
     const bool reduces = kind_of(op) == OpKind::reduction;
     if (is_empty(x)) return emit_fill(spec.shape, spec.dtype, reduces ? reduction_identity(op, spec.dtype) : 0);
+    if (is_convolution(op) && is_empty(instruction.operands[1])) return emit_fill(spec.shape, spec.dtype, 0);
     if (reduces && result_[x].spec.shape == spec.shape) return x;
     if (kind_of(op) == OpKind::view) return rewrite_view(instruction);
     if (op == Op::cast && fill_value(x)) return emit_fill(spec.shape, spec.dtype, result_[x].attributes.value);

@@ -11,7 +11,7 @@ bool takes_complex(Op op) {
       log10, sin,   cos,       sinh,  cosh, tanh,     asinh,  sigmoid,     add, subtract, multiply, mul_or_zero, divide,
       pow,   equal, not_equal, where, sum,  matmul,   gather, scatter_add, pad, concat,   result,   transfer};
   const OpKind kind = kind_of(op);
-  return kind == OpKind::source || kind == OpKind::view || kind == OpKind::compound ||
+  return kind == OpKind::source || kind == OpKind::view || kind == OpKind::compound || is_convolution(op) ||
          std::ranges::find(kOthers, op) != kOthers.end();
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "core/shape_rules.hpp"
+#include "core/window.hpp"
 #include "weft/core/scalar.hpp"
 #include "weft/core/spec.hpp"
 
@@ -16,6 +17,7 @@ enum class OpKind : std::uint8_t {
   view,         // changes only the layout
   elementwise,  // its operands broadcast to the result's shape
   reduction,    // keeps the rank, with size 1 on `axes`
+  window,       // slides `window` over an image: see window.hpp
   compound,     // has a Definition and any number of results, which `result` ops pick
   other,
 };
@@ -106,6 +108,12 @@ enum class OpKind : std::uint8_t {
   X(scatter_add, other)         /* (updates, indices shaped like them) into zeros, axis. The transpose of gather */   \
   X(pad, other)                 /* axis, start, step. Embeds its operand in zeros: the transpose of slice */          \
   X(concat, other)              /* axis */                                                                            \
+  X(conv, window)               /* (x, w) to y */                                                                     \
+  X(conv_input, window)         /* (y, w) to x */                                                                     \
+  X(conv_weight, window)        /* (x, y) to w */                                                                     \
+  X(max_pool, window)           /* x to y. Padding is -inf */                                                         \
+  X(pool_pick, window)          /* (x, keys like x) to y: x at each window's first largest key, or last NaN */        \
+  X(pool_spread, window)        /* (y, keys) to x. The transpose of pool_pick */                                      \
   X(loop, compound)             /* a LoopDefinition */                                                                \
   X(host, compound)             /* a HostDefinition */                                                                \
   X(custom, compound)           /* its results are its last operands, with derivatives of their own */                \
@@ -133,6 +141,8 @@ inline constexpr std::array kOps{
 constexpr std::string_view name_of(Op op) { return kOps[static_cast<std::size_t>(op)].name; }
 constexpr OpKind kind_of(Op op) { return kOps[static_cast<std::size_t>(op)].kind; }
 
+constexpr bool is_convolution(Op op) { return op == Op::conv || op == Op::conv_input || op == Op::conv_weight; }
+
 /// Whether an op has a meaning for complex operands.
 bool takes_complex(Op op);
 
@@ -151,6 +161,7 @@ struct Attributes {
   std::int64_t start = 0;
   std::int64_t step = 0;
   std::array<std::uint8_t, kMaxRank> order{};
+  WindowAxes window{};
   Scalar value{};
   /// A literal whose {0} is the offending value and whose {1} is `start`.
   const char* message = nullptr;

@@ -17,7 +17,20 @@ std::string describe_loop(const LoopDefinition& loop) {
                      loop.reverse ? " reverse" : "");
 }
 
+std::string describe_window(const Instruction& instruction) {
+  const auto each = [&](std::int32_t WindowAxis::* field) {
+    Shape values;
+    const std::span axes(instruction.attributes.window);
+    for (const WindowAxis& axis : axes.last(instruction.spec.shape.rank() - kLeadingAxes))
+      values.push_back(axis.*field);
+    return values;
+  };
+  return fmt::format(" size={} stride={} dilation={} before={}", each(&WindowAxis::size), each(&WindowAxis::stride),
+                     each(&WindowAxis::dilation), each(&WindowAxis::before));
+}
+
 std::string describe_attributes(const Instruction& instruction) {
+  if (kind_of(instruction.op) == OpKind::window) return describe_window(instruction);
   const Attributes& attributes = instruction.attributes;
   Shape axes;
   switch (instruction.op) {

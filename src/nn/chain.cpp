@@ -1,78 +1,56 @@
 #include "weft/nn/chain.hpp"
 
-#include <set>
-#include <typeinfo>
-
+#include "nn/blueprint.hpp"
 #include "nn/layer_error.hpp"
-#include "weft/ops/random.hpp"
 
 namespace weft::nn {
 
 namespace {
 
-Tree part_of(const Tree& tree, const std::string& name) { return tree.find(name).value_or(Tree()); }
-
-void set_unless_empty(Tree& tree, const std::string& name, Tree part) {
-  if (!part.empty()) tree.set(name, std::move(part));
+detail::Blueprint chain_of(NamedLayers children) {
+  const auto body = [](detail::LayerCall& call, const Tree& x) {
+    Tree value = x;
+    for (std::size_t position = 0; position < call.layer.children.size(); ++position)
+      value = call.child(position, value);
+    return value;
+  };
+  return {.description = "Chain", .children = std::move(children), .body = body};
 }
 
-/// Adds the child's name to Weft's errors. Exceptions of users' own types pass unchanged.
-auto within(const std::string& name, const auto& action) {
-  try {
-    return action();
-  } catch (const detail::LayerError& error) {
-    throw error.inside(name);
-  } catch (const Error& error) {
-    if (typeid(error) != typeid(Error)) throw;
-    throw detail::LayerError("", "", error.what()).inside(name);
-  }
+std::vector<Layer> layers_of(const auto& list) {
+  std::vector<Layer> layers;
+  for (const auto& listed : list) layers.push_back(listed.layer);
+  return layers;
 }
 
 }  // namespace
 
-Chain::Chain(std::initializer_list<Listed> children) {
-  for (const Listed& child : children) children_.emplace_back(std::to_string(children_.size()), child.layer);
+Chain::Chain(detail::Blueprint&& blueprint) : Layer(std::move(blueprint)) {}
+Chain::Chain() : Chain(chain_of({})) {}
+Chain::Chain(std::initializer_list<Listed> children) : Chain(layers_of(children)) {}
+Chain::Chain(const std::vector<Layer>& children) : Chain(chain_of(detail::named_by_position(children))) {}
+
+Chain Chain::named(NamedLayers children) {
+  detail::check_names("Chain", children);
+  return Chain(chain_of(std::move(children)));
 }
 
-Chain::Chain(const std::vector<Layer>& children) {
-  for (const Layer& child : children) children_.emplace_back(std::to_string(children_.size()), child);
-}
-
-Chain Chain::named(std::vector<std::pair<std::string, Layer>> children) {
-  std::set<std::string_view> names;
-  for (const auto& [name, child] : children) {
-    if (name.empty() || name.find('.') != std::string::npos || !names.insert(name).second) {
-      detail::fail("Chain: \"{}\" cannot name a child. Names must be distinct, not empty, and without dots.", name);
-    }
+Layer Chain::operator[](std::int64_t position) const {
+  if (position < -size() || position >= size()) {
+    detail::fail("Chain: the position {} is out of range for {} children.", position, size());
   }
-  Chain chain;
-  chain.children_ = std::move(children);
-  return chain;
+  return children()[position < 0 ? position + size() : position].second;
 }
 
-Variables Chain::init(const Tensor& key, DType dtype) const {
-  const Tensor keys = random::split(key, std::ssize(children_));
-  Variables all;
-  std::int64_t position = 0;
-  for (const auto& child : children_) {
-    Variables own = within(child.first, [&] { return child.second.init(keys[position++], dtype); });
-    set_unless_empty(all.params, child.first, std::move(own.params));
-    set_unless_empty(all.state, child.first, std::move(own.state));
-  }
-  return all;
+Layer Chain::operator[](std::string_view name) const {
+  return detail::as_layer("Chain", [&] { return children()[detail::position_of(children(), name)].second; });
 }
 
-std::pair<Tensor, Tree> Chain::operator()(const Tensor& x, const Tree& params, const Tree& state) const {
-  Tensor value = x;
-  Tree next_state = state;
-  for (const auto& child : children_) {
-    const std::string& name = child.first;
-    auto [output, own_state] =
-        within(name, [&] { return child.second(value, part_of(params, name), part_of(state, name)); });
-    value = std::move(output);
-    set_unless_empty(next_state, name, std::move(own_state));
-  }
-  return {value, next_state};
+Chain Chain::slice(std::int64_t start, std::int64_t stop) const {
+  const auto at = [&](std::int64_t bound) {
+    return children().begin() + std::clamp<std::int64_t>(bound < 0 ? bound + size() : bound, 0, size());
+  };
+  return named(NamedLayers(at(start), std::max(at(start), at(stop))));
 }
 
 }  // namespace weft::nn

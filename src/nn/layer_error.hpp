@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <typeinfo>
 
 #include "core/fail.hpp"
 
@@ -15,6 +16,7 @@ class LayerError : public Error {
         parts_(std::make_shared<Parts>(Parts{path, layer, cause})) {}
 
   LayerError inside(const std::string& name) const {
+    if (name.empty()) return *this;
     return {parts_->path.empty() ? name : name + '.' + parts_->path, parts_->layer, parts_->cause};
   }
 
@@ -31,5 +33,24 @@ class LayerError : public Error {
 
   std::shared_ptr<const Parts> parts_;  // shared, so that copying the exception cannot throw
 };
+
+/// Runs `action`, and puts a layer's description before Weft's errors. Exceptions of other types pass unchanged.
+auto as_layer(const std::string& description, const auto& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    if (typeid(error) != typeid(Error)) throw;
+    throw LayerError("", description, error.what());
+  }
+}
+
+/// Runs a child's `action`, and adds its name to the path of its errors.
+auto within(const std::string& name, const auto& action) {
+  try {
+    return action();
+  } catch (const LayerError& error) {
+    throw error.inside(name);
+  }
+}
 
 }  // namespace weft::detail

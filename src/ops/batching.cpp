@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ops/window.hpp"
 #include "weft/ops/manipulation.hpp"
 #include "weft/ops/matmul.hpp"
 
@@ -61,6 +62,7 @@ Batched apply_batched(const Instruction& instruction, std::span<const Batched> o
     return {apply(op, spec.shape, spec.dtype, inputs, attributes)};
   }
   if (op == Op::matmul) return {batched_matmul(operands[0], operands[1]), true};
+  if (kind_of(op) == OpKind::window) return {batched_sweep(instruction, operands, size), true};
   if (op == Op::gather && !operands[0].has_batch) {
     return {gather_from_shared(operands[0].tensor, operands[1].tensor, attributes.axis), true};
   }

@@ -24,6 +24,8 @@ Tensor continuation(const Tensor& x, int axis, std::int64_t width, PadOptions op
   if (options.mode == PadMode::reflect) {
     period = slice(flip(x, axis), axis, 1, length);
     if (width >= length) period = concat({period, slice(x, axis, 1, length)}, axis);
+  } else if (options.mode == PadMode::symmetric) {
+    period = width > length ? concat({flip(x, axis), x}, axis) : flip(x, axis);
   }
   const Shape counts = with_size(std::vector(x.rank(), 1), axis, detail::ceil_div(width, period.shape()[axis]));
   return slice(tile(period, counts), axis, 0, width);

@@ -12,7 +12,7 @@ const Rule* rule_for(Op op) {
   static const auto kTable = [] {
     std::array<const Rule*, kOps.size()> table{};
     for (const auto rules : {elementwise_rules(), complex_rules(), math_rules(), manipulation_rules(), indexing_rules(),
-                             reduction_rules(), matmul_rules()}) {
+                             reduction_rules(), matmul_rules(), window_rules()}) {
       for (const Rule& rule : rules) table[static_cast<std::size_t>(rule.op)] = &rule;
     }
     return table;
@@ -29,7 +29,8 @@ Call call_of(const Tensor& out) {
 Tensor apply_again(const Tensor& out, std::vector<Tensor> inputs) {
   const Node& node = node_of(out);
   if (node.op == Op::transfer) return inputs[0].to(out.device());
-  if (kind_of(node.op) == OpKind::other) inputs[0] = beside(inputs[0], out.device());
+  if (kind_of(node.op) == OpKind::other || kind_of(node.op) == OpKind::window)
+    inputs[0] = beside(inputs[0], out.device());
   return apply(node.op, out.shape(), out.dtype(), inputs, node.attributes);
 }
 
@@ -40,9 +41,12 @@ Tensor push_through_linear(const Tensor& out, std::span<const Tensor> tangents) 
     const std::size_t input = tangents[0].defined() ? 0 : 1;
     return broadcast_to(rule_for(node.op)->transpose(call_of(out), tangents[input], input), out.shape());
   }
+  if (node.op == Op::max_pool) {
+    return apply(Op::pool_pick, out.shape(), out.dtype(), {tangents[0], node.inputs[0]}, node.attributes);
+  }
   std::vector<Tensor> inputs = node.inputs;
   for (std::size_t input = 0; input < inputs.size(); ++input) {
-    if (!is_differentiable(inputs[input].dtype())) continue;
+    if (!is_differentiable(inputs[input].dtype()) || !has_rule(node.op, input)) continue;
     inputs[input] = tangents[input].defined() ? tangents[input] : zeros_like(inputs[input]);
   }
   return apply_again(out, std::move(inputs));
@@ -52,7 +56,8 @@ Tensor push_through_linear(const Tensor& out, std::span<const Tensor> tangents) 
 
 bool has_rule(Op op, std::size_t input) {
   const Rule* rule = rule_for(op);
-  const bool is_index = (op == Op::gather || op == Op::scatter_add) && input == 1;
+  const bool is_index =
+      input == 1 && (op == Op::gather || op == Op::scatter_add || op == Op::pool_pick || op == Op::pool_spread);
   return rule != nullptr && !is_index && (rule->transpose != nullptr || rule->partials[input] != nullptr);
 }
 

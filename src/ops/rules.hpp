@@ -48,6 +48,7 @@ std::span<const Rule> manipulation_rules();
 std::span<const Rule> indexing_rules();
 std::span<const Rule> reduction_rules();
 std::span<const Rule> matmul_rules();
+std::span<const Rule> window_rules();
 
 constexpr bool is_differentiable(DType dtype) { return is_inexact(dtype); }
 

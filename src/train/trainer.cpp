@@ -1,63 +1,90 @@
 #include "weft/train/trainer.hpp"
 
+#include <fmt/format.h>
+
 #include "backend/eager.hpp"
 #include "core/fail.hpp"
 #include "tensor/node.hpp"
+#include "train/tasks.hpp"
 #include "transform/plan_cache.hpp"
 #include "transform/trace.hpp"
-#include "weft/transform/grad.hpp"
 
 namespace weft {
 
 using detail::Array;
+using detail::Carry;
 using detail::fail;
 using detail::Leaves;
+using detail::Outcome;
+using detail::Structure;
+using detail::Task;
 
 namespace {
 
-/// Everything that a step updates.
-struct Carry {
-  Tree params;
-  Tree state;
-  optim::State optimiser;
-  WEFT_FIELDS(params, state, optimiser)
+constexpr const char* kInsideTransform = "A Trainer cannot run inside grad or jit. Use grad and optim::update there.";
+
+/// A Tree without its tensors.
+struct Form {
+  explicit Form(const Tree& tree) : skeleton(detail::skeleton(tree)), structure(detail::Signature(tree).structure) {}
+  Tree skeleton;
+  Structure structure;
 };
 
-struct CompiledStep {
-  std::shared_ptr<const detail::Structure> structure;
-  Spec x;
-  Spec target;
+const Form& pair_form() {
+  static const Form& form = *new Form({{"x", Tensor()}, {"y", Tensor()}});
+  return form;
+}
+
+/// What a compiled task gives, besides what it updates in place: the next state if that is not among those, and then
+/// an Outcome.
+struct Results {
+  std::optional<Tree> state;
+  Outcome outcome;
+  WEFT_FIELDS(state, outcome)
+};
+
+struct CompiledTask {
+  Task task;
+  std::shared_ptr<const Structure> carry;
+  Structure input;
+  std::vector<Spec> input_specs;
+  std::size_t update_count;
+  Results results;  // a skeleton
   detail::Compiled compiled;
 };
 
 bool fits(const Spec& spec, const Tensor& x) { return spec.shape == x.shape() && spec.dtype == x.dtype(); }
 
-/// The step writes the next state over the last, so the two must be alike.
-void require_same_state(const Tree& before, const Tree& after) {
-  std::array<Leaves, 2> leaves;
-  std::array<detail::Structure, 2> structures;
-  detail::flatten(before, leaves[0], structures[0]);
-  detail::flatten(after, leaves[1], structures[1]);
-  const auto is_alike = [](const Tensor& a, const Tensor& b) { return fits(a.spec(), b); };
-  if (structures[0] != structures[1] || !std::ranges::equal(leaves[0], leaves[1], is_alike)) {
-    fail("Trainer: a step may change only the values of the state's tensors, but the model turned\n{}\ninto\n{}",
-         to_string(before), to_string(after));
-  }
+/// All that a compiled task depends on.
+Structure signature_of(const auto& tree) {
+  Leaves leaves;
+  Structure structure;
+  detail::flatten(tree, leaves, structure);
+  for (const Tensor& leaf : leaves) structure.add(to_string(Spec{leaf.shape(), leaf.dtype()}));
+  return structure;
+}
+
+std::string difference(const CompiledTask& last, const CompiledTask& next) {
+  if (last.task != next.task) return "another of the Trainer's functions was called";
+  if (*last.carry != *next.carry)
+    return "the optimiser's rules, schedules or frozen parameters, or the model's state changed";
+  if (last.input != next.input) return "the batch's names or plain values changed";
+  return fmt::format("the batch was {}, and is {}", fmt::join(last.input_specs, " and "),
+                     fmt::join(next.input_specs, " and "));
 }
 
 }  // namespace
 
 struct Trainer::Implementation {
-  nn::Layer model;
-  Loss loss;
+  detail::Tasks tasks;
   Device device{};
   Carry skeleton{};
-  std::shared_ptr<const detail::Structure> structure{};
+  std::shared_ptr<const Structure> structure{};
   /// The leaves of the carry. They are not Tensors, which never change.
   std::vector<Array> values{};
   std::vector<const Array*> inputs{};  // `values`, and then the batch
   std::int64_t steps = 0;
-  detail::PlanCache<CompiledStep> cache{};
+  detail::PlanCache<CompiledTask> cache{};
 
   Carry snapshot() const {
     Leaves leaves;
@@ -66,67 +93,123 @@ struct Trainer::Implementation {
   }
 
   void load(const Carry& carry) {
-    Leaves leaves;
-    detail::Structure found;
-    detail::flatten(carry, leaves, found);
     std::vector<Array> arrays;
-    for (const Tensor& leaf : leaves) {
+    for (const Tensor& leaf : detail::flatten(carry)) {
       arrays.push_back(detail::contiguous(detail::transfer(detail::values_of("Trainer", leaf), device)));
     }
-    if (!structure || *structure != found) structure = std::make_shared<detail::Structure>(std::move(found));
+    Structure found = signature_of(carry);
+    if (!structure || *structure != found) structure = std::make_shared<Structure>(std::move(found));
     skeleton = detail::skeleton(carry);
     values = std::move(arrays);
-    inputs.assign(values.size() + 2, nullptr);
-    for (std::size_t index = 0; index < values.size(); ++index) inputs[index] = &values[index];
+    inputs.clear();
+    for (const Array& array : values) inputs.push_back(&array);
   }
 
-  /// From (carry..., x, target) to (carry..., loss).
-  Leaves flat_step(const Leaves& leaves) const {
-    const Carry carry = detail::unflatten(skeleton, leaves);
-    const auto objective = [&](const Tree& params) {
-      auto [prediction, state] = model(leaves[values.size()], params, carry.state);
-      return std::pair{loss(prediction, leaves.back()), std::move(state)};
-    };
-    const auto [result, gradients] = value_and_grad(objective)(carry.params);
-    require_same_state(carry.state, result.second);
-    const auto [optimiser, params] = optim::update(carry.optimiser, carry.params, gradients);
-    return detail::flatten(std::pair{Carry{params, clone(result.second), optimiser}, result.first});
+  template <class T>
+  void replace(T Carry::* part, const T& value) {
+    Carry carry = snapshot();
+    carry.*part = clone(value);
+    load(carry);
   }
 
-  const detail::Compiled& compiled_for(const Tensor& x, const Tensor& target) {
-    const auto matches = [&](const CompiledStep& step) {
-      return fits(step.x, x) && fits(step.target, target) &&
-             (step.structure == structure || *step.structure == *structure);
-    };
-    if (const auto* found = cache.find(matches)) return (*found)->compiled;
-
+  std::shared_ptr<CompiledTask> compile(Task task, const Form& form, std::span<const Tensor> input) const {
     std::vector<Spec> specs;
     for (const Array& array : values) specs.push_back(array.spec);
-    for (const Tensor& part : {x, target}) specs.push_back({part.shape(), part.dtype(), device});
-    const detail::Trace trace = detail::trace([&](const Leaves& leaves) { return flat_step(leaves); }, specs);
-    if (!trace.captures.empty()) fail("Trainer::step cannot run inside grad or jit. Use grad and optim::update there.");
+    for (const Tensor& leaf : input) specs.push_back({leaf.shape(), leaf.dtype(), device});
+
+    std::size_t update_count = 0;
+    Results results;
+    const auto flat = [&](std::span<const Tensor> leaves) {
+      const Carry before = detail::unflatten_next(skeleton, leaves);
+      auto [after, outcome] = tasks.run(task, before, detail::unflatten(form.skeleton, leaves));
+      const bool is_in_place = updates_parameters(task) && signature_of(before.state) == signature_of(after.state);
+      results = {{}, outcome};
+      if (!is_in_place && task != Task::evaluate) results.state = std::exchange(after.state, {});
+      const Leaves updates = updates_parameters(task) ? detail::flatten(after) : Leaves();
+      update_count = updates.size();
+      return detail::join(updates, detail::flatten(results));
+    };
+    const detail::Trace trace = detail::trace(flat, specs);
+    if (!trace.captures.empty()) throw Error(kInsideTransform);
     const Device used = detail::only_device("Trainer", trace.program);
     if (used != device) fail("Trainer: the parameters are on {}, but the model uses {}.", device, used);
-    const detail::CompileOptions options{.update_count = static_cast<int>(values.size()), .flush_denormals = true};
-    auto step = std::make_shared<CompiledStep>(
-        CompiledStep{structure, x.spec(), target.spec(), {trace.program, device, options, detail::Effort::replayed}});
 
-    ++cache.stats.traces;
-    cache.count(step->compiled);
-    if (const CompiledStep* last = cache.last_used()) {
-      cache.stats.retrace_reason = *last->structure != *structure
-                                       ? "the optimiser's rules, schedules or frozen parameters changed"
-                                       : fmt::format("the batch was {} and {}, and is {} and {}", last->x, last->target,
-                                                     x.spec(), target.spec());
-    }
-    return cache.insert(std::move(step))->compiled;
+    detail::take_front(specs, values.size());
+    const detail::CompileOptions options{.update_count = static_cast<int>(update_count), .flush_denormals = true};
+    return std::make_shared<CompiledTask>(CompiledTask{task,
+                                                       structure,
+                                                       form.structure,
+                                                       specs,
+                                                       update_count,
+                                                       detail::skeleton(results),
+                                                       {trace.program, device, options, detail::Effort::replayed}});
   }
+
+  const CompiledTask& compiled_for(Task task, const Form& form, std::span<const Tensor> input) {
+    const auto matches = [&](const CompiledTask& known) {
+      return known.task == task && std::ranges::equal(known.input_specs, input, fits) &&
+             known.input == form.structure && (known.carry == structure || *known.carry == *structure);
+    };
+    if (const auto* found = cache.find(matches)) return **found;
+    std::shared_ptr<CompiledTask> fresh = compile(task, form, input);
+    ++cache.stats.traces;
+    cache.count(fresh->compiled);
+    if (const CompiledTask* last = cache.last_used()) cache.stats.retrace_reason = difference(*last, *fresh);
+    return *cache.insert(std::move(fresh));
+  }
+
+  Outcome run(Task task, const Form& form, std::span<const Tensor> input) {
+    std::list<Array> copies;
+    inputs.resize(values.size());
+    for (const Tensor& leaf : input) {
+      const detail::Node& node = detail::node_of(leaf);
+      if (node.scopes.any_open()) throw Error(kInsideTransform);
+      if (leaf.device() != device && !node.value.is_filled()) {
+        fail("Trainer: the parameters are on {}, but the batch is on {}. Move it with to_device.", device,
+             leaf.device());
+      }
+      inputs.push_back(detail::as_input(leaf, device, copies));
+    }
+    const CompiledTask& known = compiled_for(task, form, input);
+    // A buffer that a snapshot or the caller still holds must not be overwritten.
+    for (Array& array : std::span(values).first(known.update_count)) {
+      if (array.buffer.use_count() > 1) array = detail::copy_of(array);
+    }
+    std::vector<Array> arrays = known.compiled.run(inputs);
+    Outcome outcome = arrays.size() == 1 && !known.results.state && known.results.outcome.statistics.empty()
+                          ? Outcome{detail::wrap(std::move(arrays[0]))}
+                          : take_results(known, arrays);
+    if (updates_parameters(task)) ++steps;
+    return outcome;
+  }
+
+  Outcome take_results(const CompiledTask& known, std::vector<Array>& arrays) {
+    Leaves leaves;
+    for (Array& array : arrays) leaves.push_back(detail::wrap(std::move(array)));
+    Results results = detail::unflatten(known.results, leaves);
+    if (const auto culprit = results.outcome.culprit ? results.outcome.culprit->item<std::int64_t>() : -1;
+        culprit >= 0) {
+      fail(
+          "Trainer: the gradient of \"{}\" is not finite, so the step was not taken. nn::debug_mode finds what makes a "
+          "NaN.",
+          detail::named_leaves(skeleton.params).paths[culprit]);
+    }
+    if (results.state) replace(&Carry::state, *results.state);
+    return std::move(results.outcome);
+  }
+
+  Outcome run(Task task, const Tree& input) { return run(task, Form(input), detail::flatten(input)); }
 };
 
-Trainer::Trainer(nn::Layer model, const Tree& params, const Tree& state, const optim::Rule& rule, Loss loss)
-    : self_(new Implementation{std::move(model), std::move(loss)}) {
+Trainer::Trainer(const nn::Layer& model, const Tree& params, const Tree& state, const optim::Rule& rule, Loss loss,
+                 const TrainerOptions& options)
+    : Trainer(model, params, state, rule, detail::supervised(std::move(loss)), options) {}
+
+Trainer::Trainer(const nn::Layer& model, const Tree& params, const Tree& state, const optim::Rule& rule,
+                 Objective objective, const TrainerOptions& options)
+    : self_(new Implementation{{model, std::move(objective), options}}) {
   self_->device = detail::common_device("Trainer", detail::flatten(params));
-  self_->load({params, clone(state), optim::setup(rule, params)});
+  self_->load(self_->tasks.start(params, state, rule));
 }
 
 Trainer::Trainer(Trainer&&) noexcept = default;
@@ -134,38 +217,44 @@ Trainer& Trainer::operator=(Trainer&&) noexcept = default;
 Trainer::~Trainer() = default;
 
 Tensor Trainer::step(const Tensor& x, const Tensor& target) {
-  Implementation& self = *self_;
-  std::list<Array> copies;
-  std::size_t slot = self.values.size();
-  for (const Tensor* part : {&x, &target}) {
-    const detail::Node& node = detail::node_of(*part);
-    if (node.scopes.any_open()) fail("Trainer::step cannot run inside grad or jit. Use grad and optim::update there.");
-    if (part->device() != self.device && !node.value.is_filled()) {
-      fail("Trainer::step: the parameters are on {}, but the batch is on {}. Move it with to_device.", self.device,
-           part->device());
-    }
-    self.inputs[slot++] = detail::as_input(*part, self.device, copies);
-  }
-  const detail::Compiled& compiled = self.compiled_for(x, target);
-
-  // A buffer that a snapshot or the caller still holds must not be overwritten.
-  for (Array& array : self.values) {
-    if (array.buffer.use_count() > 1) array = detail::copy_of(array);
-  }
-  Tensor loss = detail::wrap(std::move(compiled.run(self.inputs)[0]));
-  ++self.steps;
-  return loss;
+  return self_->run(Task::step, pair_form(), std::array{x, target}).loss;
 }
+
+StepResult Trainer::step(const Tree& batch) {
+  Outcome outcome = self_->run(Task::step, batch);
+  return {std::move(outcome.loss), std::move(outcome.statistics)};
+}
+
+Tensor Trainer::evaluate(const Tensor& x, const Tensor& target) {
+  return self_->run(Task::evaluate, pair_form(), std::array{x, target}).loss;
+}
+
+StepResult Trainer::evaluate(const Tree& batch) {
+  Outcome outcome = self_->run(Task::evaluate, batch);
+  return {std::move(outcome.loss), std::move(outcome.statistics)};
+}
+
+GradientResult Trainer::compute_gradients(const Tree& batch) {
+  Outcome outcome = self_->run(Task::compute_gradients, batch);
+  return {std::move(outcome.gradients), std::move(outcome.loss), std::move(outcome.statistics)};
+}
+
+void Trainer::apply_gradients(const Tree& gradients) { self_->run(Task::apply_gradients, gradients); }
 
 Tree Trainer::params() const { return self_->snapshot().params; }
 Tree Trainer::state() const { return self_->snapshot().state; }
 optim::State Trainer::optimiser_state() const { return self_->snapshot().optimiser; }
 
+void Trainer::set_params(const Tree& params) {
+  detail::require_optimiser_for("Trainer::set_params", optimiser_state(), detail::named_leaves(params));
+  self_->replace(&Carry::params, params);
+}
+
+void Trainer::set_state(const Tree& state) { self_->replace(&Carry::state, state); }
+
 void Trainer::set_optimiser_state(const optim::State& state) {
-  Carry carry = self_->snapshot();
-  detail::require_optimiser_for("Trainer::set_optimiser_state", state, detail::named_leaves(carry.params));
-  carry.optimiser = state;
-  self_->load(carry);
+  detail::require_optimiser_for("Trainer::set_optimiser_state", state, detail::named_leaves(params()));
+  self_->replace(&Carry::optimiser, state);
 }
 
 void Trainer::adjust(const PathFilter& path, const optim::Hyperparameters& values) {
@@ -176,6 +265,12 @@ void Trainer::freeze(const PathFilter& path) { set_optimiser_state(optim::freeze
 void Trainer::thaw(const PathFilter& path) { set_optimiser_state(optim::thaw(optimiser_state(), path)); }
 
 std::int64_t Trainer::steps() const { return self_->steps; }
+
+std::int64_t Trainer::skipped_steps() const {
+  const Tree guard = self_->snapshot().guard;
+  return guard.empty() ? 0 : guard.at("skipped").item<std::int64_t>();
+}
+
 JitStats Trainer::stats() const { return self_->cache.stats; }
 
 }  // namespace weft

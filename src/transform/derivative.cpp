@@ -101,7 +101,8 @@ Leaves pull_back_concat(const Node& concat, const Tensor& dy, std::span<const in
 
 }  // namespace
 
-std::vector<VariableCotangent> reverse_pass(const Scope& scope, Leaves outputs, const Leaves& cotangents) {
+std::vector<VariableCotangent> reverse_pass(const Scope& scope, Leaves outputs, const Leaves& cotangents,
+                                            const PullBackObserver& observer) {
   Subgraph graph = active_graph(scope, outputs);
   outputs.clear();
   std::vector<Cotangent> totals(graph.size());
@@ -134,7 +135,10 @@ std::vector<VariableCotangent> reverse_pass(const Scope& scope, Leaves outputs, 
     } else if (dy.defined()) {
       if (is_variable(node, scope)) reached.push_back({out, dy});
       for (std::size_t input = 0; input < sources.size(); ++input) {
-        if (sources[input] >= 0) totals[sources[input]].add(pull_back(out, input, dy));
+        if (sources[input] < 0) continue;
+        Tensor dx = pull_back(out, input, dy);
+        if (observer) observer(out, dy, dx);
+        totals[sources[input]].add(std::move(dx));
       }
     }
   }

@@ -13,9 +13,13 @@ struct VariableCotangent {
   Tensor cotangent;
 };
 
+/// Sees a node, its cotangent, and the part of that which goes to one of its inputs.
+using PullBackObserver = std::function<void(const Tensor& out, const Tensor& dy, const Tensor& dx)>;
+
 /// The variables of `scope` that the cotangents of `outputs` reach. Each node that nothing else holds is freed once the
 /// pass is done with it.
-std::vector<VariableCotangent> reverse_pass(const Scope& scope, Leaves outputs, const Leaves& cotangents);
+std::vector<VariableCotangent> reverse_pass(const Scope& scope, Leaves outputs, const Leaves& cotangents,
+                                            const PullBackObserver& observer = {});
 
 /// The tangents of `outputs`, given one for each variable of `scope`, by its number.
 Leaves forward_pass(const Scope& scope, const Leaves& outputs, const Leaves& tangents);

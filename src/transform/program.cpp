@@ -39,6 +39,11 @@ Operation describe(const Program& program, const Instruction& instruction) {
                       .start = op == Op::constant ? 0 : attributes.start,
                       .step = attributes.step};
   for (const ValueId operand : operands) operation.operand_specs.push_back(program[operand].spec);
+  if (kind_of(op) == OpKind::window) {
+    for (const WindowAxis& axis : std::span(attributes.window).last(spec.shape.rank() - kLeadingAxes)) {
+      operation.window.push_back({axis.size, axis.stride, axis.dilation, axis.before});
+    }
+  }
   if (op == Op::constant) operation.value = source_value(program, instruction);
   if (op == Op::fill) operation.value = scalar(attributes.value);
   if (const LoopDefinition* loop = loop_of(op, attributes)) {
@@ -47,8 +52,6 @@ Operation describe(const Program& program, const Instruction& instruction) {
   }
   return operation;
 }
-
-Leaves replay_unrolled(const Program& program, const Leaves& inputs);
 
 Leaves unroll(const LoopDefinition& loop, LoopLeaves operands) {
   std::vector<Leaves> slices(loop.results.size() - loop.carry_count, Leaves(loop.length));
@@ -64,6 +67,8 @@ Leaves unroll(const LoopDefinition& loop, LoopLeaves operands) {
   return operands.carries;
 }
 
+}  // namespace
+
 Leaves replay_unrolled(const Program& program, const Leaves& inputs) {
   return evaluate(program, inputs, std::bind_front(replay_one, std::cref(program)),
                   [](const Instruction& instruction, const Leaves& operands) {
@@ -73,8 +78,6 @@ Leaves replay_unrolled(const Program& program, const Leaves& inputs) {
                                : apply_compound(instruction.op, instruction.attributes.definition, operands);
                   });
 }
-
-}  // namespace
 
 void check_input_count(std::size_t needed, std::size_t given) {
   if (needed != given) fail("interpret: the Program has {} inputs, but {} values were given.", needed, given);

@@ -46,5 +46,7 @@ Tensor replay_one(const Program& program, const Instruction& instruction, const 
 
 /// Runs a Program as ordinary ops, so that enclosing transforms see them.
 Leaves replay(const Program& program, std::span<const Tensor> inputs);
+/// The same, with each `scan` written out step by step.
+Leaves replay_unrolled(const Program& program, const Leaves& inputs);
 
 }  // namespace weft::detail

@@ -110,8 +110,9 @@ TEST_F(OpErrors, NameALabelOutOfRangeEagerAndCompiled) {
   for (const int label : {3, 17, -1}) {
     const Tensor labels = tensor<int>({0, label});
     EXPECT_ERROR(nn::cross_entropy(x_, labels), "label", std::to_string(label), "3");
-    EXPECT_ERROR(jit(&nn::cross_entropy)(x_, labels), "label", std::to_string(label), "3");
-    EXPECT_ERROR(jit(grad(&nn::cross_entropy))(x_, labels), "label", std::to_string(label), "3");
+    const Loss loss = nn::cross_entropy;
+    EXPECT_ERROR(jit(loss)(x_, labels), "label", std::to_string(label), "3");
+    EXPECT_ERROR(jit(grad(loss))(x_, labels), "label", std::to_string(label), "3");
   }
 }
 

@@ -220,9 +220,10 @@ TEST(SignBits, TellTheZerosApart) {
 }
 
 TEST(SpecialPoints, EluIsSmoothAndDoesNotOverflow) {
-  expect_maps(elu, {-1000, 0, 1000}, {-1, 0, 1000});
-  expect_maps(derivative(elu), {-1000, 0, 1000}, {0, 1, 1});
-  expect_maps(derivative(elu, 2), {-1000, 1000}, {0, 0});
+  const nn::Activation f = elu;
+  expect_maps(f, {-1000, 0, 1000}, {-1, 0, 1000});
+  expect_maps(derivative(f), {-1000, 0, 1000}, {0, 1, 1});
+  expect_maps(derivative(f, 2), {-1000, 1000}, {0, 0});
 }
 
 TEST(Masking, LogsumexpOfNothingButMinusInfinityHasNoGradient) {

@@ -52,6 +52,7 @@ Rows repetition() {
       padded("pad_reflect", {{1, 1}, {3, 2}}, {.mode = PadMode::reflect}),
       padded("pad_reflect_wide", {{3, 2}, {4, 14}}, {.mode = PadMode::reflect}),
       padded("pad_edge", {{0, 2}, {3, 1}}, {.mode = PadMode::edge}),
+      padded("pad_symmetric", {{1, 5}, {9, 2}}, {.mode = PadMode::symmetric}),
       padded("pad_wrap", {{1, 5}, {9, 2}}, {.mode = PadMode::wrap}),
   };
 }

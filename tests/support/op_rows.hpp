@@ -55,5 +55,6 @@ Rows assembly_rows();
 Rows statistics_rows();
 Rows linalg_rows();
 Rows transform_rows();
+Rows nn_rows();
 
 }  // namespace weft::test::rows

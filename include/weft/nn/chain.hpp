@@ -8,7 +8,7 @@ namespace weft::nn {
 ///
 /// Parameters and state: each child's, under its position ("0", "1", ...) or the name it was given. A child that has
 /// none has no entry.
-class Chain {
+class Chain : public Layer {
   // An initializer list is what lets an overloaded name such as `tanh` be a child. Its elements are never Chains,
   // because compilers disagree on whether `Chain outer{inner}` would then nest or copy.
   struct Listed {
@@ -20,21 +20,27 @@ class Chain {
   };
 
  public:
-  Chain() = default;
+  Chain();
   Chain(std::initializer_list<Listed> children);
   template <class First, class Second, class... Rest>
     requires(std::convertible_to<const First&, Layer> && std::convertible_to<const Second&, Layer>)
   Chain(const First& first, const Second& second, const Rest&... rest)
       : Chain(std::vector<Layer>{Layer(first), Layer(second), Layer(rest)...}) {}
   explicit Chain(const std::vector<Layer>& children);
-  /// Names must be distinct, not empty, and without dots.
-  static Chain named(std::vector<std::pair<std::string, Layer>> children);
 
-  Variables init(const Tensor& key, DType dtype) const;
-  std::pair<Tensor, Tree> operator()(const Tensor& x, const Tree& params, const Tree& state) const;
+  /// Names must be distinct, not empty, and without dots.
+  static Chain named(NamedLayers children);
+
+  std::int64_t size() const { return std::ssize(children()); }
+  /// A negative position counts from the end.
+  Layer operator[](std::int64_t position) const;
+  Layer operator[](std::string_view name) const;
+  /// The children in [start, stop), as Python counts them. They keep their names, so the slice runs on the parameters
+  /// and the state of the whole.
+  Chain slice(std::int64_t start, std::int64_t stop) const;
 
  private:
-  std::vector<std::pair<std::string, Layer>> children_;
+  explicit Chain(detail::Blueprint&& blueprint);
 };
 
 }  // namespace weft::nn

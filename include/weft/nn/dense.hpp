@@ -1,6 +1,6 @@
 #pragma once
 
-#include "weft/nn/layer.hpp"
+#include "weft/nn/init.hpp"
 
 namespace weft::nn {
 
@@ -8,27 +8,42 @@ namespace weft::nn {
 Tensor linear(const Tensor& x, const Tensor& weight);
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias);
 
+/// y[..., k] = a[..., :] weight[k] b[..., :] + bias[k]. `weight` is [out, in1, in2], and `bias` may be undefined.
+Tensor bilinear(const Tensor& a, const Tensor& b, const Tensor& weight, const Tensor& bias = {});
+
 struct DenseOptions {
   bool bias = true;
+  Initialiser init_weight{};
+  Initialiser init_bias{};
 };
 
 /// activation(x weight^T + bias).
 ///
 /// Input: [..., in]. Output: [..., out]. State: none.
 /// Parameters: `weight` [out, in] and `bias` [out], both uniform within 1 / sqrt(in) of zero, as in PyTorch.
-class Dense {
- public:
-  Dense(std::int64_t in, std::int64_t out, DenseOptions options = {}) : Dense(in, out, Activation(), options) {}
-  Dense(std::int64_t in, std::int64_t out, Activation activation, DenseOptions options = {});
+struct Dense : Layer {
+  Dense(std::int64_t in, std::int64_t out, const DenseOptions& options = {}) : Dense(in, out, Activation(), options) {}
+  Dense(std::int64_t in, std::int64_t out, const Activation& activation, const DenseOptions& options = {});
+};
 
-  Variables init(const Tensor& key, DType dtype) const;
-  std::pair<Tensor, Tree> operator()(const Tensor& x, const Tree& params, const Tree& state) const;
+/// activation(x * weight + bias).
+///
+/// Input and output: [..., shape...]. State: none.
+/// Parameters: `weight` and `bias` [shape...], from `glorot_uniform` and zeros.
+struct Scale : Layer {
+  explicit Scale(const Axes& shape, const DenseOptions& options = {}) : Scale(shape, Activation(), options) {}
+  Scale(const Axes& shape, const Activation& activation, const DenseOptions& options = {});
+};
 
- private:
-  std::int64_t in_;
-  std::int64_t out_;
-  Activation activation_;
-  DenseOptions options_;
+/// activation(bilinear(a, b, weight, bias)).
+///
+/// Input: ([..., in1], [..., in2]), or one tensor for both. Output: [..., out]. State: none.
+/// Parameters: `weight` [out, in1, in2] and `bias` [out], both uniform within 1 / sqrt(in1) of zero.
+struct Bilinear : Layer {
+  Bilinear(std::int64_t in1, std::int64_t in2, std::int64_t out, const DenseOptions& options = {})
+      : Bilinear(in1, in2, out, Activation(), options) {}
+  Bilinear(std::int64_t in1, std::int64_t in2, std::int64_t out, const Activation& activation,
+           const DenseOptions& options = {});
 };
 
 }  // namespace weft::nn

@@ -21,24 +21,79 @@ class Loss {
   std::function<Tensor(const Tensor&, const Tensor&)> function_;
 };
 
+/// From (model, parameters, state, batch) to (loss, next state, statistics).
+using Objective =
+    std::function<std::tuple<Tensor, Tree, Tree>(const nn::Layer&, const Tree&, const Tree&, const Tree&)>;
+
+/// What a step does if a gradient holds an infinity or a NaN: use it all the same, change nothing, or throw.
+enum class NonFinite : std::uint8_t { apply, skip, raise };
+
+struct TrainerOptions {
+  NonFinite non_finite = NonFinite::apply;
+  /// Mixed precision: the model runs in this dtype, while the parameters, the loss and the update keep theirs. With
+  /// float16 the loss is scaled, and a step that overflows is skipped and halves the scale.
+  std::optional<DType> compute_dtype{};
+};
+
+struct StepResult {
+  Tensor loss;
+  Tree statistics;
+};
+
+struct GradientResult {
+  /// Zeros for frozen parameters.
+  Tree gradients;
+  Tensor loss;
+  Tree statistics;
+};
+
+namespace detail {
+/// A pair, a struct or any other tree that `to_tree` must convert.
+template <class T>
+concept OtherTree = IsTree<T> && !std::convertible_to<T, Tree>;
+}  // namespace detail
+
 /// Owns a model's parameters, state and optimiser, and trains them with one compiled step per batch.
 /// It runs on the device of `params`. One thread at a time may use a Trainer.
+///
+/// With a Loss, a batch is (input, target). An Objective gets it as a Tree, in which two separate tensors are "x" and
+/// "y". Each new batch shape compiles once. A call that throws has changed nothing.
 class Trainer {
  public:
-  Trainer(nn::Layer model, const Tree& params, const Tree& state, const optim::Rule& rule, Loss loss);
+  Trainer(const nn::Layer& model, const Tree& params, const Tree& state, const optim::Rule& rule, Loss loss,
+          const TrainerOptions& options = {});
+  Trainer(const nn::Layer& model, const Tree& params, const Tree& state, const optim::Rule& rule, Objective objective,
+          const TrainerOptions& options = {});
   Trainer(Trainer&&) noexcept;
   Trainer& operator=(Trainer&&) noexcept;
   ~Trainer();
 
   /// Computes the loss and its gradient, updates in place, and returns the loss from before the update.
-  /// Each new batch shape compiles once. A step that throws has changed nothing.
   Tensor step(const Tensor& x, const Tensor& target);
+  StepResult step(const Tree& batch);
+  StepResult step(const detail::OtherTree auto& batch) { return step(to_tree(batch)); }
+
+  /// The loss in test mode. It changes nothing.
+  Tensor evaluate(const Tensor& x, const Tensor& target);
+  StepResult evaluate(const Tree& batch);
+  StepResult evaluate(const detail::OtherTree auto& batch) { return evaluate(to_tree(batch)); }
+
+  /// A step in two halves. The first moves the model's state on, and the second updates the parameters.
+  GradientResult compute_gradients(const Tensor& x, const Tensor& target) {
+    return compute_gradients(Tree{{"x", x}, {"y", target}});
+  }
+  GradientResult compute_gradients(const Tree& batch);
+  GradientResult compute_gradients(const detail::OtherTree auto& batch) { return compute_gradients(to_tree(batch)); }
+  void apply_gradients(const Tree& gradients);
 
   // Snapshots: later steps do not change what these return.
   Tree params() const;
   Tree state() const;
   optim::State optimiser_state() const;
 
+  /// They must have the paths, shapes and dtypes of the present ones.
+  void set_params(const Tree& params);
+  void set_state(const Tree& state);
   /// Goes on with `state`, such as `optim::adjust(trainer.optimiser_state(), {{"lr", 1e-4}})`.
   void set_optimiser_state(const optim::State& state);
   // The functions of `optim` with these names, on the optimiser's state.
@@ -47,8 +102,9 @@ class Trainer {
   void freeze(const PathFilter& path = "");
   void thaw(const PathFilter& path = "");
 
-  /// The steps taken so far.
+  /// The steps so far, and how many of those were skipped.
   std::int64_t steps() const;
+  std::int64_t skipped_steps() const;
   JitStats stats() const;
 
  private:

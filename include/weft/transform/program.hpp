@@ -53,6 +53,11 @@ struct Operation {
   /// Of a "slice" or a "pad". For an "input" or a "result", `start` says which.
   std::int64_t start = 0;
   std::int64_t step = 0;
+  /// Of a convolution or a pool: one for each of the last axes, which its window slides over.
+  struct WindowAxis {
+    std::int64_t size, stride, dilation, padding_before;
+  };
+  std::vector<WindowAxis> window{};
   /// Of a "loop": one step, and how many there are at most, or -1 if there is no bound.
   std::optional<Program> body{};
   std::int64_t steps = 0;

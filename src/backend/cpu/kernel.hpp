@@ -32,6 +32,7 @@ class CpuKernel {
 std::unique_ptr<CpuKernel> make_kernel(const Region& region, const VectorKernels& kernels);
 std::unique_ptr<CpuKernel> make_kernel(const Product& product, const VectorKernels& kernels);
 std::unique_ptr<CpuKernel> make_kernel(const Scatter& scatter, const VectorKernels& kernels);
+std::unique_ptr<CpuKernel> make_kernel(const Sweep& sweep, const VectorKernels& kernels);
 std::unique_ptr<CpuKernel> make_kernel(const Repeat& repeat, const VectorKernels& kernels);
 std::unique_ptr<CpuKernel> make_kernel(const HostCall& call, const VectorKernels& kernels);
 

@@ -58,5 +58,6 @@ Routine generate(const Region& region, const Split& split, const CodeOptions& op
 /// A Product's split has one partial, the product itself, and skips the epilogue.
 Routine generate(const Product& product, const Split& split, const CodeOptions& options);
 Routine generate(const Scatter& scatter, const CodeOptions& options);
+Routine generate(const Sweep& sweep, const CodeOptions& options);
 
 }  // namespace weft::detail::gpu

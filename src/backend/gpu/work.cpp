@@ -113,6 +113,7 @@ std::vector<Work> product_work(const Product& product, const CodeOptions& option
 std::vector<Work> work_for(const Kernel& kernel, const CodeOptions& options, Scratch& scratch) {
   if (const auto* region = std::get_if<Region>(&kernel)) return region_work(*region, options, scratch);
   if (const auto* product = std::get_if<Product>(&kernel)) return product_work(*product, options, scratch);
+  if (const auto* sweep = std::get_if<Sweep>(&kernel)) return {generate(*sweep, options)};
   return {generate(std::get<Scatter>(kernel), options)};
 }
 

@@ -11,9 +11,11 @@
 #include <hwy/highway.h>
 
 #include "backend/cpu/vector/chain-inl.hpp"
+#include "backend/cpu/vector/convolution-inl.hpp"
 #include "backend/cpu/vector/gemm-inl.hpp"
 #include "backend/cpu/vector/maps-inl.hpp"
 #include "backend/cpu/vector/reduce-inl.hpp"
+#include "backend/cpu/vector/staging-inl.hpp"
 #include "backend/cpu/vector/storage-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -21,8 +23,18 @@ namespace weft::detail::cpu::HWY_NAMESPACE {
 
 template <class T>
 FloatKernels float_kernels() {
-  return {kLanes<T>, &run_chain<T>, &find_map<T>, &find_row_reduction<T>, &find_column_reduction<T>, kPanelWidth<T>,
-          &pack<T>,  &multiply<T>,  &dot<T>};
+  const WindowKernels window{&stage<T>,          &unstage<T>,  &respond<T>,   &add_to_staged<T>,
+                             &add_to_weights<T>, &max_pool<T>, &pool_pick<T>, &pool_spread<T>};
+  return {kLanes<T>,
+          &run_chain<T>,
+          &find_map<T>,
+          &find_row_reduction<T>,
+          &find_column_reduction<T>,
+          kPanelWidth<T>,
+          &pack<T>,
+          &multiply<T>,
+          &dot<T>,
+          window};
 }
 
 VectorKernels kernels(const char* name) {

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "backend/cpu/loop.hpp"
+#include "backend/cpu/vector/window_kernels.hpp"
 #include "core/op.hpp"
 
 namespace weft::detail::cpu {
@@ -55,6 +56,8 @@ struct FloatKernels {
   void (*multiply)(const Block& block);
   /// For operands that are both contiguous along the depth.
   void (*dot)(const Block& block);
+
+  WindowKernels window;
 };
 
 struct VectorKernels {

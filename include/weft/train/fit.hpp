@@ -1,0 +1,84 @@
+#pragma once
+// The usual loop over epochs.
+
+#include "weft/train/trainer.hpp"
+
+namespace weft {
+
+/// The means over one pass through the data, in which each batch counts by its rows.
+struct Epoch {
+  /// From 1.
+  std::int64_t number;
+  /// "loss", and each statistic that has one element, under its path. Then the same on the validation data, with
+  /// "validation_" before each name.
+  std::vector<std::pair<std::string, double>> metrics;
+
+  double operator[](std::string_view name) const;
+};
+
+/// Such as "epoch 3: loss 0.3127, validation_loss 0.3562".
+std::ostream& operator<<(std::ostream& out, const Epoch& epoch);
+
+enum class StopReason : std::uint8_t { finished, early_stopping, requested };
+
+struct History {
+  /// Only whole ones.
+  std::vector<Epoch> epochs{};
+  StopReason reason = StopReason::finished;
+  /// With early stopping, the number of the best epoch. Otherwise 0.
+  std::int64_t best_epoch = 0;
+};
+
+struct EarlyStopping {
+  std::string monitor = "validation_loss";
+  /// Stops after this many epochs in a row that do not beat the best by more than `min_delta`.
+  std::int64_t patience = 3;
+  double min_delta = 0;
+  bool maximise = false;
+  /// Leaves the Trainer with the parameters and the state of the best epoch.
+  bool restore_best = true;
+};
+
+/// A `std::stop_token`, or anything else with `stop_requested()`.
+class StopSignal {
+ public:
+  StopSignal() = default;
+  template <class Token>
+    requires(!std::same_as<Token, StopSignal>) && requires(const Token& token) { token.stop_requested(); }
+  StopSignal(Token token) : is_requested_([token = std::move(token)] { return token.stop_requested(); }) {}
+
+  bool stop_requested() const { return is_requested_ && is_requested_(); }
+
+ private:
+  std::function<bool()> is_requested_;
+};
+
+struct FitOptions {
+  std::int64_t epochs = 1;
+  std::int64_t batch_size = 32;
+  /// A random key, from which each epoch gets its order. Without one the rows stay in order.
+  Tensor shuffle{};
+  bool drop_last = false;
+  /// Evaluated after each epoch. It has the form of the training data.
+  Tree validation{};
+  std::optional<EarlyStopping> early_stopping{};
+  /// Looked at before each step.
+  StopSignal stop{};
+  /// These may use the Trainer, to adjust or to save it.
+  std::function<void(const StepResult&)> on_step{};
+  std::function<void(const Epoch&)> on_epoch{};
+  /// A CSV file with a row per epoch, which is replaced after each.
+  std::string history_file{};
+  /// Whether a terminal gets a progress bar.
+  bool progress = true;
+};
+
+/// Trains on batches of the rows of `data`, a tree whose tensors share their first axis.
+History fit(Trainer& trainer, const Tree& data, const FitOptions& options = {});
+
+template <detail::OtherTree T>
+History fit(Trainer& trainer, const T& data, const FitOptions& options = {}) {
+  return fit(trainer, to_tree(data), options);
+}
+
+}  // namespace weft

@@ -1,0 +1,15 @@
+#pragma once
+// The primitives of convolution and pooling, on operands that are laid out as core/window.hpp says. The functions that
+// users call are in nn.
+
+#include "ops/batching.hpp"
+
+namespace weft::detail {
+
+/// Applies a window op, on operands of one dtype that have been checked.
+Tensor sweep(Op op, const Shape& shape, std::initializer_list<Tensor> operands, const WindowAxes& window);
+
+/// `apply_batched` for a window op with at least one batched operand.
+Tensor batched_sweep(const Instruction& instruction, std::span<const Batched> operands, std::int64_t size);
+
+}  // namespace weft::detail

@@ -1,0 +1,54 @@
+#pragma once
+// What a Trainer computes, as pure functions. trainer.cpp compiles them, and owns the memory that they run on.
+
+#include "weft/train/trainer.hpp"
+
+namespace weft::detail {
+
+/// Everything that a step updates.
+struct Carry {
+  Tree params;
+  optim::State optimiser;
+  /// "skipped", if gradients are checked. With float16, also the loss's "scale", and the "streak" of finite steps.
+  Tree guard;
+  /// It comes last, so that all else can be updated in place when its structure changes.
+  Tree state;
+  WEFT_FIELDS(params, optimiser, guard, state)
+};
+
+enum class Task : std::uint8_t { step, compute_gradients, apply_gradients, evaluate };
+
+inline bool updates_parameters(Task task) { return task == Task::step || task == Task::apply_gradients; }
+
+struct Outcome {
+  Tensor loss = zeros({});
+  Tree statistics{};
+  Tree gradients{};
+  /// For NonFinite::raise: the first leaf of the parameters whose gradient stopped the update, or -1.
+  std::optional<Tensor> culprit{};
+  WEFT_FIELDS(loss, statistics, gradients, culprit)
+};
+
+class Tasks {
+ public:
+  Tasks(const nn::Layer& model, Objective objective, const TrainerOptions& options);
+
+  Carry start(const Tree& params, const Tree& state, const optim::Rule& rule) const;
+  /// `input` is the batch, or the gradients to apply.
+  std::pair<Carry, Outcome> run(Task task, const Carry& carry, const Tree& input) const;
+
+ private:
+  /// With the next state.
+  std::pair<Outcome, Tree> differentiate(const Carry& carry, const Tree& batch) const;
+  Carry update(const Carry& carry, const Tree& gradients, const Tree& state, Outcome& outcome) const;
+
+  nn::Layer model_;
+  Objective objective_;
+  NonFinite non_finite_;
+  bool scales_loss_;
+};
+
+/// `loss(model(x), target)`, for a batch (x, target).
+Objective supervised(Loss loss);
+
+}  // namespace weft::detail
