@@ -43,10 +43,10 @@ bool train(const Arguments& arguments) {
   const auto [params, state] = to_device(nn::setup(random::key(0), model), arguments.device);
   Trainer trainer(model, params, state, optim::AdamW{.lr = 2e-3}, classify);
   const History history = fit(trainer, seen,
-                              {.epochs = 4,
+                              {.epochs = 2,
                                .shuffle = random::key(1),
                                .validation = unseen,
-                               .early_stopping = EarlyStopping{.patience = 1},
+                               .early_stopping = EarlyStopping{},
                                .on_epoch = print});
 
   const auto predict = jit(model);

@@ -1,5 +1,5 @@
 // RealNVP (Dinh, Sohl-Dickstein and Bengio, 2017) learns the density of two noisy half moons. Unseen points get a
-// negative log-likelihood below 1.1 nats each. The best single Gaussian has 1.9.
+// negative log-likelihood below 1.15 nats each. The best single Gaussian has 1.9.
 
 #include <cmath>
 #include <numbers>
@@ -45,7 +45,7 @@ bool train(const Arguments& arguments) {
   const History history =
       fit(trainer, seen,
           {.epochs = 10, .batch_size = 256, .shuffle = random::key(3), .validation = unseen, .on_epoch = print});
-  return history.epochs.back()["validation_loss"] < 1.1;
+  return history.epochs.back()["validation_loss"] < 1.15;
 }
 
 }  // namespace

@@ -100,7 +100,8 @@ Tensor entropy_loss(std::string_view caller, const Classes& classes, const Cross
              against(full({}, smoothing / static_cast<double>(classes.count()), losses.dtype()));
   }
   losses = where(counts, losses, 0);
-  if (options.reduction != Reduction::mean) return detail::reduce_loss(losses, options.reduction).to(classes.dtype());
+  if (options.reduction != Reduction::mean || losses.size() == 0)
+    return detail::reduce_loss(losses, options.reduction).to(classes.dtype());
   const Tensor total = sum(shares.to(losses.dtype()));
   return (sum(losses) / where(total == 0, 1, total)).to(classes.dtype());
 }

@@ -115,8 +115,21 @@ TEST_P(ComplexOp, GivesTheSameUnderTransforms) {
 INSTANTIATE_TEST_SUITE_P(, ComplexOp, testing::ValuesIn(complex_rows()), testing::PrintToStringParamName());
 
 TEST(ComplexOps, AreRefusedClearlyAndNotWherePyTorchHasThem) {
-  // The array API leaves these to real numbers.
-  const std::set<std::string> only_in_pytorch{"logaddexp", "logsumexp", "logsumexp_middle", "to_float64", "to_int32"};
+  // The array API leaves the first five to real numbers. For the others, PyTorch only runs a formula for real ones.
+  const std::set<std::string> only_in_pytorch{"logaddexp",
+                                              "logsumexp",
+                                              "logsumexp_middle",
+                                              "to_float64",
+                                              "to_int32",
+                                              "activation_softsign",
+                                              "activation_logcosh",
+                                              "msle",
+                                              "poisson",
+                                              "poisson_rate",
+                                              "dice",
+                                              "binary_focal",
+                                              "binary_focal_probabilities",
+                                              "focal_probabilities"};
   const Tree in_pytorch = reference()["complex"];
   for (const OpCase& row : rows_on_floats()) {
     const std::optional<std::string> error = refusal(row);

@@ -215,7 +215,8 @@ TEST(OpTable, ReachesEveryPrimitive) {
   for (const OpCase& row : op_table()) {
     // The sine keeps the cotangent from being a constant, which would be pulled back before the trace is taken.
     const auto slopes = value_and_grad([&](const Tensors& in) { return sum(sin(row.function(in))); });
-    reached.merge(words_of(to_string(make_program(slopes, row.make_inputs(DType::f32)))));
+    const auto with_tangents = [&](const Tensors& in) { return std::pair{slopes(in), jvp(row.function, in, in)}; };
+    reached.merge(words_of(to_string(make_program(with_tangents, row.make_inputs(DType::f32)))));
   }
   for (const detail::OpInfo& op : detail::kOps) {
     EXPECT_TRUE(reached.contains(std::string(op.name))) << "no row reaches " << op.name;

@@ -6,7 +6,7 @@
 
 #include "backend/cpu/kernel.hpp"
 #include "backend/cpu/parallel.hpp"
-#include "backend/cpu/scalar_loops.hpp"
+#include "backend/cpu/scalar_math.hpp"
 
 namespace weft::detail::cpu {
 
@@ -74,8 +74,7 @@ class ConvolutionKernel final : public SweepKernel {
         inputs_(sweep.image[2]),
         outputs_(sweep.response[2]),
         taps_(std::ssize(staging_.offsets)),
-        work_(sweep.response.elements() * (inputs_ * taps_ / 2 + 1)),
-        add_(accumulate_loop(Op::sum, sweep.dtype)) {
+        work_(sweep.response.elements() * (inputs_ * taps_ / 2 + 1)) {
     for (int64_t input = 0; input < inputs_; ++input) {
       for (const int64_t offset : staging_.offsets) offsets_.push_back(input * staging_.channel_size + offset);
     }
@@ -106,8 +105,11 @@ class ConvolutionKernel final : public SweepKernel {
     });
     if (sweep_.op != Op::conv_weight) return;
     for (int task = 1; task < tasks; ++task) {
-      const auto window = [&](int index) { return Window{reinterpret_cast<std::intptr_t>(sums(memory, index)), 0}; };
-      add_({.out = 0, .in = {1}}, std::array{window(0), window(task)}.data(), 1, groups_ * group_bytes() / size_);
+      dispatch(sweep_.dtype, [&]<class T>(T) {
+        T* totals = reinterpret_cast<T*>(sums(memory, 0));
+        const T* part = reinterpret_cast<const T*>(sums(memory, task));
+        std::transform(part, part + groups_ * group_bytes() / size_, totals, totals, wrapping_add<T>);
+      });
     }
   }
 
@@ -184,7 +186,6 @@ class ConvolutionKernel final : public SweepKernel {
   int64_t outputs_;
   int64_t taps_;  // of one channel
   int64_t work_;
-  LoopFunction add_;
   std::vector<int64_t> offsets_;  // of every tap of every channel
   int64_t patches_ = 1;           // that are staged at once
 };
