@@ -6,7 +6,7 @@ PREFIX ?= /usr/local
 BUILD := $(if $(filter release,$(PRESET)),build,build-$(PRESET))
 
 BUILD_PACKAGES := g++ cmake ninja-build libhwy-dev libpthreadpool-dev libfmt-dev nlohmann-json3-dev zlib1g-dev \
-                  libeigen3-dev libcli11-dev libnlopt-dev libgtest-dev libgmock-dev
+                  libeigen3-dev libminizip-dev libcli11-dev libnlopt-dev libpcre2-dev libstb-dev libgtest-dev libgmock-dev
 DATA_PACKAGES := dataset-fashion-mnist
 TEST_PACKAGES := $(BUILD_PACKAGES) $(DATA_PACKAGES) ocl-icd-opencl-dev libclblast-dev pocl-opencl-icd
 FORMAT_PACKAGES := clang-format-19 python3-venv
@@ -22,7 +22,7 @@ compile = $(configure) && cmake --build --preset $(PRESET) --target $(1)
 virtualenv = (test -x $(1)/bin/pip || python3 -m venv $(1)) && \
              $(1)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $(2)
 
-.PHONY: all demo examples test sanitize test-gpu bench bench-overheads accuracy footprint install lint format clean help
+.PHONY: all demo examples test test-models fuzz sanitize test-gpu bench bench-overheads accuracy footprint install lint format clean help
 .NOTPARALLEL:
 .SILENT:
 
@@ -46,6 +46,17 @@ test: ## Run every test that needs no GPU
 	$(call require,$(TEST_PACKAGES))
 	$(call compile,all)
 	GTEST_BRIEF=1 ctest --preset $(PRESET) --verbose
+
+test-models: ## Check the examples on pretrained weights against PyTorch. It downloads them
+	$(call require,$(BUILD_PACKAGES) $(DATA_PACKAGES) python3-venv)
+	$(call compile,src/all examples/pretrained/all)
+	$(call virtualenv,.venv,tests/models/requirements.txt)
+	.venv/bin/python tests/models/check.py $(BUILD)/examples/pretrained
+
+fuzz: ## Fuzz each parser of files for SECONDS, by default 600
+	$(call require,$(BUILD_PACKAGES) clang-19 libclang-rt-19-dev)
+	$(call compile,src/all)
+	tests/fuzz/run.sh $(BUILD) $(or $(SECONDS),600)
 
 sanitize: ## Run the CPU's tests under the address, undefined-behaviour and thread sanitizers
 	$(call require,$(BUILD_PACKAGES))

@@ -1,4 +1,5 @@
 add_subdirectory(fashion_mnist)
 add_subdirectory(networks)
 add_subdirectory(newton_cg)
+add_subdirectory(pretrained)
 add_subdirectory(tied_lbfgs)

@@ -24,5 +24,10 @@ add_test(NAME weft_tests COMMAND weft_tests WORKING_DIRECTORY ${PROJECT_SOURCE_D
 add_executable(weft_accuracy accuracy/main.cpp)
 target_link_libraries(weft_accuracy PRIVATE weft_test_support)
 
+# `make fuzz` builds this with Clang. Here it is only kept compiling.
+add_library(weft_fuzz OBJECT fuzz/fuzz.cpp)
+target_compile_definitions(weft_fuzz PRIVATE WEFT_FUZZ_TARGET=npy)
+target_link_libraries(weft_fuzz PRIVATE weft_test_support)
+
 add_subdirectory(gpu)
 add_subdirectory(typed)

@@ -46,7 +46,7 @@ bool train(const Arguments& arguments) {
                               {.epochs = 2,
                                .shuffle = random::key(1),
                                .validation = unseen,
-                               .early_stopping = EarlyStopping{},
+                               .early_stopping = {.patience = 1},
                                .on_epoch = print});
 
   const auto predict = jit(model);
@@ -58,7 +58,7 @@ bool train(const Arguments& arguments) {
     std::cout << next.item<unsigned char>();
   }
   std::cout << '\n';
-  return history.epochs.at(history.best_epoch - 1)["validation_loss"] < 2.3;
+  return history.best()["validation_loss"] < 2.3;
 }
 
 }  // namespace

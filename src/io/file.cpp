@@ -1,6 +1,7 @@
 #include "io/file.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -48,13 +49,21 @@ fs::path save_target(const std::string& path) {
   return target;
 }
 
+std::string temporary_prefix(const fs::path& target) {
+  return fmt::format(".weft-{:016x}-", std::hash<std::string>()(target.filename()));
+}
+
 /// The name is random because process ids repeat, in a container at every restart.
 fs::path temporary_beside(const fs::path& target) {
   std::random_device entropy;
-  return target.parent_path() / fmt::format(".weft-{:08x}{:08x}.tmp", entropy(), entropy());
+  return target.parent_path() / fmt::format("{}{:08x}{:08x}.tmp", temporary_prefix(target), entropy(), entropy());
 }
 
 }  // namespace
+
+void require_bytes(std::string_view what, std::uint64_t count, std::uint64_t left) {
+  if (count > left) fail("it is truncated or damaged: {} needs {} bytes, but only {} remain", what, count, left);
+}
 
 Descriptor::Descriptor(const fs::path& path, int flags)
     : number_(checked([&] { return ::open(path.c_str(), flags | O_CLOEXEC, 0666); })) {}
@@ -70,8 +79,7 @@ InputFile::InputFile(const std::string& path) : descriptor_(path, O_RDONLY | O_N
 }
 
 void InputFile::require(std::string_view what, std::int64_t offset, std::uint64_t count) const {
-  const auto left = static_cast<std::uint64_t>(std::max<std::int64_t>(size_ - offset, 0));
-  if (count > left) fail("it is truncated or damaged: {} needs {} bytes, but only {} remain", what, count, left);
+  require_bytes(what, count, std::max<std::int64_t>(size_ - offset, 0));
 }
 
 void InputFile::read(std::int64_t offset, std::span<std::byte> destination) const {
@@ -103,6 +111,7 @@ AtomicFile::AtomicFile(const std::string& path)
     : target_(save_target(path)),
       temporary_(temporary_beside(target_)),
       descriptor_(temporary_, O_WRONLY | O_CREAT | O_EXCL) {
+  ::flock(descriptor_.get(), LOCK_EX);  // which tells `remove_abandoned` that its writer lives
   // Before any content, so that a private file is never readable. A file system without modes may refuse.
   if (struct stat previous{}; ::stat(target_.c_str(), &previous) == 0) {
     ::fchmod(descriptor_.get(), previous.st_mode & 0777);
@@ -123,6 +132,19 @@ void AtomicFile::write(std::span<const std::byte> bytes) {
 
 void AtomicFile::write_little_endian(std::uint64_t value, int bytes) {
   write(std::as_bytes(std::span(&value, 1)).first(bytes));
+}
+
+void AtomicFile::remove_abandoned() const {
+  const std::string prefix = temporary_prefix(target_);
+  std::error_code error;
+  for (fs::directory_iterator entry(target_.parent_path(), error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
+    if (entry->path() == temporary_ || !entry->path().filename().string().starts_with(prefix)) continue;
+    const int other = ::open(entry->path().c_str(), O_WRONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    if (other < 0) continue;
+    if (::flock(other, LOCK_EX | LOCK_NB) == 0) ::unlink(entry->path().c_str());
+    ::close(other);
+  }
 }
 
 void AtomicFile::commit() {

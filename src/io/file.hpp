@@ -10,6 +10,9 @@
 
 namespace weft::detail {
 
+/// Throws, calling them `what`, unless `count` bytes are among those that are `left`.
+void require_bytes(std::string_view what, std::uint64_t count, std::uint64_t left);
+
 /// Owns an open file.
 class Descriptor {
  public:
@@ -55,6 +58,11 @@ class AtomicFile {
   void write(std::span<const std::byte> bytes);
   void write_text(std::string_view text) { write(std::as_bytes(std::span(text))); }
   void write_little_endian(std::uint64_t value, int bytes);
+
+  /// For a library that opens the file itself.
+  const std::filesystem::path& temporary() const { return temporary_; }
+  /// Removes the temporary files that killed processes have left for the same target.
+  void remove_abandoned() const;
 
   /// Syncs the content, renames it over the target, and syncs the rename.
   void commit();

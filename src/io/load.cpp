@@ -1,115 +1,94 @@
 #include <algorithm>
 #include <cstring>
-#include <map>
 #include <set>
 
-#include "core/fail.hpp"
-#include "io/npy.hpp"
-#include "io/safetensors.hpp"
+#include "io/contents.hpp"
 #include "tensor/node.hpp"
-#include "weft/io/files.hpp"
+#include "weft/ops/elementwise.hpp"
+#include "weft/ops/reduction.hpp"
 
 namespace weft::detail {
 namespace {
 
-using StoredTensors = std::vector<StoredTensor>;
+using Copies = std::vector<const StoredTensor*>;
 
-/// Trees are walked and destroyed by recursion.
-constexpr std::ptrdiff_t kMaxNameParts = 64;
-
-/// Says what a file is instead, where that is something that users often bring.
-[[noreturn]] void fail_for_other_format(std::string_view start) {
-  constexpr std::string_view kConvert =
-      "Weft never reads pickles, because they can run code. Convert PyTorch weights in Python with\n"
-      "  safetensors.torch.save_file(torch.load(path, weights_only=True), \"model.safetensors\")";
-  if (start.starts_with("PK\3\4")) {
-    if (start.find(".npy") != std::string_view::npos) fail("it is an .npz archive; unzip it and load its .npy files");
-    fail("it is a zip archive, as torch.save writes around a pickle. {}", kConvert);
+/// The file's tensors under the tree's names.
+std::map<std::string, const StoredTensor*> renamed(const Contents& contents, const io::Rename& rename) {
+  std::map<std::string, const StoredTensor*> by_name;
+  for (const StoredTensor& tensor : contents.tensors) {
+    const auto [first, is_new] = by_name.emplace(rename(tensor.name), &tensor);
+    if (is_new) continue;
+    fail("`rename` turns both {} and {} into {}", describe_name(first->second->name), describe_name(tensor.name),
+         describe_name(first->first));
   }
-  if (start.size() <= 8) fail("it is truncated: it has only {} bytes", start.size());
-  if (start[0] == '\x80' && start[1] >= 2 && start[1] <= 5) fail("it is a Python pickle. {}", kConvert);
-  if (start.starts_with("version https://git-lfs")) fail("it is a Git LFS pointer; fetch the file with git lfs pull");
-  fail("it is neither a .safetensors nor an .npy file");
-}
-
-StoredTensors read_header(const InputFile& file) {
-  constexpr std::int64_t kTellingBytes = 256;
-  const std::string start = file.read_text("the start", 0, std::min(file.size(), kTellingBytes));
-  if (start.starts_with(kNpyMagic)) return {read_npy_header(file)};
-  if (looks_like_safetensors(start)) return read_safetensors_header(file);
-  fail_for_other_format(start);
-}
-
-/// Calls `read` with a file and what it holds, and names the file in any error.
-auto reading(const std::string& path, auto read) {
-  try {
-    const InputFile file(path);
-    return read(file, read_header(file));
-  } catch (const Error& error) {
-    fail("cannot load '{}': {}", path, error.what());
-  }
-}
-
-/// Throws unless each name is a path to a place of its own in one Tree.
-void check_nestable(const StoredTensors& tensors) {
-  constexpr std::string_view kRemedy = "load the file into a std::map with io::load(path, like)";
-  std::set<std::string_view> names;
-  for (const StoredTensor& tensor : tensors) names.insert(tensor.name);
-  if (names.size() == 1 && names.contains("")) return;
-
-  for (const std::string_view name : names) {
-    if (std::ranges::count(name, '.') >= kMaxNameParts) {
-      fail("{} has more parts than the limit of {}", describe_name(name), kMaxNameParts);
-    }
-    if (name.empty() || name.starts_with('.') || name.ends_with('.') || name.find("..") != std::string_view::npos) {
-      fail("a Tree has no place for {}, as a part of its name is empty; {}", describe_name(name), kRemedy);
-    }
-    for (std::size_t dot = name.find('.'); dot != std::string_view::npos; dot = name.find('.', dot + 1)) {
-      if (const std::string_view parent = name.substr(0, dot); names.contains(parent)) {
-        fail("a Tree cannot hold both {} and {}; {}", describe_name(parent), describe_name(name), kRemedy);
-      }
-    }
-  }
+  return by_name;
 }
 
 /// The stored tensors for each leaf of `like`: one for each of its places that the file has. Throws one error with
 /// every difference between them.
-std::vector<std::vector<const StoredTensor*>> match(const StoredTensors& tensors, const NamedLeaves& like) {
-  std::map<std::string_view, const StoredTensor*> by_name;
-  for (const StoredTensor& tensor : tensors) by_name.emplace(tensor.name, &tensor);
-  std::vector<std::vector<const StoredTensor*>> matches(like.leaves.size());
-  std::set<std::string_view> wanted_names;
+std::vector<Copies> match(const Contents& contents, const NamedLeaves& like, const io::LoadOptions& options,
+                          const Flags& optional) {
+  std::map<std::string, const StoredTensor*> unclaimed = renamed(contents, options.rename);
+  for (const std::string& branch : options.skip.paths()) {
+    if (std::ranges::any_of(like.places, [&](const auto& place) { return is_within(place.path, branch); }) ||
+        std::ranges::any_of(unclaimed, [&](const auto& stored) { return is_within(stored.first, branch); }))
+      continue;
+    fail("`skip` has {}, which is in neither the file nor the tree", describe_name(branch));
+  }
+  std::erase_if(unclaimed, [&](const auto& stored) { return options.skip.accepts(stored.first); });
+
+  std::vector<Copies> matches(like.leaves.size());
+  Flags is_needed(like.leaves.size());
   for (const auto& [path, leaf] : like.places) {
-    wanted_names.insert(path);
-    if (const auto found = by_name.find(path); found != by_name.end()) matches[leaf].push_back(found->second);
+    if (!options.skip.accepts(path) && (optional.empty() || !optional[leaf])) is_needed[leaf] = true;
+    if (const auto found = unclaimed.extract(path)) matches[leaf].push_back(found.mapped());
   }
 
   std::string differences;
+  bool only_dtypes_differ = true;
   for (std::size_t i = 0; i < like.paths.size(); ++i) {
+    if (matches[i].empty() && !is_needed[i]) continue;
     const std::string name = describe_name(like.paths[i]);
     if (!like.leaves[i].defined()) fail("{} is undefined in the tree to fill; give it a placeholder", name);
     const Spec wanted{like.leaves[i].shape(), like.leaves[i].dtype()};
     if (matches[i].empty()) differences += fmt::format("\n  missing: {} ({}) is not in the file", name, wanted);
+    only_dtypes_differ = only_dtypes_differ && !matches[i].empty();
     for (const StoredTensor* stored : matches[i]) {
-      if (stored->spec == wanted) continue;
+      if (stored->spec.shape == wanted.shape && (options.convert_dtypes || stored->spec.dtype == wanted.dtype))
+        continue;
+      only_dtypes_differ = only_dtypes_differ && stored->spec.shape == wanted.shape;
       differences += fmt::format("\n  different: {} is {} in the file, and {} in the tree", describe_name(stored->name),
                                  stored->spec, wanted);
     }
   }
-  for (const StoredTensor& tensor : tensors) {
-    if (wanted_names.contains(tensor.name)) continue;
-    differences += fmt::format("\n  extra: {} ({}) is not in the tree", describe_name(tensor.name), tensor.spec);
+  for (const auto& [name, stored] : unclaimed) {
+    differences += fmt::format("\n  extra: {} ({}) is not in the tree", describe_name(name), stored->spec);
   }
-  if (!differences.empty()) fail("its tensors do not match the tree{}", differences);
-  return matches;
+  if (differences.empty()) return matches;
+  fail("its tensors do not match the tree{}{}",
+       only_dtypes_differ && unclaimed.empty() ? ", unless you set `convert_dtypes`" : "", differences);
+}
+
+Tensor read_as(const StoredTensor& stored, DType dtype) {
+  Tensor given = read_tensor(stored);
+  if (given.dtype() == dtype) return given;
+  if (!is_complex(given.dtype()) || is_complex(dtype)) {
+    Tensor converted = given.to(dtype);
+    if (can_cast(given.dtype(), dtype)) return converted;
+    const Tensor fits = is_inexact(dtype) ? isfinite(converted) == isfinite(given)
+                                          : converted.to(given.dtype()) == given &&
+                                                (converted.to(DType::f64) < 0) == (given.to(DType::f64) < 0);
+    if (all(fits).item<bool>()) return converted;
+  }
+  fail("{} is {}, and has values that {} cannot hold", describe_name(stored.name), stored.spec, dtype);
 }
 
 /// The one value of tensors that are tied in the tree to fill.
-Tensor read_tied(const InputFile& file, std::span<const StoredTensor* const> copies) {
-  Tensor first = read_tensor(file, *copies[0]);
+Tensor read_tied(std::span<const StoredTensor* const> copies, DType dtype) {
+  Tensor first = read_as(*copies[0], dtype);
   for (const StoredTensor* copy : copies.subspan(1)) {
     const Array values = host_values("load", first);
-    const Array others = host_values("load", read_tensor(file, *copy));
+    const Array others = host_values("load", read_as(*copy, dtype));
     if (first.size() == 0 || std::memcmp(values.data(), others.data(), values.bytes()) == 0) continue;
     fail("{} and {} are tied in the tree, but differ in the file; load into untied(tree)",
          describe_name(copies[0]->name), describe_name(copy->name));
@@ -119,35 +98,58 @@ Tensor read_tied(const InputFile& file, std::span<const StoredTensor* const> cop
 
 }  // namespace
 
-Leaves load_leaves(const std::string& path, const NamedLeaves& like) {
-  return reading(path, [&](const InputFile& file, const StoredTensors& tensors) {
-    const auto matches = match(tensors, like);
-    Leaves leaves;
-    for (std::size_t i = 0; i < matches.size(); ++i) {
-      leaves.push_back(read_tied(file, matches[i]).to(like.leaves[i].device()));
-    }
-    return leaves;
-  });
+Leaves fill_leaves(const Contents& contents, const NamedLeaves& like, const io::LoadOptions& options,
+                   const Flags& optional) {
+  const std::vector<Copies> matches = match(contents, like, options, optional);
+  Leaves leaves = like.leaves;
+  for (std::size_t i = 0; i < leaves.size(); ++i) {
+    if (!matches[i].empty()) leaves[i] = read_tied(matches[i], leaves[i].dtype()).to(leaves[i].device());
+  }
+  return leaves;
+}
+
+Leaves load_leaves(const std::string& path, const NamedLeaves& like, const io::LoadOptions& options) {
+  return naming_file("load", path, [&] { return fill_leaves(read_contents(path), like, options, {}); });
 }
 
 }  // namespace weft::detail
 
 namespace weft::io {
 
+std::string Rename::operator()(const std::string& name) const {
+  if (function_) return function_(name);
+  for (const auto& [from, to] : starts_) {
+    if (!detail::is_within(name, from)) continue;
+    std::string changed = to;
+    detail::extend_path(changed,
+                        std::string_view(name).substr(std::min(name.size(), from.empty() ? 0 : from.size() + 1)));
+    return changed;
+  }
+  return name;
+}
+
 Tree load(const std::string& path) {
-  return detail::reading(path, [](const detail::InputFile& file, const detail::StoredTensors& tensors) {
-    detail::check_nestable(tensors);
-    Tree tree;
-    for (const detail::StoredTensor& tensor : tensors) tree.set(tensor.name, detail::read_tensor(file, tensor));
-    return tree;
+  return detail::naming_file("load", path, [&] {
+    const detail::Contents contents = detail::read_contents(path);
+    std::vector<Tree::Child> ends;
+    for (const detail::StoredTensor& tensor : contents.tensors) ends.emplace_back(tensor.name, Tree());
+    detail::nest(ends);  // so that a bad name is refused before any tensor is read
+    for (std::size_t i = 0; i < ends.size(); ++i) ends[i].second = detail::read_tensor(contents.tensors[i]);
+    return detail::nest(ends);
   });
 }
 
 Tensor load_array(const std::string& path) {
-  return detail::reading(path, [](const detail::InputFile& file, const detail::StoredTensors& tensors) {
-    if (tensors.size() != 1) detail::fail("it holds {} tensors, not one; use io::load", tensors.size());
-    return detail::read_tensor(file, tensors.front());
+  return detail::naming_file("load", path, [&] {
+    const detail::Contents contents = detail::read_contents(path);
+    if (contents.tensors.size() != 1)
+      detail::fail("it holds {} tensors, not one; use io::load", contents.tensors.size());
+    return detail::read_tensor(contents.tensors.front());
   });
+}
+
+Metadata load_metadata(const std::string& path) {
+  return detail::naming_file("load", path, [&] { return detail::read_contents(path).metadata; });
 }
 
 }  // namespace weft::io

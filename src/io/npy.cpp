@@ -13,8 +13,6 @@
 namespace weft::detail {
 namespace {
 
-constexpr std::int64_t kVersionOffset = kNpyMagic.size();
-constexpr std::int64_t kLengthOffset = kVersionOffset + 2;
 constexpr std::int64_t kAlignment = 64;
 constexpr std::uint64_t kMaxHeaderBytes = 1'000'000;
 
@@ -125,39 +123,43 @@ StoredTensor parse_header(std::string_view text) {
 
 }  // namespace
 
-StoredTensor read_npy_header(const InputFile& file) {
-  const std::uint64_t major = file.read_little_endian("the version", kVersionOffset, 1);
-  const std::uint64_t minor = file.read_little_endian("the version", kVersionOffset + 1, 1);
+StoredTensor read_npy_header(const NextBytes& next) {
+  const auto number = [&](std::string_view what, int bytes) {
+    std::uint64_t value = 0;
+    next(what, bytes).copy(reinterpret_cast<char*>(&value), bytes);
+    return value;
+  };
+  if (next("the start", kNpyMagic.size()) != kNpyMagic) fail("it is not an .npy file");
+  const std::uint64_t major = number("the version", 1);
+  const std::uint64_t minor = number("the version", 1);
   if (major < 1 || major > 3 || minor != 0) {
     fail("it has .npy version {}.{}, and Weft reads 1.0, 2.0 and 3.0", major, minor);
   }
-
-  const int length_bytes = major == 1 ? 2 : 4;
-  const std::int64_t start = kLengthOffset + length_bytes;
-  const std::uint64_t length = file.read_little_endian("the header's length", kLengthOffset, length_bytes);
+  const std::uint64_t length = number("the header's length", major == 1 ? 2 : 4);
   if (length > kMaxHeaderBytes) fail("its header claims {} bytes, and the limit is {}", length, kMaxHeaderBytes);
+  return parse_header(next("the header", length));
+}
 
-  StoredTensor stored = parse_header(file.read_text("the header", start, length));
-  stored.offset = start + static_cast<std::int64_t>(length);
-  file.require(to_string(stored.spec), stored.offset, bytes_of(stored.spec));
+StoredTensor read_npy(const std::shared_ptr<const InputFile>& file) {
+  std::int64_t offset = 0;
+  StoredTensor stored = read_npy_header([&](std::string_view what, std::uint64_t count) {
+    return file->read_text(what, std::exchange(offset, offset + static_cast<std::int64_t>(count)), count);
+  });
+  file->require(to_string(stored.spec), offset, bytes_of(stored.spec));
+  stored.read = std::bind_front(&InputFile::read, file, offset);
   return stored;
 }
 
 // Version 1.0 is the most widely read, and the header of any tensor fits it.
-void write_npy(AtomicFile& file, const Tensor& array) {
-  constexpr int kLengthBytes = 2;
-  constexpr std::int64_t kStart = kLengthOffset + kLengthBytes;
+std::string npy_header(const Spec& spec) {
+  constexpr std::int64_t kStart = kNpyMagic.size() + 4;  // after two bytes each of version and length
   std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                   size_of(array.dtype()) == 1 ? '|' : '<', code_of(array.dtype(), &DTypeCodes::numpy),
-                                   fmt::join(array.shape(), ", "), array.rank() == 1 ? "," : "");
+                                   size_of(spec.dtype) == 1 ? '|' : '<', code_of(spec.dtype, &DTypeCodes::numpy),
+                                   fmt::join(spec.shape, ", "), spec.shape.rank() == 1 ? "," : "");
   header.resize(round_up(kStart + std::ssize(header) + 1, kAlignment) - kStart, ' ');
   header.back() = '\n';
-
-  file.write_text(kNpyMagic);
-  file.write_text({"\1\0", 2});
-  file.write_little_endian(header.size(), kLengthBytes);
-  file.write_text(header);
-  write_tensor(file, array);
+  const std::string numbers{'\1', '\0', static_cast<char>(header.size() & 0xff), static_cast<char>(header.size() >> 8)};
+  return std::string(kNpyMagic) + numbers + header;
 }
 
 }  // namespace weft::detail

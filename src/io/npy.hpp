@@ -11,9 +11,14 @@ namespace weft::detail {
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
-/// The array of a file that starts with the magic string.
-StoredTensor read_npy_header(const InputFile& file);
+/// Gives the next `count` bytes of a file, or throws, calling them `what`.
+using NextBytes = std::function<std::string(std::string_view what, std::uint64_t count)>;
 
-void write_npy(AtomicFile& file, const Tensor& array);
+/// Reads all that comes before the elements. The result has no `read`.
+StoredTensor read_npy_header(const NextBytes& next);
+StoredTensor read_npy(const std::shared_ptr<const InputFile>& file);
+
+/// All that comes before the elements.
+std::string npy_header(const Spec& spec);
 
 }  // namespace weft::detail

@@ -4,37 +4,21 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "core/fail.hpp"
 #include "core/shape_rules.hpp"
+#include "io/json.hpp"
 
 namespace weft::detail {
 namespace {
 
-using Json = nlohmann::json;
-
 constexpr int kLengthBytes = 8;
 constexpr std::string_view kMetadata = "__metadata__";
-constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;  // as in the reference implementation
-constexpr std::size_t kMaxTensors = 100'000;
 constexpr int kMaxJsonDepth = 16;
 
-// Saving checks what loading checks, so that Weft writes no file that it would refuse.
-
-void check_header_length(std::uint64_t length) {
-  if (length > kMaxHeaderBytes) fail("its header has {} bytes, and the limit is {}", length, kMaxHeaderBytes);
-}
-
-void check_tensor_count(std::size_t count) {
-  if (count > kMaxTensors) fail("it has more tensors than the limit of {}", kMaxTensors);
-}
-
-void check_distinct(std::vector<std::string_view> names) {
-  std::ranges::sort(names);
-  const auto repeated = std::ranges::adjacent_find(names);
-  if (repeated != names.end()) fail("{} occurs twice", describe_name(*repeated));
+void check_metadata_count(const io::Metadata& metadata) {
+  constexpr std::size_t kMaxEntries = 250'000;
+  if (metadata.size() > kMaxEntries) fail("its metadata has more entries than the limit of {}", kMaxEntries);
 }
 
 /// What the header says of one tensor, not yet checked.
@@ -50,22 +34,28 @@ struct Entry {
 class EntryCollector final : public nlohmann::json_sax<Json> {
  public:
   std::vector<Entry> entries;
+  io::Metadata metadata;
 
   bool key(std::string& text) override {
     if (depth_ == 1) {
       ignoring_ = in_metadata_ = text == kMetadata;
       if (!in_metadata_) entries.push_back({.name = std::move(text)});
       check_tensor_count(entries.size());
-    } else if (depth_ == 2 && !in_metadata_) {
+    } else if (depth_ == 2) {
       field_ = std::move(text);
-      ignoring_ = field_ != "dtype" && field_ != "shape" && field_ != "data_offsets";
+      ignoring_ = in_metadata_ || (field_ != "dtype" && field_ != "shape" && field_ != "data_offsets");
     }
     return true;
   }
 
   bool string(std::string& text) override {
     check(Kind::text);
-    if (!ignoring_) entries.back().dtype = std::move(text);
+    if (in_metadata_ && depth_ == 2) {
+      metadata[field_] = std::move(text);
+      check_metadata_count(metadata);
+    } else if (!ignoring_) {
+      entries.back().dtype = std::move(text);
+    }
     return true;
   }
 
@@ -127,7 +117,7 @@ class EntryCollector final : public nlohmann::json_sax<Json> {
   bool ignoring_ = false;  // in the metadata or an unknown field
 };
 
-StoredTensor locate(const Entry& entry, const InputFile& file, std::int64_t data_start) {
+StoredTensor locate(const Entry& entry, const std::shared_ptr<const InputFile>& file, std::int64_t data_start) {
   const std::string name = describe_name(entry.name);
   if (!entry.dtype || !entry.shape || !entry.offsets) fail("{} lacks one of dtype, shape and data_offsets", name);
 
@@ -143,8 +133,10 @@ StoredTensor locate(const Entry& entry, const InputFile& file, std::int64_t data
     fail("{} is {}, which takes {} bytes, but its data_offsets are [{}]", name, spec, bytes_of(spec),
          fmt::join(offsets, ", "));
   }
-  file.require("the data to the end of " + name, data_start, offsets[1]);
-  return {.name = entry.name, .spec = spec, .offset = data_start + static_cast<std::int64_t>(offsets[0])};
+  file->require("the data to the end of " + name, data_start, offsets[1]);
+  return {.name = entry.name,
+          .spec = spec,
+          .read = std::bind_front(&InputFile::read, file, data_start + static_cast<std::int64_t>(offsets[0]))};
 }
 
 /// The positions in a list of `count` items, in the order of `key`.
@@ -156,25 +148,22 @@ std::vector<std::size_t> order_by(std::size_t count, auto key) {
 }
 
 /// Without overlaps, loading takes no more memory than the file's size.
-void check_coverage(const std::vector<StoredTensor>& tensors, std::int64_t data_start, std::int64_t file_size) {
-  const auto extent = [&](std::size_t i) { return std::pair(tensors[i].offset, bytes_of(tensors[i].spec)); };
-  std::int64_t end = data_start;
-  for (const std::size_t i : order_by(tensors.size(), extent)) {
-    const auto [offset, bytes] = extent(i);
-    if (offset < end) fail("it is damaged: {} overlaps another tensor", describe_name(tensors[i].name));
-    if (offset > end) fail("it is damaged: there is a gap before {}", describe_name(tensors[i].name));
-    end += bytes;
+void check_coverage(const std::vector<Entry>& entries, std::uint64_t data_bytes) {
+  const auto extent = [&](std::size_t i) { return std::pair(entries[i].offsets->front(), entries[i].offsets->back()); };
+  std::uint64_t end = 0;
+  for (const std::size_t i : order_by(entries.size(), extent)) {
+    if (extent(i).first < end) fail("it is damaged: {} overlaps another tensor", describe_name(entries[i].name));
+    if (extent(i).first > end) fail("it is damaged: there is a gap before {}", describe_name(entries[i].name));
+    end = extent(i).second;
   }
-  if (end != file_size) fail("it is damaged: its last {} bytes belong to no tensor", file_size - end);
+  if (end != data_bytes) fail("it is damaged: its last {} bytes belong to no tensor", data_bytes - end);
 }
 
-std::string json_name(const std::string& name) {
-  if (name == kMetadata) fail("the format reserves the name '{}'", kMetadata);
-  try {
-    return Json(name).dump();
-  } catch (const Json::type_error&) {
-    fail("the name {} is not valid UTF-8", describe_name(name));
-  }
+std::string metadata_entry(const io::Metadata& metadata) {
+  check_metadata_count(metadata);
+  std::vector<std::string> pairs;
+  for (const auto& [key, value] : metadata) pairs.push_back(json_string(key) + ':' + json_string(value));
+  return fmt::format("\"{}\":{{{}}}", kMetadata, fmt::join(pairs, ","));
 }
 
 }  // namespace
@@ -184,49 +173,44 @@ bool looks_like_safetensors(std::string_view start) {
   return brace != std::string_view::npos && start[brace] == '{';
 }
 
-std::vector<StoredTensor> read_safetensors_header(const InputFile& file) {
-  const std::uint64_t length = file.read_little_endian("the header's length", 0, kLengthBytes);
-  file.require("the header", kLengthBytes, length);
+Contents read_safetensors(const std::shared_ptr<const InputFile>& file) {
+  const std::uint64_t length = file->read_little_endian("the header's length", 0, kLengthBytes);
+  file->require("the header", kLengthBytes, length);
   check_header_length(length);
   EntryCollector collector;
-  Json::sax_parse(file.read_text("the header", kLengthBytes, length), &collector);
+  Json::sax_parse(file->read_text("the header", kLengthBytes, length), &collector);
 
   const std::int64_t data_start = kLengthBytes + static_cast<std::int64_t>(length);
-  std::vector<StoredTensor> tensors;
-  std::vector<std::string_view> names;
-  for (const Entry& entry : collector.entries) {
-    tensors.push_back(locate(entry, file, data_start));
-    names.emplace_back(entry.name);
-  }
-  check_distinct(std::move(names));
-  check_coverage(tensors, data_start, file.size());
-  return tensors;
+  Contents contents{.metadata = std::move(collector.metadata)};
+  for (const Entry& entry : collector.entries) contents.tensors.push_back(locate(entry, file, data_start));
+  check_distinct(collector.entries, &Entry::name);
+  check_coverage(collector.entries, file->size() - data_start);
+  return contents;
 }
 
-void write_safetensors(AtomicFile& file, const NamedLeaves& tensors) {
-  const Leaves& leaves = tensors.leaves;
-  check_tensor_count(leaves.size());
-  check_distinct({tensors.paths.begin(), tensors.paths.end()});
-
+void write_safetensors(AtomicFile& file, const NamedTensors& tensors, const io::Metadata& metadata) {
   // The header keeps the tree's order. The data has the widest dtypes first, which aligns every tensor for readers
   // that map the file.
-  const auto data_order = order_by(leaves.size(), [&](std::size_t i) { return -size_of(leaves[i].dtype()); });
-  std::vector<std::string> entries(leaves.size());
+  const auto data_order = order_by(tensors.size(), [&](std::size_t i) { return -size_of(tensors[i].second.dtype()); });
+  std::vector<std::string> entries(tensors.size());
   std::int64_t offset = 0;
   for (const std::size_t i : data_order) {
-    const Spec& spec = leaves[i].spec();
+    if (tensors[i].first == kMetadata) fail("the format reserves the name '{}'", kMetadata);
+    const Spec& spec = tensors[i].second.spec();
     const std::int64_t end = offset + bytes_of(spec);
-    entries[i] = fmt::format(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})", json_name(tensors.paths[i]),
-                             code_of(spec.dtype, &DTypeCodes::safetensors), fmt::join(spec.shape, ","), offset, end);
+    entries[i] =
+        fmt::format(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})", json_string(tensors[i].first),
+                    code_of(spec.dtype, &DTypeCodes::safetensors), fmt::join(spec.shape, ","), offset, end);
     offset = end;
   }
+  if (!metadata.empty()) entries.insert(entries.begin(), metadata_entry(metadata));
   std::string header = fmt::format("{{{}}}", fmt::join(entries, ","));
   header.resize(round_up(std::ssize(header), kLengthBytes), ' ');
   check_header_length(header.size());
 
   file.write_little_endian(header.size(), kLengthBytes);
   file.write_text(header);
-  for (const std::size_t i : data_order) write_tensor(file, leaves[i]);
+  for (const std::size_t i : data_order) write_tensor(file, tensors[i].second);
 }
 
 }  // namespace weft::detail

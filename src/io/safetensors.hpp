@@ -6,16 +6,15 @@
 //   {"0.weight": {"dtype": "F32", "shape": [2, 3], "data_offsets": [0, 24]}, "__metadata__": {"format": "pt"}}
 
 #include "io/stored.hpp"
-#include "weft/tree/tools.hpp"
 
 namespace weft::detail {
 
 /// Whether a file with these first bytes has JSON where a header belongs. The format has no magic string.
 bool looks_like_safetensors(std::string_view start);
 
-/// The tensors of a file, in the header's order.
-std::vector<StoredTensor> read_safetensors_header(const InputFile& file);
+/// The tensors are in the header's order.
+Contents read_safetensors(const std::shared_ptr<const InputFile>& file);
 
-void write_safetensors(AtomicFile& file, const NamedLeaves& tensors);
+void write_safetensors(AtomicFile& file, const NamedTensors& tensors, const io::Metadata& metadata);
 
 }  // namespace weft::detail

@@ -1,62 +1,64 @@
-#include "core/fail.hpp"
+#include "io/contents.hpp"
 #include "io/npy.hpp"
+#include "io/npz.hpp"
 #include "io/safetensors.hpp"
-#include "tensor/node.hpp"
-#include "weft/io/files.hpp"
+#include "io/shards.hpp"
 
 namespace weft::detail {
 namespace {
 
-enum class Format : std::uint8_t { npy, safetensors };
+enum class Format : std::uint8_t { npy, npz, safetensors, shards };
 
 Format format_for(std::string_view path, Format otherwise) {
   if (path.ends_with(".npy")) return Format::npy;
+  if (path.ends_with(".npz")) return Format::npz;
   if (path.ends_with(".safetensors")) return Format::safetensors;
+  if (path.ends_with(kIndexEnding)) return Format::shards;
   // Under one of these names, the file would fail only later, in the program that reads it.
-  for (const std::string_view ending : {".npz", ".pt", ".pth", ".pkl"}) {
-    if (path.ends_with(ending)) fail("Weft does not write {} files; use .safetensors or .npy", ending);
+  for (const std::string_view ending : {".pt", ".pth", ".pkl"}) {
+    if (path.ends_with(ending)) fail("Weft does not write {} files; use .safetensors, .npy or .npz", ending);
   }
   return otherwise;
 }
 
-void check_values(const NamedLeaves& tensors) {
-  for (std::size_t i = 0; i < tensors.leaves.size(); ++i) {
-    const std::string name = describe_name(tensors.paths[i]);
-    if (!tensors.leaves[i].defined()) fail("{} is undefined", name);
-    values_of(name, tensors.leaves[i]);
+void save_as(const std::string& path, const NamedLeaves& given, const io::SaveOptions& options, Format default_format) {
+  const Format format = format_for(path, default_format);
+  NamedTensors tensors;
+  for (const auto& [name, leaf] : given.places) tensors.emplace_back(options.rename(name), given.leaves[leaf]);
+  if (format == Format::npy && (tensors.size() != 1 || !tensors[0].first.empty())) {
+    fail("an .npy file holds one tensor without a name; save a tree as .safetensors or .npz");
   }
-}
+  if (!options.metadata.empty() && (format == Format::npy || format == Format::npz))
+    fail("only safetensors has metadata");
+  if (options.compress && format != Format::npz) fail("only an .npz archive can be compressed");
+  check_savable(tensors);
+  if (format == Format::shards) return write_shards(path, tensors, options);
 
-void save_as(const std::string& path, const NamedLeaves& tensors, Format default_format) {
-  try {
-    const Format format = format_for(path, default_format);
-    if (format == Format::npy && tensors.paths != std::vector<std::string>{""}) {
-      fail("an .npy file holds one tensor without a name; save a tree as .safetensors");
-    }
-    check_values(tensors);
-
-    AtomicFile file(path);
-    if (format == Format::npy) {
-      write_npy(file, tensors.leaves.front());
-    } else {
-      write_safetensors(file, tensors);
-    }
-    file.commit();
-  } catch (const Error& error) {
-    fail("cannot save '{}': {}", path, error.what());
+  AtomicFile file(path);
+  if (format == Format::npy) {
+    file.write_text(npy_header(tensors[0].second.spec()));
+    write_tensor(file, tensors[0].second);
+  } else if (format == Format::npz) {
+    write_npz(file, tensors, options.compress);
+  } else {
+    write_safetensors(file, tensors, options.metadata);
   }
+  file.commit();
 }
 
 }  // namespace
 
-void save_leaves(const std::string& path, const NamedLeaves& tensors) { save_as(path, tensors, Format::safetensors); }
+void save_leaves(const std::string& path, const NamedLeaves& tensors, const io::SaveOptions& options) {
+  naming_file("save", path, [&] { save_as(path, tensors, options, Format::safetensors); });
+}
 
 }  // namespace weft::detail
 
 namespace weft::io {
 
 void save_array(const std::string& path, const Tensor& array) {
-  detail::save_as(path, detail::named_leaves(array), detail::Format::npy);
+  detail::naming_file("save", path,
+                      [&] { detail::save_as(path, detail::named_leaves(array), {}, detail::Format::npy); });
 }
 
 }  // namespace weft::io

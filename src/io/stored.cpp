@@ -1,5 +1,7 @@
 #include "io/stored.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -54,11 +56,43 @@ Shape checked_shape(std::string_view what, std::span<const std::uint64_t> sizes)
   return shape;
 }
 
-Tensor read_tensor(const InputFile& file, const StoredTensor& stored) {
+void check_header_length(std::uint64_t length) {
+  constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;  // as in the reference implementation of safetensors
+  if (length > kMaxHeaderBytes) fail("its header has {} bytes, and the limit is {}", length, kMaxHeaderBytes);
+}
+
+void check_tensor_count(std::size_t count) {
+  constexpr std::size_t kMaxTensors = 250'000;
+  if (count > kMaxTensors) fail("it has more tensors than the limit of {}", kMaxTensors);
+}
+
+void check_savable(const NamedTensors& tensors) {
+  check_tensor_count(tensors.size());
+  check_distinct(tensors, &NamedTensors::value_type::first);
+  for (const auto& [name, tensor] : tensors) {
+    if (!tensor.defined()) fail("{} is undefined", describe_name(name));
+    values_of(describe_name(name), tensor);
+  }
+}
+
+void refuse_pickle(const std::string& path) {
+  const auto literal = [](const std::filesystem::path& name) { return fmt::format("{:?}", name.string()); };
+  // The copies are because safetensors refuses tensors that share memory, as tied weights do.
+  fail(
+      "it is a Python pickle, which Weft never reads, because a pickle can run code. Convert PyTorch weights in "
+      "Python:\n"
+      "  import torch, safetensors.torch as st; st.save_file({{k: v.contiguous().clone() for k, v in "
+      "torch.load({}, map_location=\"cpu\", weights_only=True).items()}}, {})",
+      literal(path),
+      literal(std::filesystem::path(path).replace_extension(path.ends_with(".safetensors") ? "new.safetensors"
+                                                                                           : "safetensors")));
+}
+
+Tensor read_tensor(const StoredTensor& stored) {
   const Spec& spec = stored.spec;
   Array array = Array::on_host(spec.shape, spec.dtype);
   const std::span bytes(array.data(), static_cast<std::size_t>(array.bytes()));
-  file.read(stored.offset, bytes);
+  stored.read(bytes);
   if (stored.big_endian) swap_bytes(bytes, size_of(real_dtype(spec.dtype)));
   if (spec.dtype == DType::boolean) normalise_bools(bytes);
   // Column-major strides spare a second copy of the array.

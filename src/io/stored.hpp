@@ -3,11 +3,13 @@
 // What the formats share. A format turns its header into StoredTensors that are known to lie inside the file, so
 // every check is over before the first tensor is allocated.
 
+#include <algorithm>
 #include <array>
 #include <optional>
 
+#include "core/fail.hpp"
 #include "io/file.hpp"
-#include "weft/tensor/tensor.hpp"
+#include "weft/io/files.hpp"
 
 namespace weft::detail {
 
@@ -15,10 +17,18 @@ namespace weft::detail {
 struct StoredTensor {
   std::string name{};  // empty where the tensor is the whole tree
   Spec spec{};
-  std::int64_t offset = 0;
   bool big_endian = false;
   bool fortran_order = false;
+  /// Gives its bytes as they are stored. It keeps the file open.
+  std::function<void(std::span<std::byte>)> read{};
 };
+
+struct Contents {
+  std::vector<StoredTensor> tensors{};
+  io::Metadata metadata{};
+};
+
+using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 
 /// What each format calls a dtype. NumPy's code is without its byte order. A format that lacks the dtype has no code.
 struct DTypeCodes {
@@ -61,8 +71,27 @@ std::string describe_name(std::string_view name);
 /// The shape that a header gives `what`. Throws if no tensor can have it, so `bytes_of` cannot overflow.
 Shape checked_shape(std::string_view what, std::span<const std::uint64_t> sizes);
 
+// Saving checks what loading checks, so that Weft writes no file that it would refuse.
+
+void check_header_length(std::uint64_t length);
+void check_tensor_count(std::size_t count);
+
+void check_distinct(const auto& tensors, auto name_of) {
+  std::vector<std::string_view> names;
+  for (const auto& tensor : tensors) names.emplace_back(tensor.*name_of);
+  std::ranges::sort(names);
+  if (const auto twice = std::ranges::adjacent_find(names); twice != names.end())
+    fail("{} occurs twice", describe_name(*twice));
+}
+
+/// Throws unless each has values and a name of its own.
+void check_savable(const NamedTensors& tensors);
+
+/// Throws, with the line of Python that converts the file.
+[[noreturn]] void refuse_pickle(const std::string& path);
+
 /// Reads straight into the buffer of a new tensor on the CPU.
-Tensor read_tensor(const InputFile& file, const StoredTensor& stored);
+Tensor read_tensor(const StoredTensor& stored);
 
 /// Appends the logical values of `x`: row-major and little-endian.
 void write_tensor(AtomicFile& file, const Tensor& x);

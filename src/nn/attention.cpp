@@ -154,7 +154,11 @@ class Heads {
       return mask.defined() && mask.dtype() == DType::boolean ? !mask : mask;
     };
     Tensor pairs = as_allowed(detail::tensor_if_given(inputs[4], "attn_mask"));
-    if (pairs.defined() && pairs.rank() == 3 && pairs.size(0) == batch.elements() * heads_) {
+    if (pairs.defined() && pairs.rank() == 3) {
+      if (pairs.size(0) != batch.elements() * heads_) {
+        fail("attn_mask has shape {}, but the first of three axes must be the batch times the heads, {}.",
+             pairs.shape(), batch.elements() * heads_);
+      }
       pairs = reshape(pairs, detail::splice(pairs.shape(), 0, 1, detail::joined(batch, {heads_})));
     }
     Tensor keys = as_allowed(detail::tensor_if_given(inputs[5], "key_padding_mask"));
@@ -163,7 +167,14 @@ class Heads {
       if (keys.shape() != expected) fail("key_padding_mask has shape {}, but must be {}.", keys.shape(), expected);
       keys = expand_dims(keys, {-3, -2});
     }
-    return both(detail::tensor_if_given(inputs[3], "the mask"), both(pairs, keys));
+    const Tensor allowed = detail::tensor_if_given(inputs[3], "the mask");
+    if (allowed.defined() && allowed.rank() == 3 && allowed.size(0) != 1 && !batch.empty()) {
+      fail(
+          "the mask has shape {}, whose first axis could be the batch or the heads. Give it both, with 1 for the "
+          "other.",
+          allowed.shape());
+    }
+    return both(allowed, both(pairs, keys));
   }
 
   MultiHeadAttentionOptions options_;

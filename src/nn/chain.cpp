@@ -17,17 +17,18 @@ detail::Blueprint chain_of(NamedLayers children) {
   return {.description = "Chain", .children = std::move(children), .body = body};
 }
 
-std::vector<Layer> layers_of(const auto& list) {
+NamedLayers children_of(const auto& list) {
+  if (list.size() == 1 && list.begin()->is_chain) return list.begin()->layer.children();
   std::vector<Layer> layers;
   for (const auto& listed : list) layers.push_back(listed.layer);
-  return layers;
+  return detail::named_by_position(layers);
 }
 
 }  // namespace
 
 Chain::Chain(detail::Blueprint&& blueprint) : Layer(std::move(blueprint)) {}
 Chain::Chain() : Chain(chain_of({})) {}
-Chain::Chain(std::initializer_list<Listed> children) : Chain(layers_of(children)) {}
+Chain::Chain(std::initializer_list<Listed> children) : Chain(chain_of(children_of(children))) {}
 Chain::Chain(const std::vector<Layer>& children) : Chain(chain_of(detail::named_by_position(children))) {}
 
 Chain Chain::named(NamedLayers children) {

@@ -1,12 +1,8 @@
 #include "weft/nn/containers.hpp"
 
 #include "nn/blueprint.hpp"
-#include "tensor/node.hpp"
 #include "weft/nn/compact.hpp"
 #include "weft/ops/manipulation.hpp"
-#include "weft/tree/parameters.hpp"
-#include "weft/tree/paths.hpp"
-#include "weft/tree/tools.hpp"
 
 namespace weft::nn {
 
@@ -46,7 +42,12 @@ Blueprint side_by_side(const char* name, const Connection& connection, const Bra
   const std::size_t count = branches.layers().size();
   return connected(name, branches.layers(), connection, [=](LayerCall& call, const Tree& x) {
     std::vector<Tree> values = deals ? dealt(x, count) : std::vector<Tree>(count, x);
-    for (std::size_t branch = 0; branch < count; ++branch) values[branch] = call.child(branch, values[branch]);
+    const auto names = std::span(call.layer.children).first(count);
+    const bool by_name =
+        deals && std::ranges::all_of(names, [&](const auto& child) { return x.contains(child.first); });
+    for (std::size_t branch = 0; branch < count; ++branch) {
+      values[branch] = call.child(branch, by_name ? x[names[branch].first] : values[branch]);
+    }
     return connect(connection, call, values);
   });
 }
@@ -83,33 +84,6 @@ Blueprint repeating(const Layer& layer, RepeatOptions options) {
     return value;
   };
   return {.description = fmt::format("RepeatedLayer x{}", options.repeats), .children = {{"", layer}}, .body = body};
-}
-
-Tree run_in(DType dtype, LayerCall& call, const Tree& x) {
-  // A running average would stall in a half type.
-  const auto narrowed = [&](const std::string& path, const Tensor& leaf) {
-    return path.ends_with("running_mean") || path.ends_with("running_var") ? leaf : cast(leaf, dtype);
-  };
-  const Tree state = tree_map_with_path(narrowed, call.state);
-  const auto [output, next] = call.layer.children[0].second.apply(cast(x, dtype), cast(call.params, dtype), state);
-
-  const auto restored = [&](const std::string& path, const Tensor& leaf) {
-    const std::optional<Tree> given = state.find(path);
-    if (!given || !given->is_tensor()) return leaf;
-    const Tensor before = call.state.at(path);
-    if (&detail::node_of(given->at("")) == &detail::node_of(leaf)) return before;
-    return is_inexact(before.dtype()) ? cast(leaf, real_dtype(before.dtype())) : leaf;
-  };
-  const Tree outside = trainables(x).empty() ? pack({call.params, call.state}) : x;
-  call.state = tree_map_with_path(restored, next);
-  return trainables(outside).empty() ? output : cast(output, real_dtype(parameter_dtype(outside)));
-}
-
-Blueprint in_precision(DType dtype, const Layer& layer) {
-  if (!is_floating(dtype)) fail("AlternatePrecision: the dtype must be floating, not {}.", dtype);
-  return {.description = fmt::format("AlternatePrecision {}", dtype),
-          .children = {{"", layer}},
-          .body = std::bind_front(run_in, dtype)};
 }
 
 Blueprint parameter(const Shape& shape, const Initialiser& initialiser) {
@@ -156,7 +130,6 @@ PairwiseFusion::PairwiseFusion(const Connection& connection, const Branches& lay
 Maxout::Maxout(const Branches& branches) : Layer(side_by_side("Maxout", maximum, branches, false)) {}
 Maxout::Maxout(const Layer& layer, std::int64_t count) : Maxout(Branches(copies(layer, count))) {}
 RepeatedLayer::RepeatedLayer(const Layer& layer, RepeatOptions options) : Layer(repeating(layer, options)) {}
-AlternatePrecision::AlternatePrecision(DType dtype, const Layer& layer) : Layer(in_precision(dtype, layer)) {}
 WrappedFunction::WrappedFunction(const std::function<Tree(const Tree&)>& function)
     : Layer(Blueprint{.description = "function", .body = [=](LayerCall&, const Tree& x) { return function(x); }}) {}
 

@@ -3,6 +3,7 @@
 
 #include "nn/blueprint.hpp"
 #include "nn/layer_error.hpp"
+#include "nn/precision.hpp"
 #include "transform/leaves.hpp"
 #include "transform/nan_origin.hpp"
 #include "weft/nn/model.hpp"
@@ -52,8 +53,10 @@ struct Site {
   Layer layer;
   std::string path;
   bool is_outermost;
+  std::optional<DType> compute_dtype = detail::ComputeDType::current();
 
   Tree operator()(const Tree& given) const {
+    const detail::ComputeDType setting(compute_dtype);
     const auto [output, state] = layer.apply(given["input"], given["params"], given["state"]);
     return {{"output", output}, {"state", state}};
   }
@@ -75,7 +78,8 @@ struct Site {
   }
 
   void check_backward(const Tree& given, const Tree& cotangents, const Tree& gradients) const {
-    if (!path_of_nan(gradients)) return;
+    // A scaled float16 loss is meant to overflow now and then.
+    if (!path_of_nan(gradients) || compute_dtype == DType::f16) return;
     if (path_of_nan(cotangents)) {
       if (is_outermost) blame("the gradient of its output already holds a NaN, which the loss has made.");
       return;

@@ -18,7 +18,7 @@ using Drop = Tensor (*)(const Tensor&, const Tensor&, double, const DropoutOptio
 
 Tensor survivors(std::string_view caller, const Tensor& key, const Tensor& x, double p, const DropoutOptions& options) {
   detail::require_probability(caller, "p", p);
-  const detail::AxisMask shared = options.dims ? ~detail::resolve_axes(caller, *options.dims, x.shape()) : 0;
+  const detail::AxisMask shared = options.dims.size() > 0 ? ~detail::resolve_axes(caller, options.dims, x.shape()) : 0;
   return random::bernoulli(key, 1 - p, detail::reduced_shape(x.shape(), shared));
 }
 

@@ -74,11 +74,11 @@ Blueprint sinusoids(std::int64_t features, const SinusoidalOptions& options) {
   sinusoidal_embedding(placeholder({}), features, options);
   const auto body = [=](LayerCall& call, const Tensor& x) {
     if (is_inexact(x.dtype())) return sinusoidal_embedding(x, features, options);
-    const Tensor unit = call.statistic("unit");
+    const Tensor unit = call.statistic("_unit");
     return sinusoidal_embedding(x.to(detail::widened(unit).dtype()), features, options).to(unit.dtype());
   };
   return {.description = fmt::format("SinusoidalPositionalEmbedding {}", features),
-          .statistics = {{"unit", {}, init::ones}},
+          .statistics = {{"_unit", {}, init::ones}},
           .body = detail::on_tensor(body)};
 }
 

@@ -2,6 +2,7 @@
 
 #include "nn/blueprint.hpp"
 #include "nn/layer_error.hpp"
+#include "nn/precision.hpp"
 #include "tensor/node.hpp"
 #include "tree/overwrite.hpp"
 #include "weft/ops/activation.hpp"
@@ -90,10 +91,15 @@ Variables Layer::init(const Tensor& key, DType dtype) const {
 }
 
 std::pair<Tree, Tree> Layer::apply(const Tree& x, const Tree& params, const Tree& state) const {
-  return detail::as_layer(description(), [&] {
-    LayerCall call(*blueprint_, x, params, state);
-    Tree output = blueprint_->body(call, x);
+  const auto run = [&](const Tree& input, const Tree& own) {
+    LayerCall call(*blueprint_, input, own, state);
+    Tree output = blueprint_->body(call, input);
     return std::pair{std::move(output), std::move(call.state)};
+  };
+  using detail::ComputeDType;
+  const bool converts = ComputeDType::current() && !params.empty() && children().empty() && !blueprint_->thawed;
+  return detail::as_layer(description(), [&] {
+    return converts ? run(ComputeDType::convert(x), ComputeDType::convert(params)) : run(x, params);
   });
 }
 

@@ -1,7 +1,10 @@
 #include "weft/nn/model.hpp"
 
 #include "nn/blueprint.hpp"
+#include "tensor/node.hpp"
 #include "tree/overwrite.hpp"
+#include "weft/ops/elementwise.hpp"
+#include "weft/ops/reduction.hpp"
 #include "weft/tree/tools.hpp"
 
 namespace weft::nn {
@@ -52,6 +55,11 @@ Blueprint frozen(const Layer& inner, const std::vector<std::string>& paths) {
 void replace_part(Tree& tree, const std::string& name, const Tree& part) {
   detail::set_part(tree, name, part);
   if (part.empty() && !name.empty() && tree.contains(name)) tree = partition(tree, name).second;
+}
+
+bool are_equal(const Tensor& a, const Tensor& b) {
+  return a.spec() == b.spec() && detail::node_of(a).has_data() && detail::node_of(b).has_data() &&
+         all(a == b).item<bool>();
 }
 
 Stateful rewritten(const Rewrite& f, Stateful model, const std::string& path) {
@@ -119,12 +127,26 @@ Stateful unfreeze(const Stateful& model) {
     if (!layer.thawed) return part;
     const auto [held, state] = partition(part.state, layer.frozen_paths);
     // The placeholders only give the order, which `destructure` depends on.
-    const Tree params = merge(untied(detail::variables_like(*layer.thawed).params), merge(part.params, held));
-    return unfreeze({*layer.thawed, params, state});
+    const Tree params = merge(part.params, held);
+    return unfreeze({*layer.thawed,
+                     params.is_tensor() ? params : merge(untied(detail::variables_like(*layer.thawed).params), params),
+                     state});
   };
   return layer_map(thaw, model);
 }
 
-Stateful layer_map(const Rewrite& f, const Stateful& model) { return rewritten(f, model, ""); }
+Stateful layer_map(const Rewrite& f, const Stateful& model) {
+  Stateful mapped = rewritten(f, model, "");
+  // Each layer's parameters were changed on their own, which unties them.
+  const detail::NamedLeaves before = detail::named_leaves(model.params);
+  for (const auto& [path, leaf] : before.places) {
+    if (path == before.paths[leaf]) continue;
+    const std::optional<Tensor> first = find(mapped.params, before.paths[leaf]);
+    const std::optional<Tensor> other = find(mapped.params, path);
+    if (first && other && are_equal(*first, *other))
+      mapped.params = share_parameters(mapped.params, {{before.paths[leaf], path}});
+  }
+  return mapped;
+}
 
 }  // namespace weft::nn

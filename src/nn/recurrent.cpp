@@ -2,6 +2,7 @@
 
 #include "nn/cell.hpp"
 #include "nn/layer_error.hpp"
+#include "nn/precision.hpp"
 #include "ops/axes.hpp"
 #include "weft/nn/dropout.hpp"
 #include "weft/nn/model.hpp"
@@ -31,6 +32,8 @@ class Sequences {
       fail("the input has shape {}, but must be a sequence of at least one step.", given);
     if (inputs[2].empty()) return;
 
+    if (is_inexact(x.dtype()) && x.rank() < 3)
+      fail("the input has shape {}, but needs a batch axis for lengths.", given);
     const Tensor lengths = detail::one_tensor(inputs[2], "lengths");
     if (!is_integer(lengths.dtype()) || lengths.shape() != Shape{x.size(1)}) {
       fail("lengths must be integers of shape [{}], but is {}.", x.size(1), lengths.spec());
@@ -141,7 +144,9 @@ Blueprint recurrence(const Layer& cell, RecurrenceOptions options) {
     const Tensor x = options.reverse ? in.reversed(in.x) : in.x;
     const Blueprint& child = Blueprint::of(call.layer.children[0].second);
     const auto own_cell = [&] {
-      return run_cell(*child.cell, LayerCall(child, input, call.params, call.state), x, in.carry, in.is_live);
+      const Tree own = detail::ComputeDType::convert(Tree{{"x", x}, {"carry", in.carry}, {"params", call.params}});
+      const Tree params = own["params"];
+      return run_cell(*child.cell, LayerCall(child, own, params, call.state), own.at("x"), own["carry"], in.is_live);
     };
     const auto [all, carry] =
         child.cell ? detail::as_layer(child.description, own_cell) : run_any_cell(call, x, in.carry, in.is_live);

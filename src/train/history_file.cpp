@@ -1,7 +1,6 @@
 #include "train/history_file.hpp"
 
-#include "core/fail.hpp"
-#include "io/file.hpp"
+#include "io/contents.hpp"
 
 namespace weft::detail {
 
@@ -14,20 +13,7 @@ std::string as_field(std::string_view text) {
   return field.find_first_of(",;\"\r\n") == std::string::npos ? field : '"' + field + '"';
 }
 
-void with_file(const std::string& path, const auto& action) {
-  try {
-    AtomicFile file(path);
-    action(file);
-  } catch (const Error& error) {
-    fail("fit: cannot write the history to \"{}\": {}", path, error.what());
-  }
-}
-
 }  // namespace
-
-void check_history_file(const std::string& path) {
-  with_file(path, [](AtomicFile& /*file*/) {});
-}
 
 void write_history(const std::string& path, const std::vector<Epoch>& epochs) {
   std::vector<std::string_view> names;
@@ -44,7 +30,9 @@ void write_history(const std::string& path, const std::vector<Epoch>& epochs) {
       text += found != epoch.metrics.end() ? fmt::format(",{}", found->second) : ",";
     }
   }
-  with_file(path, [&](AtomicFile& file) {
+  naming_file("save", path, [&] {
+    AtomicFile file(path);
+    file.remove_abandoned();
     file.write_text(text + "\r\n");
     file.commit();
   });

@@ -4,9 +4,6 @@
 
 namespace weft::detail {
 
-/// Throws unless `write_history` could create its file.
-void check_history_file(const std::string& path);
-
 /// Replaces the file by a CSV table (RFC 4180) with a column for the epoch and for each metric.
 void write_history(const std::string& path, const std::vector<Epoch>& epochs);
 

@@ -1,9 +1,9 @@
 #include "train/tasks.hpp"
 
 #include "core/fail.hpp"
+#include "nn/precision.hpp"
 #include "optim/arrangement.hpp"
 #include "tree/overwrite.hpp"
-#include "weft/nn/containers.hpp"
 #include "weft/nn/model.hpp"
 #include "weft/transform/grad.hpp"
 #include "weft/tree/parameters.hpp"
@@ -44,11 +44,12 @@ T either(const Tensor& is_finite, const T& next, const T& before) {
   return tree_map([&](const Tensor& a, const Tensor& b) { return where(is_finite, a, b); }, next, before);
 }
 
-/// The same for the model's state, which may have gained or lost tensors.
+/// The same for the model's state, which may have gained or lost tensors. Those that it gained fall back on zeros.
 Tree either_state(const Tensor& is_finite, const Tree& next, const Tree& before) {
   const auto choose = [&](const std::string& path, const Tensor& leaf) {
     const std::optional<Tensor> old = weft::find(before, path);
-    return old && old->shape() == leaf.shape() && old->dtype() == leaf.dtype() ? where(is_finite, leaf, *old) : leaf;
+    if (old && old->shape() == leaf.shape() && old->dtype() == leaf.dtype()) return where(is_finite, leaf, *old);
+    return is_inexact(leaf.dtype()) ? where(is_finite, leaf, 0) : leaf;
   };
   return tree_map_with_path(choose, next);
 }
@@ -63,7 +64,7 @@ void rescale(const Tensor& is_finite, Tree& guard) {
 }  // namespace
 
 Tasks::Tasks(const nn::Layer& model, Objective objective, const TrainerOptions& options)
-    : model_(options.compute_dtype ? nn::AlternatePrecision(*options.compute_dtype, model) : model),
+    : model_(options.compute_dtype ? mixed_precision(*options.compute_dtype, model) : model),
       objective_(std::move(objective)),
       non_finite_(options.non_finite),
       scales_loss_(options.compute_dtype == DType::f16) {
@@ -119,14 +120,21 @@ std::pair<Carry, Outcome> Tasks::run(Task task, const Carry& carry, const Tree& 
   }
   auto [outcome, state] =
       task == Task::apply_gradients ? std::pair{Outcome{.gradients = input}, carry.state} : differentiate(carry, input);
-  if (task == Task::compute_gradients) return {{carry.params, carry.optimiser, carry.guard, state}, outcome};
+  if (task == Task::compute_gradients) {
+    if (!carry.guard.empty()) state = either_state(first_non_finite(carry, outcome.gradients) < 0, state, carry.state);
+    return {{carry.params, carry.optimiser, carry.guard, state}, outcome};
+  }
   const Carry next = update(carry, std::exchange(outcome.gradients, {}), state, outcome);
   return {next, outcome};
 }
 
 Objective supervised(Loss loss) {
   return [loss = std::move(loss)](const nn::Layer& model, const Tree& params, const Tree& state, const Tree& batch) {
-    const std::span<const Tree::Child> parts = batch.children();
+    std::vector parts(batch.children().begin(), batch.children().end());
+    const auto is_target = [](std::string_view name) {
+      return name == "y" || name == "1" || name.starts_with("label") || name.starts_with("target");
+    };
+    if (parts.size() == 2 && is_target(parts[0].first) && !is_target(parts[1].first)) std::swap(parts[0], parts[1]);
     if (parts.size() != 2 || !parts[1].second.is_tensor()) {
       fail("Trainer: with a loss, a batch is (input, target), but this is {}. For other batches, give an objective.",
            summary(batch));

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "backend/eager.hpp"
-#include "core/fail.hpp"
+#include "io/contents.hpp"
 #include "tensor/node.hpp"
-#include "train/tasks.hpp"
+#include "train/run.hpp"
 #include "transform/plan_cache.hpp"
 #include "transform/trace.hpp"
 
@@ -77,6 +77,7 @@ std::string difference(const CompiledTask& last, const CompiledTask& next) {
 
 struct Trainer::Implementation {
   detail::Tasks tasks;
+  optim::Rule rule;
   Device device{};
   Carry skeleton{};
   std::shared_ptr<const Structure> structure{};
@@ -84,6 +85,7 @@ struct Trainer::Implementation {
   std::vector<Array> values{};
   std::vector<const Array*> inputs{};  // `values`, and then the batch
   std::int64_t steps = 0;
+  std::optional<detail::Position> position{};
   detail::PlanCache<CompiledTask> cache{};
 
   Carry snapshot() const {
@@ -207,7 +209,7 @@ Trainer::Trainer(const nn::Layer& model, const Tree& params, const Tree& state, 
 
 Trainer::Trainer(const nn::Layer& model, const Tree& params, const Tree& state, const optim::Rule& rule,
                  Objective objective, const TrainerOptions& options)
-    : self_(new Implementation{{model, std::move(objective), options}}) {
+    : self_(new Implementation{{model, std::move(objective), options}, rule}) {
   self_->device = detail::common_device("Trainer", detail::flatten(params));
   self_->load(self_->tasks.start(params, state, rule));
 }
@@ -263,6 +265,24 @@ void Trainer::adjust(const PathFilter& path, const optim::Hyperparameters& value
 
 void Trainer::freeze(const PathFilter& path) { set_optimiser_state(optim::freeze(optimiser_state(), path)); }
 void Trainer::thaw(const PathFilter& path) { set_optimiser_state(optim::thaw(optimiser_state(), path)); }
+
+void Trainer::save(const std::string& path, const Tree& extra) const {
+  io::save_checkpoint(path, detail::stored_run({self_->snapshot(), self_->steps, self_->position}, extra));
+}
+
+Tree Trainer::restore(const std::string& path) {
+  const Tree stored = io::load_checkpoint(path);
+  detail::Run run = detail::naming_file("restore", path,
+                                        [&] { return detail::restored_run(stored, self_->snapshot(), self_->rule); });
+  self_->load(run.carry);
+  self_->steps = run.steps;
+  self_->position = std::move(run.position);
+  return stored["extra"];
+}
+
+bool detail::TrainerAccess::may_skip(const Trainer& trainer) { return !trainer.self_->skeleton.guard.empty(); }
+
+std::optional<detail::Position>& detail::TrainerAccess::position(Trainer& trainer) { return trainer.self_->position; }
 
 std::int64_t Trainer::steps() const { return self_->steps; }
 

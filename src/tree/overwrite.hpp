@@ -9,6 +9,12 @@ namespace weft::detail {
 struct TreeAccess {
   /// What is at `path`, which is an empty branch if it had to be made. Writing to it takes no notice of ties.
   static Tree& make_way(Tree& tree, std::string_view path);
+  /// The names must be distinct, and each one part of a path.
+  static Tree branch(std::vector<Tree::Child> children) {
+    Tree tree;
+    tree.content_ = std::move(children);
+    return tree;
+  }
 };
 
 /// What becomes of a tie when all of its places are written.

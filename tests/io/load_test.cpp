@@ -92,7 +92,6 @@ TEST_F(Load, NamesWhatIsNotAFile) {
 TEST_F(Load, NamesOtherFormats) {
   EXPECT_THAT(loading(fixture("torch.pt")), throws_with("torch.pt", "pickle", "save_file"));
   EXPECT_THAT(loading(fixture("pickle.pkl")), throws_with("is a Python pickle"));
-  EXPECT_THAT(loading(fixture("archive.npz")), throws_with("is an .npz archive"));
   EXPECT_THAT(loading(write("x", "version https://git-lfs.github.com/spec/v1\n")), throws_with("git lfs pull"));
   EXPECT_THAT(loading(write("x", "<html>Not found</html>")), throws_with("neither"));
 }

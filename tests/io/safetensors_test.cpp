@@ -110,8 +110,8 @@ TEST_F(Safetensors, StatesItsLimits) {
   EXPECT_THAT(loading(with_entries(R"("__metadata__":)" + std::string(100'000, '['))), throws_with("limit of 16"));
 
   std::string many;
-  for (int i = 0; i <= 100'000; ++i) many += R"("a":{},)";
-  EXPECT_THAT(loading(with_entries(many)), throws_with("limit of 100000"));
+  for (int i = 0; i <= 250'000; ++i) many += R"("a":{},)";
+  EXPECT_THAT(loading(with_entries(many)), throws_with("limit of 250000"));
 
   std::string deep = "a";
   for (int i = 0; i < 64; ++i) deep += ".a";

@@ -1,4 +1,3 @@
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <csignal>
@@ -13,29 +12,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array kNames{"x.npy", "x.safetensors"};
+constexpr std::array kNames{"x.npy", "x.safetensors", "x.npz"};
 
 using Save = FolderTest;
-
-/// Stands in for a full disk while it lives. The write that passes the limit fails, or ends the process.
-class FileSizeLimit {
- public:
-  FileSizeLimit(rlim_t bytes, void (*on_excess)(int)) : previous_handler_(std::signal(SIGXFSZ, on_excess)) {
-    ::getrlimit(RLIMIT_FSIZE, &previous_);
-    const rlimit limit{bytes, previous_.rlim_max};
-    ::setrlimit(RLIMIT_FSIZE, &limit);
-  }
-  FileSizeLimit(const FileSizeLimit&) = delete;
-  FileSizeLimit& operator=(const FileSizeLimit&) = delete;
-  ~FileSizeLimit() {
-    ::setrlimit(RLIMIT_FSIZE, &previous_);
-    std::signal(SIGXFSZ, previous_handler_);
-  }
-
- private:
-  void (*previous_handler_)(int);
-  rlimit previous_{};
-};
 
 TEST_F(Save, ViewsGiveTheirLogicalValues) {
   const Tensor x = sample(DType::f32);

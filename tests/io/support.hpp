@@ -1,7 +1,9 @@
 #pragma once
 
 #include <gmock/gmock.h>
+#include <sys/resource.h>
 
+#include <csignal>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
@@ -44,6 +46,26 @@ auto throws_with(const auto&... parts) {
 inline auto loading(const std::string& path) {
   return [path] { io::load(path); };
 }
+
+/// Stands in for a full disk while it lives. The write that passes the limit fails, or ends the process.
+class FileSizeLimit {
+ public:
+  FileSizeLimit(rlim_t bytes, void (*on_excess)(int)) : previous_handler_(std::signal(SIGXFSZ, on_excess)) {
+    ::getrlimit(RLIMIT_FSIZE, &previous_);
+    const rlimit limit{bytes, previous_.rlim_max};
+    ::setrlimit(RLIMIT_FSIZE, &limit);
+  }
+  FileSizeLimit(const FileSizeLimit&) = delete;
+  FileSizeLimit& operator=(const FileSizeLimit&) = delete;
+  ~FileSizeLimit() {
+    ::setrlimit(RLIMIT_FSIZE, &previous_);
+    std::signal(SIGXFSZ, previous_handler_);
+  }
+
+ private:
+  void (*previous_handler_)(int);
+  rlimit previous_{};
+};
 
 /// Gives each test an empty folder.
 class FolderTest : public testing::Test {

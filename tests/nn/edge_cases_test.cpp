@@ -43,6 +43,7 @@ TEST(Attention, DropsWeightsOnlyInTraining) {
   model.state = nn::testmode(model.state);
   EXPECT_TRUE(is_equal(model(x), set_up(nn::MultiHeadAttention(4, 2))(x)));
   EXPECT_ERROR(model.apply({{"query", x}, {"masks", x}}), "key_padding_mask", "masks");
+  EXPECT_ERROR(model.apply({{"query", x}, {"mask", ones({2, 5, 5})}}), "the batch or the heads");
   EXPECT_ERROR(model.apply(nn::pack({x, ones({1, 5, 4})})), "batch_first");
 }
 
@@ -129,7 +130,7 @@ TEST(Dropout, KeepsTheMeanAndDrawsAgainAtEachCall) {
   const Tensor y = model(ones({20000}));
   EXPECT_TRUE(holds(stack({mean(y), mean(y == 0), max(y)}), {1, 0.25, 4.0 / 3}, 0.01));
   EXPECT_FALSE(is_equal(model(ones({20000})), y));
-  const Tensor channels = set_up(nn::Dropout(0.5, {.dims = Axes{0, 1}}))(ones({4, 8, 5}));
+  const Tensor channels = set_up(nn::Dropout(0.5, {.dims = {0, 1}}))(ones({4, 8, 5}));
   EXPECT_TRUE(is_equal(min(channels, 2), max(channels, 2)));
 }
 
@@ -170,6 +171,7 @@ TEST(Recurrence, NeverLooksAtThePadding) {
   };
   EXPECT_TRUE(trees_close(gradient(kNaN, tensor({2, 1})), gradient(0, tensor({2, 1})), 0));
   EXPECT_ERROR(gradient(0, tensor({2, 4})), "length 4");
+  EXPECT_ERROR(model.layer.apply({{"x", ones({3, 2})}, {"lengths", tensor({3, 1})}}, model.params, {}), "batch axis");
   EXPECT_ERROR(gradient(0, tensor({2})), "lengths", "[2]");
 }
 

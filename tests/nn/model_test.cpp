@@ -69,6 +69,37 @@ TEST(LayerMap, ReplacesLayersWithTheirVariables) {
   EXPECT_FALSE(changed.params.contains("body.0"));
 }
 
+TEST(LayerMap, KeepsTheTiesOfWhatStaysEqual) {
+  nn::Stateful model = set_up(nn::Chain{nn::Dense(2, 2), nn::Dense(2, 2), nn::Dense(2, 2)});
+  model.params = share_parameters(model.params, {{"0.weight", "1.weight", "2.weight"}});
+  const auto widen = [](const nn::Stateful& part, const std::string& /*path*/) {
+    return nn::Stateful{part.layer, cast(part.params, DType::f64)};
+  };
+  EXPECT_EQ(parameter_count(nn::layer_map(widen, model).params), 10);
+  EXPECT_EQ(parameter_count(nn::unfreeze(set_up(nn::Frozen(nn::Parameter({3})))).params), 3);
+}
+
+TEST(Parallel, DealsByNameIfItCan) {
+  nn::Stateful model = set_up(nn::Parallel(subtract, {{"a", nn::Identity()}, {"b", nn::Identity()}}));
+  EXPECT_TRUE(holds(model.apply({{"b", scalar(1)}, {"a", scalar(10)}}).at(""), {9}));
+}
+
+TEST(Chain, TakesAChainBesideAnOverloadedFunction) {
+  const nn::Chain inner{nn::Dense(2, 2), tanh};
+  EXPECT_EQ((nn::Chain{inner, tanh, inner}).size(), 3);
+  EXPECT_EQ(nn::Chain{inner}.size(), 2);
+}
+
+TEST(AlternatePrecision, RoundsNeitherTheStateNorWhatAnInnerOneHolds) {
+  const auto count = [](nn::Children& call, const Tensor& x) { return x + 0 * call("n", call("n") + 1); };
+  const nn::AlternatePrecision exact(DType::f64, nn::Scale(1, {.init_weight = nn::init::constant(1.001)}));
+  const auto excess = [](const Tensor& x) { return x - 1; };
+  const nn::Chain inner{nn::compact({{"n", nn::Buffer({}, nn::init::constant(1000))}}, count), exact, excess};
+  nn::Stateful model = set_up(nn::AlternatePrecision(DType::bf16, inner));
+  EXPECT_TRUE(holds(model(ones({1})), {0.001}, 1e-6));
+  EXPECT_TRUE(holds(model.state.at("0.n"), {1001}));
+}
+
 TEST(Chain, IsIndexedAndSliced) {
   const nn::Chain model = network();
   const auto [layer, params, state] = set_up(model);

@@ -113,7 +113,7 @@ Cases norm_cases() {
       {"rms_norm_bare", RMSNorm({2, 3}, {.eps = 0.1, .elementwise_affine = false})},
       {"weight_norm", WeightNorm(Dense(3, 2))},
       {"weight_norm_whole", WeightNorm(Dense(3, 2), {.dim = std::nullopt})},
-      {"dropout", Dropout(0.3, {.dims = Axes{0, 1}}), true},
+      {"dropout", Dropout(0.3, {.dims = {0, 1}}), true},
       {"alpha_dropout", AlphaDropout(0.3), true},
       {"variational_dropout", VariationalHiddenDropout(0.3), true},
   };

@@ -105,6 +105,38 @@ TEST_F(Steps, AreSkippedOrRefusedForAGradientThatIsNotFinite) {
   }
 }
 
+TEST_F(Steps, LeaveNoNaNInTheStateWhenSkipped) {
+  Trainer halves = start(network(), {.non_finite = NonFinite::skip});
+  halves.apply_gradients(halves.compute_gradients(x_ * kNaN, y_).gradients);
+  Trainer recurrent = start(nn::StatefulRecurrentCell(nn::GRUCell(3, 1)), {.non_finite = NonFinite::skip});
+  recurrent.step(x_ * kNaN, y_);
+  EXPECT_TRUE(holds(all_finite(std::pair{halves.state(), recurrent.state()}), {1}));
+
+  const Tensor flawed = put(x_, tensor({0}), kNaN);
+  const EarlyStopping rule{.monitor = "loss"};
+  EXPECT_LT(
+      fit(halves, std::pair{flawed, y_}, {.batch_size = 4, .validation = std::pair{x_, y_}, .early_stopping = rule})
+          .best()["loss"],
+      10);
+}
+
+TEST_F(Steps, FindTheTargetByItsName) {
+  Trainer trainer = start(network());
+  EXPECT_TRUE(is_equal(trainer.evaluate(Tree{{"y", y_}, {"x", x_}}).loss, trainer.evaluate(x_, y_)));
+}
+
+TEST_F(Steps, ConvertForEachLayerInMixedPrecision) {
+  const auto scaled = [](const Tensor& x) { return x / 255; };
+  const nn::Chain model{scaled, nn::Frozen(nn::Dense(3, 3)), nn::Reshape({3, 1}),
+                        nn::Recurrence(nn::GRUCell(1, 1), {.batch_first = true})};
+  const Tensor bytes = sample({16, 3}, DType::u8, 0, {0, 256});
+  for (const DType dtype : kHalfTypes) {
+    EXPECT_TRUE(is_close(start(nn::debug_mode(model), {.compute_dtype = dtype}).step(bytes, y_ * 10),
+                         start(model).step(bytes, y_ * 10), 0.02));
+    EXPECT_TRUE(is_close(start(model, {.compute_dtype = dtype}).step(bytes, y_), start(model).step(bytes, y_), 0.02));
+  }
+}
+
 TEST_F(Steps, LearnInMixedPrecision) {
   for (const DType dtype : kHalfTypes) {
     Trainer trainer = start(network(), {.non_finite = NonFinite::raise, .compute_dtype = dtype});

@@ -9,18 +9,18 @@ namespace weft::nn {
 /// Parameters and state: each child's, under its position ("0", "1", ...) or the name it was given. A child that has
 /// none has no entry.
 class Chain : public Layer {
-  // An initializer list is what lets an overloaded name such as `tanh` be a child. Its elements are never Chains,
-  // because compilers disagree on whether `Chain outer{inner}` would then nest or copy.
+  // An initializer list is what lets an overloaded name such as `tanh` be a child.
   struct Listed {
-    template <class T>
-      requires(!std::same_as<T, Chain> && std::convertible_to<T, Layer>)
-    Listed(T child) : layer(std::move(child)) {}
+    template <std::convertible_to<Layer> T>
+    Listed(T child) : layer(std::move(child)), is_chain(std::same_as<T, Chain>) {}
     Listed(Tensor (*function)(const Tensor&)) : layer(function) {}
     Layer layer;
+    bool is_chain = false;
   };
 
  public:
   Chain();
+  /// `Chain outer{inner}` is a copy, with every compiler.
   Chain(std::initializer_list<Listed> children);
   template <class First, class Second, class... Rest>
     requires(std::convertible_to<const First&, Layer> && std::convertible_to<const Second&, Layer>)

@@ -52,7 +52,8 @@ class Connection {
 /// Joins tensors along an axis.
 Connection concatenate(std::int64_t axis = -1);
 
-/// Deals several inputs out, one to each branch, or gives one tensor to all. Then it connects the outputs.
+/// Deals several inputs out, one to each branch: by name if they have the branches' names, and otherwise in order.
+/// One tensor goes to all. Then it connects the outputs.
 struct Parallel : Layer {
   explicit Parallel(const Branches& branches) : Parallel({}, branches) {}
   Parallel(const Connection& connection, const Branches& branches);
@@ -92,8 +93,8 @@ struct RepeatedLayer : Layer {
   explicit RepeatedLayer(const Layer& layer, RepeatOptions options = {});
 };
 
-/// Runs a layer in `dtype`, and converts its output back. Parameters and state are kept in their own dtype, and running
-/// statistics are updated in it. It adds no level.
+/// Runs a layer in `dtype`, and converts its output back. Each layer inside gets its parameters and its input in that
+/// dtype, and its state as it is. It adds no level.
 struct AlternatePrecision : Layer {
   AlternatePrecision(DType dtype, const Layer& layer);
 };

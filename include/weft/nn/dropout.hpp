@@ -8,7 +8,7 @@ namespace weft::nn {
 
 struct DropoutOptions {
   /// The axes along which the mask varies: all, unless given. {0, 1} drops whole channels.
-  std::optional<Axes> dims{};
+  Axes dims{};
 };
 
 /// Zeroes each element with probability `p`, and divides the others by 1 - p.

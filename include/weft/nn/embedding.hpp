@@ -33,7 +33,7 @@ struct SinusoidalOptions {
 /// From positions [...] to [..., features]: the sines of features / 2 angles, and then their cosines.
 Tensor sinusoidal_embedding(const Tensor& positions, std::int64_t features, const SinusoidalOptions& options = {});
 
-/// Integer positions give the dtype that the layer was set up with, which its state `unit` holds. No parameters.
+/// Integer positions give the dtype that the layer was set up with, which its state `_unit` holds. No parameters.
 struct SinusoidalPositionalEmbedding : Layer {
   explicit SinusoidalPositionalEmbedding(std::int64_t features, const SinusoidalOptions& options = {});
 };

@@ -2,6 +2,7 @@
 // What is done to a whole model: modes, freezing, rewriting, and looking inside.
 
 #include "weft/nn/layer.hpp"
+#include "weft/ops/creation.hpp"
 #include "weft/tree/paths.hpp"
 
 namespace weft::nn {
@@ -44,7 +45,7 @@ Stateful freeze(const Stateful& model, const PathFilter& paths = "");
 Stateful unfreeze(const Stateful& model);
 
 /// Replaces each layer without children, and its variables, by `f(that, its path)`. A Frozen or a WeightNorm counts as
-/// one layer.
+/// one layer. Tied parameters stay tied if they stay equal.
 Stateful layer_map(const std::function<Stateful(const Stateful&, const std::string&)>& f, const Stateful& model);
 
 /// The shape of the output. Nothing is drawn or computed.
@@ -55,12 +56,16 @@ Tree output_structure(const Layer& model, const Tree& input);
 /// A table with a row per layer: its path, its description, its output's shape for `input`, which may be placeholders,
 /// and the elements in its parameters and its state. Nothing is drawn or computed.
 std::string summary(const Layer& model, const Tree& input);
+inline std::string summary(const Layer& model, std::initializer_list<detail::AnyInteger> shape) {
+  return summary(model, placeholder(shape));
+}
 /// The same, without shapes.
 std::string to_string(const Layer& model);
 std::ostream& operator<<(std::ostream& out, const Layer& model);
 
 /// The same model, on the same variables, but it throws at the first NaN in a layer's output or gradient, and names
-/// the layer and the op that made it. It works under every transform and in a Trainer, and is slow.
+/// the layer and the op that made it. It works under every transform and in a Trainer, and is slow. Its layers may not
+/// capture a tensor that is being differentiated. With float16 as a compute dtype, gradients are not checked.
 Layer debug_mode(const Layer& model);
 
 }  // namespace weft::nn

@@ -5,7 +5,8 @@
 
 namespace weft {
 
-/// The means over one pass through the data, in which each batch counts by its rows.
+/// The means over one pass through the data, in which each batch counts by its rows. If the Trainer skips steps,
+/// those whose loss is not finite are left out.
 struct Epoch {
   /// From 1.
   std::int64_t number;
@@ -27,11 +28,14 @@ struct History {
   StopReason reason = StopReason::finished;
   /// With early stopping, the number of the best epoch. Otherwise 0.
   std::int64_t best_epoch = 0;
+
+  /// Throws if there is none.
+  const Epoch& best() const;
 };
 
 struct EarlyStopping {
   std::string monitor = "validation_loss";
-  /// Stops after this many epochs in a row that do not beat the best by more than `min_delta`.
+  /// Stops after this many epochs in a row that do not beat the best by more than `min_delta`. 0 turns it off.
   std::int64_t patience = 3;
   double min_delta = 0;
   bool maximise = false;
@@ -53,6 +57,13 @@ class StopSignal {
   std::function<bool()> is_requested_;
 };
 
+/// A Tree, to which a pair, a struct or any other tree converts.
+struct AnyTree : Tree {
+  using Tree::Tree;
+  AnyTree(Tree tree = {}) : Tree(std::move(tree)) {}
+  AnyTree(const detail::OtherTree auto& tree) : Tree(to_tree(tree)) {}
+};
+
 struct FitOptions {
   std::int64_t epochs = 1;
   std::int64_t batch_size = 32;
@@ -60,8 +71,8 @@ struct FitOptions {
   Tensor shuffle{};
   bool drop_last = false;
   /// Evaluated after each epoch. It has the form of the training data.
-  Tree validation{};
-  std::optional<EarlyStopping> early_stopping{};
+  AnyTree validation{};
+  EarlyStopping early_stopping{.patience = 0};
   /// Looked at before each step.
   StopSignal stop{};
   /// These may use the Trainer, to adjust or to save it.
@@ -69,6 +80,12 @@ struct FitOptions {
   std::function<void(const Epoch&)> on_epoch{};
   /// A CSV file with a row per epoch, which is replaced after each.
   std::string history_file{};
+  /// Saves the Trainer there after each epoch, every `checkpoint_steps` unless that is 0, and when asked to stop. If
+  /// the file exists, `fit` first restores it, and resumes.
+  std::string checkpoint{};
+  std::int64_t checkpoint_steps = 0;
+  /// Goes on where the Trainer's last `fit` was, here or in a checkpoint. `epochs` then counts those that are done too.
+  bool resume = false;
   /// Whether a terminal gets a progress bar.
   bool progress = true;
 };

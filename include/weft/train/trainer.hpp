@@ -48,6 +48,8 @@ struct GradientResult {
 };
 
 namespace detail {
+struct TrainerAccess;
+
 /// A pair, a struct or any other tree that `to_tree` must convert.
 template <class T>
 concept OtherTree = IsTree<T> && !std::convertible_to<T, Tree>;
@@ -56,8 +58,9 @@ concept OtherTree = IsTree<T> && !std::convertible_to<T, Tree>;
 /// Owns a model's parameters, state and optimiser, and trains them with one compiled step per batch.
 /// It runs on the device of `params`. One thread at a time may use a Trainer.
 ///
-/// With a Loss, a batch is (input, target). An Objective gets it as a Tree, in which two separate tensors are "x" and
-/// "y". Each new batch shape compiles once. A call that throws has changed nothing.
+/// With a Loss, a batch is (input, target), in that order unless the first is named "y", "label..." or "target...". An
+/// Objective gets it as a Tree, in which two separate tensors are "x" and "y". Each new batch shape compiles once. A
+/// call that throws has changed nothing.
 class Trainer {
  public:
   Trainer(const nn::Layer& model, const Tree& params, const Tree& state, const optim::Rule& rule, Loss loss,
@@ -93,6 +96,7 @@ class Trainer {
 
   /// They must have the paths, shapes and dtypes of the present ones.
   void set_params(const Tree& params);
+  /// The next step checks it.
   void set_state(const Tree& state);
   /// Goes on with `state`, such as `optim::adjust(trainer.optimiser_state(), {{"lr", 1e-4}})`.
   void set_optimiser_state(const optim::State& state);
@@ -102,12 +106,18 @@ class Trainer {
   void freeze(const PathFilter& path = "");
   void thaw(const PathFilter& path = "");
 
+  /// Writes a checkpoint: the variables, the optimiser's state, the counts, how far `fit` has come, and `extra`.
+  void save(const std::string& path, const Tree& extra = {}) const;
+  /// Goes back to a checkpoint of a Trainer with the same model and rules, and gives its `extra`.
+  Tree restore(const std::string& path);
+
   /// The steps so far, and how many of those were skipped.
   std::int64_t steps() const;
   std::int64_t skipped_steps() const;
   JitStats stats() const;
 
  private:
+  friend struct detail::TrainerAccess;
   struct Implementation;
   std::unique_ptr<Implementation> self_;
 };

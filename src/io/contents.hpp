@@ -1,0 +1,31 @@
+#pragma once
+
+#include "core/fail.hpp"
+#include "io/stored.hpp"
+
+namespace weft::detail {
+
+/// The checked headers of a file in any format.
+Contents read_contents(const std::string& path);
+
+/// Runs `action`, and names the file in any error. `verb` is "load" or "save".
+auto naming_file(std::string_view verb, const std::string& path, const auto& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    fail("cannot {} '{}': {}", verb, path, error.what());
+  }
+}
+
+/// Throws unless `path` can be that of a place in a Tree.
+void check_path(std::string_view path);
+
+/// A Tree with these ends, which are tensors, plain values or empty branches. It takes time in proportion to their
+/// number, as `Tree::set` would not. Throws if one lies at or below another.
+Tree nest(const std::vector<Tree::Child>& ends);
+
+/// The leaves of `like`, with what `contents` has for them. Those that are `optional` may be absent.
+Leaves fill_leaves(const Contents& contents, const NamedLeaves& like, const io::LoadOptions& options,
+                   const Flags& optional);
+
+}  // namespace weft::detail

@@ -1,0 +1,103 @@
+#include "train/position.hpp"
+
+#include "core/fail.hpp"
+#include "weft/ops/elementwise.hpp"
+
+namespace weft::detail {
+
+void Means::add(const StepResult& result, std::int64_t rows) {
+  add("loss", result.loss, rows);
+  for (const auto& [path, value] : result.statistics.leaves()) {
+    if (path != "loss" && value.size() == 1 && !is_complex(value.dtype()))
+      add(path.empty() ? "statistic" : path, value, rows);
+  }
+}
+
+void Means::add(const std::string& name, const Tensor& value, std::int64_t rows) {
+  const auto found = std::ranges::find(totals_, name, &Total::name);
+  Total& total = found != totals_.end() ? *found : totals_.emplace_back(Total{name});
+  total.sum = total.sum.to(value.device()) + value.to(DType::f64) * rows;
+  total.rows += rows;
+}
+
+void Means::report(const std::string& prefix, Epoch& epoch) const {
+  for (const auto& [name, sum, rows] : totals_) {
+    epoch.metrics.emplace_back(prefix + name, sum.item<double>() / static_cast<double>(rows));
+  }
+}
+
+Tree Means::stored() const {
+  std::vector<Tree> all;
+  for (const auto& [name, sum, rows] : totals_)
+    all.push_back({{"name", Tree(name)}, {"sum", sum.item<double>()}, {"rows", rows}});
+  return nn::pack(all);
+}
+
+Means Means::restored(const Tree& stored) {
+  Means means;
+  for (const auto& [number, total] : stored.children()) {
+    means.totals_.push_back({stored_value<std::string>(total, "name"), scalar(stored_value<double>(total, "sum")),
+                             stored_value<std::int64_t>(total, "rows")});
+  }
+  return means;
+}
+
+// The history is a column per metric, so that a long run adds no entries to the file's header.
+Tree Position::stored() const {
+  struct Column {
+    std::string name;
+    std::vector<std::int64_t> epochs{};
+    std::vector<double> values{};
+  };
+  std::vector<Column> columns;
+  for (const Epoch& epoch : epochs) {
+    for (const auto& [name, value] : epoch.metrics) {
+      const auto found = std::ranges::find(columns, name, &Column::name);
+      Column& column = found != columns.end() ? *found : columns.emplace_back(Column{name});
+      column.epochs.push_back(epoch.number);
+      column.values.push_back(value);
+    }
+  }
+  std::vector<Tree> history;
+  for (const Column& column : columns) {
+    history.push_back(
+        {{"name", Tree(column.name)}, {"epochs", tensor(column.epochs)}, {"values", tensor(column.values)}});
+  }
+  return {{"history", nn::pack(history)},
+          {"best_epoch", best_epoch},
+          {"best", best ? clone(Tree{{"params", best->params}, {"state", best->state}}) : Tree()},
+          {"batches", batches},
+          {"rows", rows},
+          {"batch_size", batch_size},
+          {"order", order.defined() ? Tree(order) : Tree()},
+          {"means", means.stored()}};
+}
+
+Position Position::restored(const Tree& stored) {
+  Position position{.best_epoch = stored_value<std::int64_t>(stored, "best_epoch"),
+                    .batches = stored_value<std::int64_t>(stored, "batches"),
+                    .rows = stored_value<std::int64_t>(stored, "rows"),
+                    .batch_size = stored_value<std::int64_t>(stored, "batch_size"),
+                    .order = stored["order"].empty() ? Tensor() : stored.at("order"),
+                    .means = Means::restored(stored["means"])};
+  if (!stored["best"].empty()) position.best = {stored["best.params"], stored["best.state"]};
+  std::vector<Epoch>& epochs = position.epochs;
+  const Tree history = stored["history"];
+  for (const auto& [number, column] : history.children()) {
+    const std::vector<std::int64_t> numbers = column.at("epochs").to_vector<std::int64_t>();
+    const std::vector<double> values = column.at("values").to_vector<double>();
+    for (std::size_t row = 0; row < numbers.size(); ++row) {
+      // The first column is the loss, which every epoch has.
+      if (numbers[row] == std::ssize(epochs) + 1) epochs.push_back({numbers[row], {}});
+      if (numbers[row] < 1 || numbers[row] > std::ssize(epochs) || row >= values.size())
+        fail("it is damaged: its history has a gap");
+      epochs[numbers[row] - 1].metrics.emplace_back(stored_value<std::string>(column, "name"), values[row]);
+    }
+  }
+  if (position.best_epoch < 0 || position.best_epoch > std::ssize(epochs) || position.batches < 0) {
+    fail("it is damaged: its position in the data is impossible");
+  }
+  return position;
+}
+
+}  // namespace weft::detail

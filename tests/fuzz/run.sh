@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# Usage: run.sh BUILD SECONDS
+# Fuzzes each parser for that long, under the address and undefined-behaviour sanitizers, on all cores. Only the code
+# that reads files is instrumented. The rest is the build's own library. Findings are left in BUILD/fuzz.
+set -euo pipefail
+
+build=$(realpath "$1")
+export out=$build/fuzz seconds=$2
+export flags="-std=c++20 -O1 -g -Iinclude -Isrc -Itests -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all"
+export libraries="-L$build/src -lweft -lfmt -lminizip -Wl,-rpath,$build/src"
+mkdir -p "$out"
+export TMPDIR=$out
+
+compile() { clang++-19 $flags -c "$1" -o "$out/${1//\//_}.o"; }
+
+fuzz() {
+  case $1 in
+    index) seeds=(tests/fixtures/io/sharded/*.json) ;;
+    checkpoint) seeds=(tests/fixtures/checkpoint_v1.safetensors) ;;
+    *) seeds=(tests/fixtures/io/*."$1") ;;
+  esac
+  mkdir -p "$out/$1.corpus"
+  cp "${seeds[@]}" "$out/$1.corpus"
+  clang++-19 $flags -DWEFT_FUZZ_TARGET="$1" tests/fuzz/fuzz.cpp "$out"/*.o $libraries -o "$out/$1" || return
+  "$out/$1" -max_total_time="$seconds" -timeout=10 -malloc_limit_mb=1000 -artifact_prefix="$out/$1-" \
+    "$out/$1.corpus" 2> "$out/$1.log" || { tail -n 60 "$out/$1.log"; return 1; }
+  echo "$1: $(tail -n 1 "$out/$1.log")"
+}
+
+export -f compile fuzz
+printf '%s\n' src/io/*.cpp src/train/{position,run}.cpp src/optim/stored_state.cpp | xargs -P "$(nproc)" -I{} bash -c 'compile {}'
+printf '%s\n' npy npz safetensors index checkpoint | xargs -P "${JOBS:-$(nproc)}" -I{} bash -c 'fuzz {}'
