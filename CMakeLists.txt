@@ -22,6 +22,7 @@ if(WEFT_BUILD_TESTS)
 endif()
 
 include(GNUInstallDirs)
+include(cmake/by_folder.cmake)
 add_subdirectory(src)
 include(cmake/install.cmake)
 

@@ -6,6 +6,7 @@ Files come from the compile database, so an optional component that was not conf
 import argparse
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -23,6 +24,14 @@ def tidy_command(compilation: Compilation, build: Path) -> list[str]:
     return ["clang-tidy-19", "--quiet", f"-p={build}", compilation["file"]]
 
 
+def sources_of(compilation: Compilation) -> list[Path]:
+    """The file itself, or those that it joins: see cmake/by_folder.cmake."""
+    file = Path(compilation["file"])
+    if file.parent.name != "Unity":
+        return [file]
+    return [Path(name) for name in re.findall(r'#include "(.*)"', file.read_text(encoding="utf-8"))]
+
+
 CHECKS = {"warnings": warnings_command, "tidy": tidy_command}
 
 
@@ -38,7 +47,8 @@ def main() -> int:
     chosen = {
         compilation["file"]: compilation
         for compilation in database
-        if any(Path(compilation["file"]).resolve().is_relative_to(path.resolve()) for path in args.paths)
+        for source in sources_of(compilation)
+        if any(source.resolve().is_relative_to(path.resolve()) for path in args.paths)
     }
     if not chosen:
         parser.error("the build compiles no file under those paths")
@@ -52,7 +62,7 @@ def main() -> int:
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         clean = sum(pool.map(passes, chosen.values()))
-    print(f"{args.check}: {clean} of {len(chosen)} files are clean.")
+    print(f"{args.check}: {clean} of {len(chosen)} compilations are clean.")
     return int(clean < len(chosen))
 
 

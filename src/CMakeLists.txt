@@ -3,6 +3,7 @@ find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
 find_library(MINIZIP_LIBRARY minizip REQUIRED)
 find_path(MINIZIP_INCLUDE_DIR minizip/unzip.h REQUIRED)
 find_library(PTHREADPOOL_LIBRARY pthreadpool REQUIRED)
@@ -13,6 +14,7 @@ list(FILTER sources EXCLUDE REGEX "/backend/gpu/")
 
 add_library(weft SHARED ${sources})
 add_library(weft::weft ALIAS weft)
+weft_compile_by_folder(weft)
 target_compile_features(weft PUBLIC cxx_std_20)
 target_include_directories(weft
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
@@ -20,7 +22,7 @@ target_include_directories(weft
 # Kernels ask for each fused multiply-add that they want, so results do not depend on the compiler's mood.
 target_compile_options(weft PRIVATE -Wall -Wextra -ffp-contract=off -fno-math-errno -fno-semantic-interposition)
 target_link_libraries(weft PRIVATE
-  Eigen3::Eigen fmt::fmt hwy::hwy nlohmann_json::nlohmann_json Threads::Threads
+  Eigen3::Eigen fmt::fmt hwy::hwy nlohmann_json::nlohmann_json Threads::Threads ZLIB::ZLIB
   ${MINIZIP_LIBRARY} ${PTHREADPOOL_LIBRARY} ${CMAKE_DL_LIBS})
 # The GPU components are loaded from the library's own folder.
 set_target_properties(weft PROPERTIES

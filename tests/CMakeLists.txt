@@ -3,6 +3,7 @@ find_package(GTest REQUIRED)
 # Tests mirror src/, and may include its internal headers.
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(weft_test_support STATIC ${support})
+weft_compile_by_folder(weft_test_support)
 target_include_directories(weft_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 # Tests spend their time in the library, so optimising them would only slow the build.
 target_compile_options(weft_test_support PUBLIC -O0)
@@ -18,6 +19,7 @@ add_custom_command(OUTPUT docs_test.cpp DEPENDS docs/extract.awk ${pages} VERBAT
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/docs_test.cpp PROPERTIES COMPILE_OPTIONS -Wno-unused)
 
 add_executable(weft_tests ${sources} ${CMAKE_CURRENT_BINARY_DIR}/docs_test.cpp)
+weft_compile_by_folder(weft_tests)
 target_link_libraries(weft_tests PRIVATE weft_test_support GTest::gtest_main)
 add_test(NAME weft_tests COMMAND weft_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 

@@ -1,12 +1,14 @@
 // docs/checkpoints.md describes the format.
 
 #include <fmt/format.h>
+#include <zlib.h>
 
 #include <charconv>
 
 #include "io/contents.hpp"
 #include "io/json.hpp"
 #include "io/safetensors.hpp"
+#include "tensor/node.hpp"
 #include "tree/overwrite.hpp"
 #include "weft/ops/complex.hpp"
 #include "weft/ops/manipulation.hpp"
@@ -17,7 +19,17 @@ namespace {
 
 constexpr const char* kVersionKey = "weft.checkpoint";
 constexpr const char* kTreeKey = "weft.tree";
+constexpr const char* kChecksumKey = "weft.crc32";
 constexpr std::int64_t kVersion = 1;
+
+std::string checksum(const NamedTensors& tensors) {
+  uLong crc = 0;
+  for (const auto& [name, tensor] : tensors) {
+    const Array values = host_values("checkpoint", tensor);
+    if (values.bytes() > 0) crc = crc32_z(crc, reinterpret_cast<const Bytef*>(values.data()), values.bytes());
+  }
+  return fmt::format("{:08x}", crc);
+}
 
 /// One end of the Tree, as the manifest lists it.
 struct Entry {
@@ -64,7 +76,8 @@ void write_checkpoint(const std::string& path, const Tree& tree) {
 
   AtomicFile file(path);
   file.remove_abandoned();
-  write_safetensors(file, tensors, {{kVersionKey, std::to_string(kVersion)}, {kTreeKey, manifest}});
+  write_safetensors(file, tensors,
+                    {{kVersionKey, std::to_string(kVersion)}, {kTreeKey, manifest}, {kChecksumKey, checksum(tensors)}});
   file.commit();
 }
 
@@ -108,12 +121,13 @@ Tree read_checkpoint(const Contents& contents) {
   for (const StoredTensor& stored : contents.tensors) unread.emplace(stored.name, &stored);
   std::vector<Tree::Child> ends;
   std::map<std::string, std::size_t> tensor_positions;
+  NamedTensors read;
   for (const Entry& entry : read_manifest(contents.metadata)) {
     Tree end;
     if (entry.kind == "tensor" || entry.kind == "complex128") {
       const auto stored = unread.extract(entry.path);
       if (!stored) fail("it is damaged: the tensor {} is missing", describe_name(entry.path));
-      const Tensor leaf = read_tensor(*stored.mapped());
+      const Tensor leaf = read.emplace_back(entry.path, read_tensor(*stored.mapped())).second;
       end = entry.kind == "tensor" ? leaf : joined_parts(entry.path, leaf);
       tensor_positions.emplace(entry.path, ends.size());
     } else if (entry.kind == "tied" && tensor_positions.contains(entry.text)) {
@@ -126,6 +140,9 @@ Tree read_checkpoint(const Contents& contents) {
     ends.emplace_back(entry.path, std::move(end));
   }
   if (!unread.empty()) fail("it is damaged: its tree has no place for {}", describe_name(unread.begin()->first));
+  const auto expected = contents.metadata.find(kChecksumKey);
+  if (expected != contents.metadata.end() && expected->second != checksum(read))
+    fail("it is damaged: its checksum is wrong");
   return nest(ends);
 }
 

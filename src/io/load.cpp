@@ -36,6 +36,10 @@ std::vector<Copies> match(const Contents& contents, const NamedLeaves& like, con
     fail("`skip` has {}, which is in neither the file nor the tree", describe_name(branch));
   }
   std::erase_if(unclaimed, [&](const auto& stored) { return options.skip.accepts(stored.first); });
+  for (const auto& [name, stored] : unclaimed) stored->require_readable();
+  // A bare tensor has no name to match.
+  if (like.paths == std::vector<std::string>{""} && unclaimed.size() == 1)
+    unclaimed = {{"", unclaimed.begin()->second}};
 
   std::vector<Copies> matches(like.leaves.size());
   Flags is_needed(like.leaves.size());
@@ -65,6 +69,8 @@ std::vector<Copies> match(const Contents& contents, const NamedLeaves& like, con
     differences += fmt::format("\n  extra: {} ({}) is not in the tree", describe_name(name), stored->spec);
   }
   if (differences.empty()) return matches;
+  if (contents.metadata.contains("weft.checkpoint"))
+    differences += "\n  It is a checkpoint, which Trainer::restore and io::load_checkpoint read.";
   fail("its tensors do not match the tree{}{}",
        only_dtypes_differ && unclaimed.empty() ? ", unless you set `convert_dtypes`" : "", differences);
 }
@@ -118,9 +124,11 @@ namespace weft::io {
 
 std::string Rename::operator()(const std::string& name) const {
   if (function_) return function_(name);
-  for (const auto& [from, to] : starts_) {
+  const auto undotted = [](std::string_view start) { return start.substr(0, start.find_last_not_of('.') + 1); };
+  for (const auto& [old_start, new_start] : starts_) {
+    const std::string_view from = undotted(old_start);
     if (!detail::is_within(name, from)) continue;
-    std::string changed = to;
+    std::string changed(undotted(new_start));
     detail::extend_path(changed,
                         std::string_view(name).substr(std::min(name.size(), from.empty() ? 0 : from.size() + 1)));
     return changed;
@@ -132,7 +140,10 @@ Tree load(const std::string& path) {
   return detail::naming_file("load", path, [&] {
     const detail::Contents contents = detail::read_contents(path);
     std::vector<Tree::Child> ends;
-    for (const detail::StoredTensor& tensor : contents.tensors) ends.emplace_back(tensor.name, Tree());
+    for (const detail::StoredTensor& tensor : contents.tensors) {
+      tensor.require_readable();
+      ends.emplace_back(tensor.name, Tree());
+    }
     detail::nest(ends);  // so that a bad name is refused before any tensor is read
     for (std::size_t i = 0; i < ends.size(); ++i) ends[i].second = detail::read_tensor(contents.tensors[i]);
     return detail::nest(ends);

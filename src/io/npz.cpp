@@ -26,6 +26,10 @@ struct Member {
   unz64_file_pos position{};
 };
 
+std::string name_of(const Member& member) {
+  return member.name.substr(0, member.name.size() - (member.name.ends_with(kEnding) ? kEnding.size() : 0));
+}
+
 class Archive {
  public:
   explicit Archive(const std::string& path) : handle_(unzOpen64(path.c_str()), unzClose) {
@@ -38,14 +42,14 @@ class Archive {
     check_tensor_count(all.number_entry);
     std::vector<Member> found;
     std::string name(kMaxNameBytes + 1, '\0');
-    int status = all.number_entry > 0 ? unzGoToFirstFile(handle_.get()) : UNZ_END_OF_LIST_OF_FILE;
-    for (; status != UNZ_END_OF_LIST_OF_FILE; status = unzGoToNextFile(handle_.get())) {
-      check(status);
+    // minizip reads an end record that is cut short as zeros.
+    check(all.number_entry > 0 ? unzGoToFirstFile(handle_.get()) : UNZ_BADZIPFILE);
+    while (found.size() < all.number_entry) {
+      if (!found.empty()) check(unzGoToNextFile(handle_.get()));
       Member& member = found.emplace_back();
       check(unzGetCurrentFileInfo64(handle_.get(), &member.info, name.data(), name.size(), nullptr, 0, nullptr, 0));
       check(unzGetFilePos64(handle_.get(), &member.position));
       member.name = name.substr(0, member.info.size_filename);
-      if (found.size() == all.number_entry) break;  // minizip would take a count of 65535 as unknown
     }
     return found;
   }
@@ -96,7 +100,7 @@ StoredTensor locate(const std::shared_ptr<const Archive>& archive, const Member&
   archive->close();
   require_bytes(to_string(stored.spec), bytes_of(stored.spec), info.uncompressed_size - header_bytes);
 
-  stored.name = member.name.substr(0, member.name.size() - kEnding.size());
+  stored.name = name_of(member);
   stored.read = [=](std::span<std::byte> elements) {
     std::vector<std::byte> header(header_bytes);
     archive->open(member);
@@ -125,7 +129,9 @@ Contents read_npz(const std::string& path, std::int64_t file_size) {
       if (!member.name.ends_with('/') && !member.name.starts_with("__MACOSX/"))
         contents.tensors.push_back(locate(archive, member));
     } catch (const Error& error) {
-      fail("its member {}: {}", describe_name(member.name), error.what());
+      contents.tensors.push_back(
+          {.name = name_of(member),
+           .refusal = fmt::format("its member {}: {}", describe_name(member.name), error.what())});
     }
   }
   check_distinct(contents.tensors, &StoredTensor::name);

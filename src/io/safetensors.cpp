@@ -22,7 +22,7 @@ void check_metadata_count(const io::Metadata& metadata) {
 }
 
 /// What the header says of one tensor, not yet checked.
-struct Entry {
+struct HeaderEntry {
   std::string name{};
   std::optional<std::string> dtype{};
   std::optional<std::vector<std::uint64_t>> shape{};
@@ -33,7 +33,7 @@ struct Entry {
 /// take many times the header's size in memory.
 class EntryCollector final : public nlohmann::json_sax<Json> {
  public:
-  std::vector<Entry> entries;
+  std::vector<HeaderEntry> entries;
   io::Metadata metadata;
 
   bool key(std::string& text) override {
@@ -117,16 +117,19 @@ class EntryCollector final : public nlohmann::json_sax<Json> {
   bool ignoring_ = false;  // in the metadata or an unknown field
 };
 
-StoredTensor locate(const Entry& entry, const std::shared_ptr<const InputFile>& file, std::int64_t data_start) {
+StoredTensor locate(const HeaderEntry& entry, const std::shared_ptr<const InputFile>& file, std::int64_t data_start) {
   const std::string name = describe_name(entry.name);
   if (!entry.dtype || !entry.shape || !entry.offsets) fail("{} lacks one of dtype, shape and data_offsets", name);
 
   const std::optional<DType> dtype = dtype_with_code(*entry.dtype, &DTypeCodes::safetensors);
-  if (!dtype) {
-    fail("Weft does not support the dtype {} of {}; convert it before saving, for example to float32",
-         entry.dtype->substr(0, 32), name);
+  if (!dtype && entry.offsets->size() == 2 && entry.offsets->front() <= entry.offsets->back()) {
+    file->require("the data to the end of " + name, data_start, entry.offsets->back());
+    return {.name = entry.name,
+            .refusal = fmt::format(
+                "Weft does not support the dtype {} of {}; convert it before saving, for example to float32",
+                entry.dtype->substr(0, 32), name)};
   }
-  const Spec spec{checked_shape(name, *entry.shape), *dtype};
+  const Spec spec{checked_shape(name, *entry.shape), dtype.value_or(DType::u8)};
 
   const std::vector<std::uint64_t>& offsets = *entry.offsets;
   if (offsets.size() != 2 || offsets[1] < offsets[0] || std::cmp_not_equal(offsets[1] - offsets[0], bytes_of(spec))) {
@@ -148,7 +151,7 @@ std::vector<std::size_t> order_by(std::size_t count, auto key) {
 }
 
 /// Without overlaps, loading takes no more memory than the file's size.
-void check_coverage(const std::vector<Entry>& entries, std::uint64_t data_bytes) {
+void check_coverage(const std::vector<HeaderEntry>& entries, std::uint64_t data_bytes) {
   const auto extent = [&](std::size_t i) { return std::pair(entries[i].offsets->front(), entries[i].offsets->back()); };
   std::uint64_t end = 0;
   for (const std::size_t i : order_by(entries.size(), extent)) {
@@ -182,8 +185,8 @@ Contents read_safetensors(const std::shared_ptr<const InputFile>& file) {
 
   const std::int64_t data_start = kLengthBytes + static_cast<std::int64_t>(length);
   Contents contents{.metadata = std::move(collector.metadata)};
-  for (const Entry& entry : collector.entries) contents.tensors.push_back(locate(entry, file, data_start));
-  check_distinct(collector.entries, &Entry::name);
+  for (const HeaderEntry& entry : collector.entries) contents.tensors.push_back(locate(entry, file, data_start));
+  check_distinct(collector.entries, &HeaderEntry::name);
   check_coverage(collector.entries, file->size() - data_start);
   return contents;
 }

@@ -15,7 +15,7 @@ Format format_for(std::string_view path, Format otherwise) {
   if (path.ends_with(".safetensors")) return Format::safetensors;
   if (path.ends_with(kIndexEnding)) return Format::shards;
   // Under one of these names, the file would fail only later, in the program that reads it.
-  for (const std::string_view ending : {".pt", ".pth", ".pkl"}) {
+  for (const std::string_view ending : {".pt", ".pth", ".pkl", "pytorch_model.bin"}) {
     if (path.ends_with(ending)) fail("Weft does not write {} files; use .safetensors, .npy or .npz", ending);
   }
   return otherwise;

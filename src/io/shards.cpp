@@ -112,6 +112,9 @@ Contents read_shards(const std::string& path, const InputFile& index) {
 }
 
 void write_shards(const std::string& path, const NamedTensors& tensors, const io::SaveOptions& options) {
+  std::error_code ignored;
+  const fs::file_status previous = fs::symlink_status(path, ignored);
+  if (fs::is_symlink(previous)) fail("it is a link, and so may be in another folder than its shards");
   const fs::path folder = fs::path(path).parent_path();
   fs::path stem = fs::path(path).stem().stem();
   if (stem.extension() == ".safetensors") stem = stem.stem();
@@ -125,6 +128,7 @@ void write_shards(const std::string& path, const NamedTensors& tensors, const io
     std::int64_t total = 0;
     for (std::size_t number = 0; number < shards.size(); ++number) {
       AtomicFile file(folder / names[number]);
+      if (fs::exists(previous)) fs::permissions(file.temporary(), previous.permissions(), ignored);
       write_safetensors(file, shards[number], options.metadata);
       file.commit();
       for (const auto& [name, tensor] : shards[number]) {

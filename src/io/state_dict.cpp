@@ -14,7 +14,7 @@ std::string_view last_part(std::string_view path) { return path.substr(path.rfin
 bool is_only_wefts(const std::string& path, const Tensor& leaf) {
   const std::string dotted = '.' + path + '.';
   const bool is_key = leaf.defined() && leaf.dtype() == DType::u64 && leaf.rank() == 0;
-  return is_key || dotted.find("._") != std::string::npos || dotted.find(".carry.") != std::string::npos;
+  return is_key || last_part(path).starts_with('_') || dotted.find(".carry.") != std::string::npos;
 }
 
 struct Dictionary {
@@ -47,7 +47,8 @@ std::pair<Tree, Tree> io::load_state_dict(const std::string& path, const Tree& p
     const Dictionary like(params, state);
     detail::Contents contents = detail::read_contents(path);
     std::erase_if(contents.tensors, [&](const detail::StoredTensor& stored) {
-      return last_part(stored.name) == kCounter && !like.names.contains(options.rename(stored.name));
+      const std::string name = options.rename(stored.name);
+      return last_part(stored.name) == kCounter && !like.names.contains(name) && !options.skip.accepts(name);
     });
     const detail::Leaves leaves = detail::fill_leaves(contents, like.named, options, like.is_private);
     std::span<const Tensor> rest = leaves;

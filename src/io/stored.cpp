@@ -80,7 +80,8 @@ void refuse_pickle(const std::string& path) {
   // The copies are because safetensors refuses tensors that share memory, as tied weights do.
   fail(
       "it is a Python pickle, which Weft never reads, because a pickle can run code. Convert PyTorch weights in "
-      "Python:\n"
+      "Python, with "
+      "[\"model\"] or the like before .items() if they are one entry of the file:\n"
       "  import torch, safetensors.torch as st; st.save_file({{k: v.contiguous().clone() for k, v in "
       "torch.load({}, map_location=\"cpu\", weights_only=True).items()}}, {})",
       literal(path),
@@ -89,6 +90,7 @@ void refuse_pickle(const std::string& path) {
 }
 
 Tensor read_tensor(const StoredTensor& stored) {
+  stored.require_readable();
   const Spec& spec = stored.spec;
   Array array = Array::on_host(spec.shape, spec.dtype);
   const std::span bytes(array.data(), static_cast<std::size_t>(array.bytes()));

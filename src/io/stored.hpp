@@ -21,6 +21,12 @@ struct StoredTensor {
   bool fortran_order = false;
   /// Gives its bytes as they are stored. It keeps the file open.
   std::function<void(std::span<std::byte>)> read{};
+  /// If not empty, why it cannot be read. That is no error as long as it is skipped.
+  std::string refusal{};
+
+  void require_readable() const {
+    if (!refusal.empty()) throw Error(refusal);
+  }
 };
 
 struct Contents {

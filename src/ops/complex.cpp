@@ -13,7 +13,7 @@ namespace detail {
 namespace {
 
 // clang-format off
-constexpr std::array kRules{
+constexpr std::array kComplexRules{
     linear(Op::real,         [](const Call&, const Tensor& dy, std::size_t) { return make_complex(dy, 0); }),
     linear(Op::imag,         [](const Call&, const Tensor& dy, std::size_t) { return make_complex(0, dy); }),
     linear(Op::conj,         [](const Call&, const Tensor& dy, std::size_t) { return conj(dy); }),
@@ -27,7 +27,7 @@ Tensor part(Op op, const Tensor& z) { return apply(op, z.shape(), real_dtype(z.d
 
 }  // namespace
 
-std::span<const Rule> complex_rules() { return kRules; }
+std::span<const Rule> complex_rules() { return kComplexRules; }
 
 }  // namespace detail
 

@@ -19,7 +19,7 @@ Tensor share(const Tensor& wins, const Call& c) { return where(c.x == c.y, 0.5, 
 Tensor pass_through(const Call& /*call*/, const Tensor& dy, std::size_t /*input*/) { return dy; }
 
 // clang-format off
-constexpr std::array kRules{
+constexpr std::array kElementwiseRules{
     linear(Op::add,      pass_through),
     linear(Op::subtract, [](const Call&, const Tensor& dy, std::size_t input) { return input == 0 ? dy : -dy; }),
     linear(Op::negative, [](const Call&, const Tensor& dy, std::size_t) { return -dy; }),
@@ -89,7 +89,7 @@ Tensor direction(const Tensor& z) {
 
 }  // namespace
 
-std::span<const Rule> elementwise_rules() { return kRules; }
+std::span<const Rule> elementwise_rules() { return kElementwiseRules; }
 
 Tensor without_gradient(const Tensor& x) {
   const Node& node = node_of(x);

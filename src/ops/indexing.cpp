@@ -16,7 +16,7 @@ namespace detail {
 namespace {
 
 // clang-format off
-constexpr std::array kRules{
+constexpr std::array kIndexingRules{
     linear(Op::gather,      [](const Call& c, const Tensor& dy, std::size_t) {
       return apply(Op::scatter_add, c.x.shape(), dy.dtype(), {beside(dy, c.x.device()), c.y}, c.attributes);
     }),
@@ -121,7 +121,7 @@ class Selection {
 
 }  // namespace
 
-std::span<const Rule> indexing_rules() { return kRules; }
+std::span<const Rule> indexing_rules() { return kIndexingRules; }
 
 Tensor require_in_range(const Tensor& values, std::int64_t low, std::int64_t high, const char* message) {
   const Tensor in_range = values >= low && values < high;

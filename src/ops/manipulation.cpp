@@ -28,7 +28,7 @@ Tensor transpose_of_concat(const Call& c, const Tensor& dy, std::size_t input) {
 }
 
 // clang-format off
-constexpr std::array kRules{
+constexpr std::array kManipulationRules{
     linear(Op::identity,  [](const Call&, const Tensor& dy, std::size_t) { return dy; }),
     linear(Op::barrier,   [](const Call&, const Tensor& dy, std::size_t) { return dy; }),
     linear(Op::reshape,   [](const Call& c, const Tensor& dy, std::size_t) { return reshape(dy, c.x.shape()); }),
@@ -56,7 +56,7 @@ void require_place_for_axis(std::string_view caller, const Tensor& x, std::int64
 
 }  // namespace
 
-std::span<const Rule> manipulation_rules() { return kRules; }
+std::span<const Rule> manipulation_rules() { return kManipulationRules; }
 
 }  // namespace detail
 

@@ -49,7 +49,7 @@ Tensor asinh_slope(const Tensor& x) {
 Tensor erf_slope(const Call& c) { return exp(-square(c.x)) * (2 * std::numbers::inv_sqrtpi); }
 
 // clang-format off
-constexpr std::array kRules{
+constexpr std::array kMathRules{
     elementwise(Op::sqrt,      [](const Call& c) { return 0.5 / c.out; }),
     elementwise(Op::exp,       [](const Call& c) { return c.out; }),
     elementwise(Op::expm1,     [](const Call& c) { return exp(c.x); }),
@@ -104,7 +104,7 @@ Tensor complex_atanh(const Tensor& z) {
 
 }  // namespace
 
-std::span<const Rule> math_rules() { return kRules; }
+std::span<const Rule> math_rules() { return kMathRules; }
 
 }  // namespace detail
 

@@ -13,7 +13,7 @@ namespace detail {
 
 namespace {
 
-constexpr std::array kRules{
+constexpr std::array kMatmulRules{
     bilinear(Op::matmul,
              [](const Call& c, const Tensor& dy, std::size_t input) {
                return input == 0 ? matmul(dy, transpose(conj(c.y))) : matmul(transpose(conj(c.x)), dy);
@@ -52,7 +52,7 @@ Tensor matrix_product(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-std::span<const Rule> matmul_rules() { return kRules; }
+std::span<const Rule> matmul_rules() { return kMatmulRules; }
 
 }  // namespace detail
 

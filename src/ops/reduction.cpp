@@ -26,7 +26,7 @@ Tensor equal_shares(const Call& c) {
   return is_half(c.x.dtype()) ? shares.to(c.x.dtype()) : shares;
 }
 
-constexpr std::array kRules{
+constexpr std::array kReductionRules{
     linear(Op::sum, [](const Call& c, const Tensor& dy, std::size_t) { return broadcast_to(dy, c.x.shape()); }),
     elementwise(Op::max, equal_shares),
     elementwise(Op::min, equal_shares),
@@ -70,7 +70,7 @@ Tensor product_along(Tensor x, int axis) {
 
 }  // namespace
 
-std::span<const Rule> reduction_rules() { return kRules; }
+std::span<const Rule> reduction_rules() { return kReductionRules; }
 
 Tensor exponent_shift(const Tensor& x, const Axes& axes) {
   const Tensor largest = reduce("logsumexp", Op::max, without_gradient(x), axes, {.keepdims = true});

@@ -13,7 +13,7 @@ Tensor via(Op op, const Call& c, std::size_t input, const Tensor& first, const T
   return sweep(op, c.inputs[input].shape(), {beside(first, c.out.device()), second}, c.attributes.window);
 }
 
-constexpr std::array kRules{
+constexpr std::array kWindowRules{
     bilinear(Op::conv,
              [](const Call& c, const Tensor& d, std::size_t i) {
                return i == 0 ? via(Op::conv_input, c, i, d, conj(c.y)) : via(Op::conv_weight, c, i, conj(c.x), d);
@@ -56,7 +56,7 @@ Tensor merged(const Tensor& x, int axis) {
 
 }  // namespace
 
-std::span<const Rule> window_rules() { return kRules; }
+std::span<const Rule> window_rules() { return kWindowRules; }
 
 Tensor sweep(Op op, const Shape& shape, std::initializer_list<Tensor> operands, const WindowAxes& window) {
   check_shape(name_of(op), shape);

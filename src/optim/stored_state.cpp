@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "core/fail.hpp"
 #include "optim/arrangement.hpp"
 
@@ -9,32 +11,38 @@ namespace weft::detail {
 
 namespace {
 
-constexpr std::string_view kCaller = "checkpoint";
+constexpr std::string_view kRestoring = "checkpoint";
 
-/// Per leaf of the model: its position in the order of the sorted paths.
-std::vector<std::size_t> rows_of(const Arrangement::Content& content) {
-  std::vector<std::string> sorted = content.model.paths;
-  std::ranges::sort(sorted);
-  std::vector<std::size_t> rows;
-  for (const std::string& path : content.model.paths)
-    rows.push_back(std::ranges::lower_bound(sorted, path) - sorted.begin());
-  return rows;
-}
+/// A value for each leaf of the model, which a file has in the order of the sorted paths.
+class PerLeaf {
+ public:
+  explicit PerLeaf(const NamedLeaves& model) {
+    std::vector<std::string> sorted = model.paths;
+    std::ranges::sort(sorted);
+    for (const std::string& path : model.paths)
+      rows_.push_back(std::ranges::lower_bound(sorted, path) - sorted.begin());
+  }
 
-Tensor by_rows(const std::vector<std::size_t>& rows, const auto& is_set) {
-  std::vector<bool> flags(rows.size());
-  for (std::size_t leaf = 0; leaf < rows.size(); ++leaf) flags[rows[leaf]] = is_set(leaf);
-  return tensor(flags);
-}
+  template <class T>
+  Tensor stored(const std::vector<T>& values) const {
+    std::vector<T> ordered(rows_.size());
+    for (std::size_t leaf = 0; leaf < rows_.size(); ++leaf) ordered[rows_[leaf]] = values[leaf];
+    return tensor(ordered);
+  }
 
-Flags by_leaves(const std::vector<std::size_t>& rows, const Tree& stored, const std::string& path) {
-  const std::vector<bool> flags = stored.at(path).to_vector<bool>();
-  if (flags.size() != rows.size())
-    fail("its optimiser is for {} tensors, and this one for {}", flags.size(), rows.size());
-  Flags ordered;
-  for (const std::size_t row : rows) ordered.push_back(flags[row]);
-  return ordered;
-}
+  template <class T>
+  std::vector<T> restored(const Tensor& stored) const {
+    const std::vector<T> ordered = stored.to_vector<T>();
+    if (ordered.size() != rows_.size())
+      fail("its optimiser is for {} tensors, and this one for {}", ordered.size(), rows_.size());
+    std::vector<T> values;
+    for (const std::size_t row : rows_) values.push_back(ordered[row]);
+    return values;
+  }
+
+ private:
+  std::vector<std::size_t> rows_;
+};
 
 std::string rule_names(const Arrangement::Content& content) {
   std::vector<std::string> names;
@@ -42,63 +50,98 @@ std::string rule_names(const Arrangement::Content& content) {
   return fmt::format("{}", fmt::join(names, ", "));
 }
 
-/// Calls `f(path, hyperparameter's name, its schedule for each leaf)`.
-void for_each_hyperparameter(auto& content, const auto& f) {
-  for (std::size_t position = 0; position < content.stages.size(); ++position) {
-    auto& stage = content.stages[position];
-    for (std::size_t index = 0; index < stage.schedules.size(); ++index) {
-      const std::string& name = stage.rule->names[index];
-      f(fmt::format("scheduled.{}.{}", position, name), name, stage.schedules[index]);
-    }
+Flags covered_by(const Stage& stage) {
+  Flags flags(stage.rows.size());
+  for (const std::size_t leaf : stage.leaves) flags[leaf] = true;
+  return flags;
+}
+
+/// Per leaf: what a hyperparameter's schedule now gives, or NaN if it has none.
+std::vector<double> scheduled_values(const Stage& stage, std::size_t index, const Leaves& numbers) {
+  std::map<const Schedule*, double> known{{nullptr, NAN}};
+  std::vector<double> values;
+  for (const auto& schedule : stage.schedules[index]) {
+    if (!known.contains(schedule.get())) known[schedule.get()] = (*schedule)(numbers[stage.clock()]).item<double>();
+    values.push_back(known[schedule.get()]);
   }
+  return values;
+}
+
+std::string schedule_path(std::size_t position, const Stage& stage, std::size_t index) {
+  return fmt::format("scheduled.{}.{}", position, stage.rule->names[index]);
+}
+
+optim::State with_tensors(const optim::State& like, const Tree& stored) {
+  const auto is_tensor_of_state = [](const std::string& path) {
+    return path != "frozen" && !is_within(path, "scheduled") && !is_within(path, "covers");
+  };
+  const auto take = [](const NamedLeaves& named, std::size_t leaf, const Tensor& given) {
+    const Tensor& own = named.leaves[leaf];
+    if (own.shape() != given.shape() || own.dtype() != given.dtype())
+      fail("the file has {}, and not {}", given.spec(), own.spec());
+    return given.to(own.device());
+  };
+  return map_named("the optimiser's state, here and in the file", take, like,
+                   partition(stored, is_tensor_of_state).first);
 }
 
 }  // namespace
 
 Tree stored_state(const optim::State& state) {
-  const Arrangement::Content& content = Optimiser::arrangement(state).content(kCaller);
-  const std::vector<std::size_t> rows = rows_of(content);
+  const Arrangement::Content& content = Optimiser::arrangement(state).content(kRestoring);
+  const PerLeaf per_leaf(content.model);
   Tree stored = to_tree(state);
   stored.set("rules", Tree(rule_names(content)));
-  stored.set("frozen", by_rows(rows, [&](std::size_t leaf) { return content.slots[leaf].is_frozen; }));
-  for_each_hyperparameter(content, [&](const std::string& path, const std::string& /*name*/, const auto& schedules) {
-    if (std::ranges::count(schedules, nullptr) == std::ssize(schedules)) return;
-    stored.set(path, by_rows(rows, [&](std::size_t leaf) { return schedules[leaf] != nullptr; }));
-  });
+  Flags is_frozen;
+  for (const Slot& slot : content.slots) is_frozen.push_back(slot.is_frozen);
+  stored.set("frozen", per_leaf.stored(is_frozen));
+  for (std::size_t position = 0; position < content.stages.size(); ++position) {
+    const Stage& stage = content.stages[position];
+    stored.set(fmt::format("covers.{}", position), per_leaf.stored(covered_by(stage)));
+    for (std::size_t index = 0; index < stage.schedules.size(); ++index) {
+      if (std::ranges::count(stage.schedules[index], nullptr) == std::ssize(stage.rows)) continue;
+      stored.set(schedule_path(position, stage, index),
+                 per_leaf.stored(scheduled_values(stage, index, Optimiser::numbers(state))));
+    }
+  }
   return stored;
 }
 
 optim::State restored_state(const optim::State& like, const Tree& stored) {
-  Arrangement::Content content = Optimiser::arrangement(like).content(kCaller);
-  if (const Tree::Value rules = stored.value("rules"); rules != Tree::Value(rule_names(content))) {
+  Arrangement::Content content = Optimiser::arrangement(like).content(kRestoring);
+  if (stored.value("rules") != Tree::Value(rule_names(content))) {
     fail("its optimiser is {}, but this one is {}", to_string(stored["rules"]), rule_names(content));
   }
-  const std::vector<std::size_t> rows = rows_of(content);
-  const Flags is_frozen = by_leaves(rows, stored, "frozen");
-  for (std::size_t leaf = 0; leaf < rows.size(); ++leaf) content.slots[leaf].is_frozen = is_frozen[leaf];
-  for_each_hyperparameter(content, [&](const std::string& path, const std::string& name, auto& schedules) {
-    const Flags had_one = stored.contains(path) ? by_leaves(rows, stored, path) : Flags(rows.size());
-    for (std::size_t leaf = 0; leaf < rows.size(); ++leaf) {
-      if (!had_one[leaf]) schedules[leaf] = nullptr;
-      if (!had_one[leaf] || schedules[leaf]) continue;
-      fail("there, {} follows a schedule for \"{}\". A file cannot hold that, so set it before you restore", name,
-           content.model.paths[leaf]);
-    }
-  });
+  const PerLeaf per_leaf(content.model);
+  const Flags is_frozen = per_leaf.restored<bool>(stored.at("frozen"));
+  for (std::size_t leaf = 0; leaf < is_frozen.size(); ++leaf) content.slots[leaf].is_frozen = is_frozen[leaf];
+  for (std::size_t position = 0; position < content.stages.size(); ++position) {
+    if (per_leaf.restored<bool>(stored.at(fmt::format("covers.{}", position))) == covered_by(content.stages[position]))
+      continue;
+    fail("there, rule {} of {} has other parameters than here", position, rule_names(content));
+  }
 
-  const auto is_tensor_of_state = [](const std::string& path) {
-    return path != "frozen" && !is_within(path, "scheduled");
-  };
-  const auto take = [](const Tensor& own, const Tensor& given) {
-    if (own.shape() != given.shape() || own.dtype() != given.dtype())
-      fail("the file has {}, and not {}", given.spec(), own.spec());
-    return given.to(own.device());
-  };
-  const auto each = [&](const NamedLeaves& named, std::size_t leaf, const Tensor& given) {
-    return take(named.leaves[leaf], given);
-  };
-  optim::State state =
-      map_named("the optimiser's state, here and in the file", each, like, partition(stored, is_tensor_of_state).first);
+  optim::State state = with_tensors(like, stored);
+  for (std::size_t position = 0; position < content.stages.size(); ++position) {
+    Stage& stage = content.stages[position];
+    for (std::size_t index = 0; index < stage.schedules.size(); ++index) {
+      const std::string path = schedule_path(position, stage, index);
+      const std::vector<double> now = scheduled_values(stage, index, Optimiser::numbers(state));
+      const auto then =
+          stored.contains(path) ? per_leaf.restored<double>(stored.at(path)) : std::vector<double>(now.size(), NAN);
+      for (std::size_t leaf = 0; leaf < now.size(); ++leaf) {
+        if (std::isnan(then[leaf])) {
+          stage.schedules[index][leaf] = nullptr;
+        } else if (!(std::abs(now[leaf] - then[leaf]) <= 1e-9 * std::abs(then[leaf]) + 1e-15)) {
+          fail(
+              "there, {} follows a schedule for \"{}\" that gives {}, and here {}. A file cannot hold a schedule, so "
+              "set the same one before you restore",
+              stage.rule->names[index], content.model.paths[leaf], then[leaf],
+              std::isnan(now[leaf]) ? "none" : fmt::format("one that gives {}", now[leaf]));
+        }
+      }
+    }
+  }
   Optimiser::arrangement(state) = Arrangement(std::move(content));
   return state;
 }

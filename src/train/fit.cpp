@@ -27,6 +27,8 @@ void check(const Tree& data, const FitOptions& options) {
     fail("fit: epochs is {} and checkpoint_steps {}, but neither may be negative.", options.epochs,
          options.checkpoint_steps);
   }
+  if (options.checkpoint_steps > 0 && options.checkpoint.empty())
+    fail("fit: checkpoint_steps needs a checkpoint to save to.");
   if (data::batches(data, options.batch_size, {.drop_last = options.drop_last}).size() == 0) {
     fail("fit: the data has too few rows for one batch of {}.", options.batch_size);
   }
@@ -53,8 +55,12 @@ class Loop {
       : trainer_(trainer), data_(data), options_(options) {
     std::error_code ignored;
     const bool has_file = !options.checkpoint.empty() && std::filesystem::exists(options.checkpoint, ignored);
-    if (has_file) trainer.restore(options.checkpoint);
-    if (!has_file && !options.resume) detail::TrainerAccess::position(trainer).reset();
+    // A Trainer that is already at this checkpoint may have been adjusted since.
+    if (has_file && memo().path != options.checkpoint) trainer.restore(options.checkpoint);
+    if (!has_file && !options.resume) memo().position.reset();
+    if (options.early_stopping.patience == 0) at().best_epoch = 0;
+    if (at().best_epoch == 0 || !options.early_stopping.restore_best) at().best.reset();
+    if (at().best_epoch == 0) unwatched_epochs_ = std::ssize(at().epochs);
   }
 
   History run() {
@@ -76,18 +82,20 @@ class Loop {
   }
 
  private:
+  detail::RunMemo& memo() const { return detail::TrainerAccess::memo(trainer_); }
+
   Position& at() {
-    std::optional<Position>& position = detail::TrainerAccess::position(trainer_);
+    std::optional<Position>& position = memo().position;
     return position ? *position : position.emplace();
   }
 
   void save() const {
-    if (!options_.checkpoint.empty()) trainer_.save(options_.checkpoint);
+    if (!options_.checkpoint.empty()) trainer_.save(options_.checkpoint, Tree(memo().extra));
   }
 
   bool has_stalled() {
     const std::int64_t patience = options_.early_stopping.patience;
-    return patience > 0 && std::ssize(at().epochs) - at().best_epoch >= patience;
+    return patience > 0 && std::ssize(at().epochs) - std::max(at().best_epoch, unwatched_epochs_) >= patience;
   }
 
   /// The rest of an epoch's steps. False if it is asked to stop.
@@ -145,6 +153,7 @@ class Loop {
   Trainer& trainer_;
   const Tree& data_;
   const FitOptions& options_;
+  std::int64_t unwatched_epochs_ = 0;  // those before early stopping was turned on
   bool may_skip_ = detail::TrainerAccess::may_skip(trainer_);
 };
 

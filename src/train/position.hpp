@@ -44,10 +44,18 @@ struct Position {
   static Position restored(const Tree& stored);
 };
 
+/// What a Trainer keeps for `fit`.
+struct RunMemo {
+  /// Empty unless that has run.
+  std::optional<Position> position{};
+  /// Of the checkpoint that was last saved or restored.
+  std::string path{};
+  Tree extra{};
+};
+
 struct TrainerAccess {
   static bool may_skip(const Trainer& trainer);
-  /// Empty unless `fit` has run.
-  static std::optional<Position>& position(Trainer& trainer);
+  static RunMemo& memo(Trainer& trainer);
 };
 
 /// The plain value at `path` in a checkpoint.

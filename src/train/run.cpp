@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "core/fail.hpp"
 #include "optim/stored_state.hpp"
 #include "tree/overwrite.hpp"
@@ -25,6 +27,13 @@ void require_same_tensors(const Tree& stored, const Tree& present) {
       differences += fmt::format("\n  '{}' is {} in the file, and {} in the Trainer", path, both[0], both[1]);
   }
   if (!differences.empty()) fail("it is for another model{}", differences);
+}
+
+std::set<std::set<std::string>> tie_groups(const Tree& params) {
+  const NamedLeaves named = named_leaves(params);
+  std::vector<std::set<std::string>> groups(named.leaves.size());
+  for (const auto& [path, leaf] : named.places) groups[leaf].insert(path);
+  return {groups.begin(), groups.end()};
 }
 
 /// A recurrent cell's carry comes and goes.
@@ -51,8 +60,7 @@ Run restored_run(const Tree& stored, const Carry& present, const optim::Rule& ru
   require_same_tensors({{"params", carry.params}, {"state", lasting(carry.state)}},
                        {{"params", present.params}, {"state", lasting(present.state)}});
   // An optimiser has one set of moments for each group of tied parameters.
-  if (named_leaves(carry.params).places != named_leaves(present.params).places)
-    carry.optimiser = optim::setup(rule, carry.params);
+  if (tie_groups(carry.params) != tie_groups(present.params)) carry.optimiser = optim::setup(rule, carry.params);
   carry.optimiser = restored_state(carry.optimiser, stored["optimiser"]);
 
   // The options may differ from the last run's, so only the counters that both have carry over.

@@ -85,7 +85,7 @@ struct Trainer::Implementation {
   std::vector<Array> values{};
   std::vector<const Array*> inputs{};  // `values`, and then the batch
   std::int64_t steps = 0;
-  std::optional<detail::Position> position{};
+  detail::RunMemo memo{};
   detail::PlanCache<CompiledTask> cache{};
 
   Carry snapshot() const {
@@ -267,7 +267,9 @@ void Trainer::freeze(const PathFilter& path) { set_optimiser_state(optim::freeze
 void Trainer::thaw(const PathFilter& path) { set_optimiser_state(optim::thaw(optimiser_state(), path)); }
 
 void Trainer::save(const std::string& path, const Tree& extra) const {
-  io::save_checkpoint(path, detail::stored_run({self_->snapshot(), self_->steps, self_->position}, extra));
+  io::save_checkpoint(path, detail::stored_run({self_->snapshot(), self_->steps, self_->memo.position}, extra));
+  self_->memo.path = path;
+  self_->memo.extra = extra;
 }
 
 Tree Trainer::restore(const std::string& path) {
@@ -276,13 +278,13 @@ Tree Trainer::restore(const std::string& path) {
                                         [&] { return detail::restored_run(stored, self_->snapshot(), self_->rule); });
   self_->load(run.carry);
   self_->steps = run.steps;
-  self_->position = std::move(run.position);
+  self_->memo = {std::move(run.position), path, stored["extra"]};
   return stored["extra"];
 }
 
 bool detail::TrainerAccess::may_skip(const Trainer& trainer) { return !trainer.self_->skeleton.guard.empty(); }
 
-std::optional<detail::Position>& detail::TrainerAccess::position(Trainer& trainer) { return trainer.self_->position; }
+detail::RunMemo& detail::TrainerAccess::memo(Trainer& trainer) { return trainer.self_->memo; }
 
 std::int64_t Trainer::steps() const { return self_->steps; }
 

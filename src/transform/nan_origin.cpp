@@ -30,7 +30,7 @@ Followed follow(const Tensor& value, std::string_view maker, const std::vector<F
   return {value, source != operands.end() ? source->origin : std::string(maker)};
 }
 
-Leaves values_of(const std::vector<Followed>& all) {
+Leaves followed_values(const std::vector<Followed>& all) {
   Leaves values;
   for (const Followed& one : all) values.push_back(one.value);
   return values;
@@ -45,12 +45,12 @@ std::string nan_origin(const FlatFunction& f, const Leaves& inputs) {
   std::vector<Followed> start;
   for (const Tensor& input : inputs) start.push_back(follow(input, "", {}));
   const auto single = [&](const Instruction& instruction, const std::vector<Followed>& operands) {
-    return follow(replay_one(program, instruction, values_of(operands)), name_of(instruction.op), operands);
+    return follow(replay_one(program, instruction, followed_values(operands)), name_of(instruction.op), operands);
   };
   const auto compound = [](const Instruction& instruction, const std::vector<Followed>& operands) {
     const auto& definition = instruction.attributes.definition;
     std::vector<Followed> results;
-    for (const Tensor& result : apply_compound(instruction.op, definition, values_of(operands))) {
+    for (const Tensor& result : apply_compound(instruction.op, definition, followed_values(operands))) {
       results.push_back(follow(result, definition->name, operands));
     }
     return results;

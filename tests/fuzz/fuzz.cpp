@@ -10,7 +10,7 @@ namespace weft::fuzz {
 std::string write(std::string_view name, std::string_view content) {
   static const std::filesystem::path kFolder = [] {
     std::string pattern = std::filesystem::temp_directory_path() / "weft-fuzz-XXXXXX";
-    return ::mkdtemp(pattern.data());
+    return std::string(::mkdtemp(pattern.data()));
   }();
   std::ofstream(kFolder / name, std::ios::binary) << content;
   return kFolder / name;

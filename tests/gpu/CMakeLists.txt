@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "nvrtc_test")
 add_executable(weft_gpu_tests ${sources})
+weft_compile_by_folder(weft_gpu_tests)
 target_link_libraries(weft_gpu_tests PRIVATE weft_test_support weft_gpu)
 
 # The OpenCL run starts with an empty kernel cache, and what it leaves there is then compiled for CUDA.

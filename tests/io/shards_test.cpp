@@ -38,7 +38,10 @@ TEST_F(Shards, ReplaceASetWholeOrNotAtAll) {
   EXPECT_EQ(files(), before);
   EXPECT_TRUE(same(io::load(index()).at("a"), arange(4)));
 
+  std::filesystem::permissions(index(), std::filesystem::perms(0600));
   io::save(index(), ones_like(tree_), {.max_shard_bytes = 32});
+  for (const std::string& name : files())
+    EXPECT_EQ(std::filesystem::status(path(name)).permissions(), std::filesystem::perms(0600));
   EXPECT_EQ(files().size(), 4);
   EXPECT_TRUE(same(io::load(index()).at("a"), ones({4}, DType::i64)));
 }

@@ -43,10 +43,28 @@ TEST_F(StateDict, FillsFrozenLayersAndPlaceholders) {
   EXPECT_TRUE(trees_close(io::load_state_dict(file_, structure(params), state).second["0"], io::load(file_)["0"], 0));
 }
 
+TEST_F(StateDict, HasTheStatisticsOfAModuleWhateverItsName) {
+  const auto [params, state] = nn::setup(
+      random::key(0), nn::Chain::named({{"_bn", nn::BatchNorm(2)}, {"time", nn::SinusoidalPositionalEmbedding(2)}}));
+  io::save_state_dict(path("x"), params, state);
+  EXPECT_EQ(io::load(path("x")).leaves().size(), 5);
+  EXPECT_TRUE(io::load(path("x")).contains("_bn.running_var"));
+}
+
+TEST_F(StateDict, SkipsWhatWeftCannotRead) {
+  io::save(path("x"), Tree{{"a", ones({1})}, {"b", ones({1}, DType::u8)}});
+  std::string content = file_tests::content_of(path("x"));
+  write("x", content.replace(content.find("U8"), 2, "F8"));
+  EXPECT_ERROR(io::load(path("x")), "F8");
+  EXPECT_TRUE(holds(io::load(path("x"), Tree{{"a", zeros({1})}}, {.skip = {"b"}}).at("a"), {1}));
+  EXPECT_TRUE(holds(
+      io::load(fixture("with_text.npz"), Tree{{"x", zeros({2}, DType::f64)}}, {.skip = {"classes"}}).at("x"), {1, 1}));
+}
+
 TEST_F(StateDict, RenamesBothWays) {
   const Tree params{{"net", fresh_.params}};
   const Tree state{{"net", fresh_.state}};
-  const auto loaded = io::load_state_dict(file_, params, state, {.rename = {{"", "net"}}});
+  const auto loaded = io::load_state_dict(file_, params, state, {.rename = {{"", "net."}}});
   io::save_state_dict(path("back"), loaded.first, loaded.second, {.rename = {{"net.4", "fc"}, {"net", ""}}});
   EXPECT_TRUE(is_equal(io::load(path("back")).at("fc.bias"), io::load(file_).at("4.bias")));
   EXPECT_TRUE(io::load(path("back")).contains("1.num_batches_tracked"));

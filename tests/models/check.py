@@ -56,7 +56,9 @@ def check_gpt2(program: Path, work: Path) -> None:
     tuned = load_file(work / "tuned.safetensors")
     model.load_state_dict(tuned, strict=True)
     after = model(lesson, labels=lesson).loss.item()
-    require(f"distilgpt2, fine-tuned: loads strictly, and its loss fell from {before:.2f} to {after:.2f}", after < before)
+    require(
+        f"distilgpt2, fine-tuned: loads strictly, and its loss fell from {before:.2f} to {after:.2f}", after < before
+    )
     require("distilgpt2, fine-tuned: still tied", torch.equal(tuned["lm_head.weight"], tuned["transformer.wte.weight"]))
     require_close("distilgpt2, fine-tuned", torch.from_numpy(np.load(work / "out.npz")["logits"]), model(x).logits)
 
@@ -69,7 +71,9 @@ def check_gpt2(program: Path, work: Path) -> None:
     (work / "model.new.safetensors").replace(work / "model.safetensors")
     run(program, work, "--tokens", "0", "--save", work / "model.safetensors.index.json")
     (work / "model.safetensors").unlink()
-    require_close("distilgpt2, by way of a pickle and shards", GPT2LMHeadModel.from_pretrained(work)(x).logits, model(x).logits)
+    require_close(
+        "distilgpt2, by way of a pickle and shards", GPT2LMHeadModel.from_pretrained(work)(x).logits, model(x).logits
+    )
 
 
 def check_resnet18(program: Path, work: Path, fashion_mnist: Path) -> None:
@@ -83,7 +87,9 @@ def check_resnet18(program: Path, work: Path, fashion_mnist: Path) -> None:
     found = load_file(work / "out.safetensors")
     require_close("resnet18", found["logits"], model(found["x"]))
     prepared = timm.data.create_transform(**timm.data.resolve_model_data_config(model))(picture)
-    require("resnet18: the picture is prepared as by timm, but for resampling", (prepared - found["x"]).abs().mean() < 0.05)
+    require(
+        "resnet18: the picture is prepared as by timm, but for resampling", (prepared - found["x"]).abs().mean() < 0.05
+    )
 
     outputs = ["--logits", work / "out.safetensors", "--save", work / "tuned.safetensors"]
     report = run(program, folder, work / "picture.png", "--learn", fashion_mnist, *outputs)

@@ -29,10 +29,10 @@ std::vector<std::string> layout_of(const Tree& tree) {
   return lines;
 }
 
-nn::Variables set_up(const nn::Layer& model) { return nn::setup(random::key(0), model); }
+nn::Variables variables_of(const nn::Layer& model) { return nn::setup(random::key(0), model); }
 
 Tensor run(const nn::Layer& model, const Tensor& x) {
-  const auto [params, state] = set_up(model);
+  const auto [params, state] = variables_of(model);
   return model(x, params, state).first;
 }
 
@@ -43,7 +43,7 @@ TEST(Dense, HasPyTorchsNamesAndLayoutInTheChosenDtype) {
 }
 
 TEST(Dense, DrawsUniformParametersWithinTheInverseRootOfItsInputs) {
-  for (const auto& [path, leaf] : set_up(nn::Dense(100, 2000)).params.leaves()) {
+  for (const auto& [path, leaf] : variables_of(nn::Dense(100, 2000)).params.leaves()) {
     SCOPED_TRACE(path);
     EXPECT_LE(max(abs(leaf)).item<float>(), 0.1F);
     EXPECT_NEAR(mean(leaf).item<double>(), 0, 0.006);
@@ -53,7 +53,7 @@ TEST(Dense, DrawsUniformParametersWithinTheInverseRootOfItsInputs) {
 
 TEST(Dense, AppliesItsActivationAndMayOmitTheBias) {
   const nn::Dense dense(4, 32, tanh, {.bias = false});
-  const auto [params, state] = set_up(dense);
+  const auto [params, state] = variables_of(dense);
   const Tensor x = sample({5, 4});
   EXPECT_FALSE(params.contains("bias"));
   EXPECT_TRUE(is_close(dense(x, params, state).first, tanh(matmul(x, transpose(params.at("weight"))))));
@@ -75,12 +75,12 @@ TEST(Dense, NamesAWrongInputOrSize) {
 }
 
 TEST(Dense, NamesParametersOfTheWrongShape) {
-  EXPECT_ERROR(nn::Dense(4, 3)(ones({2, 4}), set_up(nn::Dense(4, 5)).params, {}), "Dense", "weight", "[5, 4]");
+  EXPECT_ERROR(nn::Dense(4, 3)(ones({2, 4}), variables_of(nn::Dense(4, 5)).params, {}), "Dense", "weight", "[5, 4]");
 }
 
 TEST(Chain, NamesChildrenByPositionAndSkipsThoseWithoutParameters) {
   const nn::Chain model{nn::Dense(784, 256), relu, nn::Dense(256, 10, {.bias = false}), tanh};
-  const auto [params, state] = set_up(model);
+  const auto [params, state] = variables_of(model);
   EXPECT_EQ(layout_of(params), (std::vector<std::string>{"0.weight float32[256, 784]", "0.bias float32[256]",
                                                          "2.weight float32[10, 256]"}));
   EXPECT_FALSE(params.contains("1"));
@@ -95,8 +95,8 @@ TEST(Chain, GivesPyTorchsOutputFromItsWeights) {
 
 TEST(Chain, GivesEachChildItsOwnKeyAndRepeatsForTheSameKey) {
   const nn::Chain model{nn::Dense(3, 3), nn::Dense(3, 3)};
-  const Tree params = set_up(model).params;
-  EXPECT_TRUE(trees_close(set_up(model).params, params, 0));
+  const Tree params = variables_of(model).params;
+  EXPECT_TRUE(trees_close(variables_of(model).params, params, 0));
   EXPECT_FALSE(trees_close(params["0"], params["1"], 1e-3));
   EXPECT_FALSE(trees_close(nn::setup(random::key(1), model).params, params, 1e-3));
 }
@@ -104,7 +104,7 @@ TEST(Chain, GivesEachChildItsOwnKeyAndRepeatsForTheSameKey) {
 TEST(Chain, NestsAndTakesNames) {
   const nn::Chain inner{Gain{2}, Gain{2}};
   const nn::Chain outer = nn::Chain::named({{"encoder", inner}, {"head", nn::Chain{inner, relu}}});
-  const Tree params = set_up(outer).params;
+  const Tree params = variables_of(outer).params;
   EXPECT_TRUE(params.contains("encoder.1.gain") && params.contains("head.0.1.gain"));
   EXPECT_TRUE(holds(run(outer, tensor<float>({1, -1})), {16, 0}));
 }
@@ -123,7 +123,7 @@ TEST(Chain, RefusesAmbiguousNames) {
 
 TEST(Chain, ThreadsTheStateOfItsChildren) {
   const nn::Chain model{CallCounter{}, Gain{1}, CallCounter{}};
-  const auto [params, state] = set_up(model);
+  const auto [params, state] = variables_of(model);
   const Tree once = model(ones({1}), params, state).second;
   const Tree twice = jit(model)(ones({1}), params, once).second;
   EXPECT_TRUE(trees_close(twice, {{"0.calls", scalar(2)}, {"2.calls", scalar(2)}}, 0));

@@ -4,7 +4,7 @@
 namespace weft::test {
 namespace {
 
-nn::Stateful set_up(const nn::Layer& layer) {
+nn::Stateful stateful(const nn::Layer& layer) {
   const auto [params, state] = nn::setup(random::key(0), layer);
   return {layer, params, state};
 }
@@ -21,7 +21,7 @@ nn::Chain network() {
 }
 
 TEST(Modes, AreSetForAModelOrForAPath) {
-  const Tree state = set_up(network()).state;
+  const Tree state = stateful(network()).state;
   const Tree partly = nn::testmode(state, "body.1");
   EXPECT_TRUE(nn::istraining(partly) && nn::istraining(partly["body.2"]));
   EXPECT_FALSE(nn::istraining(partly["body.1"]) || nn::istraining(nn::testmode(state)));
@@ -38,7 +38,7 @@ TEST(Traits, TellWhichOptionsALayerHas) {
 }
 
 TEST(Frozen, HoldsItsParametersInTheState) {
-  nn::Stateful model = set_up(network());
+  nn::Stateful model = stateful(network());
   nn::Stateful frozen = nn::freeze(model, {"body", "head.bias"});
   EXPECT_EQ(paths_of(frozen.params), std::vector<std::string>{"head.weight"});
   for (int call = 0; call < 2; ++call) EXPECT_TRUE(is_equal(frozen(sample({5, 3})), model(sample({5, 3}))));
@@ -49,7 +49,7 @@ TEST(Frozen, HoldsItsParametersInTheState) {
 }
 
 TEST(Frozen, IsALayerLikeAnyOther) {
-  const nn::Stateful model = set_up(nn::Chain{nn::Frozen(nn::Dense(2, 2), "bias"), nn::Frozen(nn::Dense(2, 1))});
+  const nn::Stateful model = stateful(nn::Chain{nn::Frozen(nn::Dense(2, 2), "bias"), nn::Frozen(nn::Dense(2, 1))});
   EXPECT_EQ(paths_of(model.params), std::vector<std::string>{"0.weight"});
   EXPECT_EQ(paths_of(nn::unfreeze(model).params),
             (std::vector<std::string>{"0.weight", "0.bias", "1.weight", "1.bias"}));
@@ -61,26 +61,26 @@ TEST(LayerMap, ReplacesLayersWithTheirVariables) {
   std::vector<std::string> visited;
   const auto change = [&](const nn::Stateful& part, const std::string& path) {
     visited.push_back(path);
-    return path == "head" ? set_up(nn::Dense(4, 7)) : path == "body.0" ? nn::freeze(part) : part;
+    return path == "head" ? stateful(nn::Dense(4, 7)) : path == "body.0" ? nn::freeze(part) : part;
   };
-  nn::Stateful changed = nn::layer_map(change, set_up(network()));
+  nn::Stateful changed = nn::layer_map(change, stateful(network()));
   EXPECT_EQ(visited, (std::vector<std::string>{"body.0", "body.1", "body.2", "head"}));
   EXPECT_EQ(changed(ones({5, 3})).shape(), (Shape{5, 7}));
   EXPECT_FALSE(changed.params.contains("body.0"));
 }
 
 TEST(LayerMap, KeepsTheTiesOfWhatStaysEqual) {
-  nn::Stateful model = set_up(nn::Chain{nn::Dense(2, 2), nn::Dense(2, 2), nn::Dense(2, 2)});
+  nn::Stateful model = stateful(nn::Chain{nn::Dense(2, 2), nn::Dense(2, 2), nn::Dense(2, 2)});
   model.params = share_parameters(model.params, {{"0.weight", "1.weight", "2.weight"}});
   const auto widen = [](const nn::Stateful& part, const std::string& /*path*/) {
     return nn::Stateful{part.layer, cast(part.params, DType::f64)};
   };
   EXPECT_EQ(parameter_count(nn::layer_map(widen, model).params), 10);
-  EXPECT_EQ(parameter_count(nn::unfreeze(set_up(nn::Frozen(nn::Parameter({3})))).params), 3);
+  EXPECT_EQ(parameter_count(nn::unfreeze(stateful(nn::Frozen(nn::Parameter({3})))).params), 3);
 }
 
 TEST(Parallel, DealsByNameIfItCan) {
-  nn::Stateful model = set_up(nn::Parallel(subtract, {{"a", nn::Identity()}, {"b", nn::Identity()}}));
+  nn::Stateful model = stateful(nn::Parallel(subtract, {{"a", nn::Identity()}, {"b", nn::Identity()}}));
   EXPECT_TRUE(holds(model.apply({{"b", scalar(1)}, {"a", scalar(10)}}).at(""), {9}));
 }
 
@@ -95,14 +95,14 @@ TEST(AlternatePrecision, RoundsNeitherTheStateNorWhatAnInnerOneHolds) {
   const nn::AlternatePrecision exact(DType::f64, nn::Scale(1, {.init_weight = nn::init::constant(1.001)}));
   const auto excess = [](const Tensor& x) { return x - 1; };
   const nn::Chain inner{nn::compact({{"n", nn::Buffer({}, nn::init::constant(1000))}}, count), exact, excess};
-  nn::Stateful model = set_up(nn::AlternatePrecision(DType::bf16, inner));
+  nn::Stateful model = stateful(nn::AlternatePrecision(DType::bf16, inner));
   EXPECT_TRUE(holds(model(ones({1})), {0.001}, 1e-6));
   EXPECT_TRUE(holds(model.state.at("0.n"), {1001}));
 }
 
 TEST(Chain, IsIndexedAndSliced) {
   const nn::Chain model = network();
-  const auto [layer, params, state] = set_up(model);
+  const auto [layer, params, state] = stateful(model);
   EXPECT_EQ(model[-1].description(), model["head"].description());
   const Tensor features = model.slice(0, -1)(ones({2, 3}), params, state).first;
   EXPECT_TRUE(is_equal(model.slice(1, 2)(features, params, state).first, model(ones({2, 3}), params, state).first));
@@ -111,10 +111,10 @@ TEST(Chain, IsIndexedAndSliced) {
 
 TEST(Compact, KeepsABufferInTheState) {
   const auto body = [](nn::Children& call, const Tensor& x) { return call("total", call("total") + x); };
-  nn::Stateful model = set_up(nn::compact({{"total", nn::Buffer({2})}}, body));
+  nn::Stateful model = stateful(nn::compact({{"total", nn::Buffer({2})}}, body));
   model(ones({2}));
   EXPECT_TRUE(holds(model(ones({2})), {2, 2}));
-  EXPECT_ERROR(set_up(nn::compact({}, body))(ones({2})), "total");
+  EXPECT_ERROR(stateful(nn::compact({}, body))(ones({2})), "total");
 }
 
 TEST(AlternatePrecision, RunsInItsDtypeAndKeepsTheVariablesInTheirs) {
@@ -123,16 +123,17 @@ TEST(AlternatePrecision, RunsInItsDtypeAndKeepsTheVariablesInTheirs) {
     seen = x.dtype();
     return x;
   };
-  nn::Stateful model = set_up(nn::AlternatePrecision(DType::bf16, nn::Chain{nn::Dense(3, 4), nn::BatchNorm(4), note}));
+  nn::Stateful model =
+      stateful(nn::AlternatePrecision(DType::bf16, nn::Chain{nn::Dense(3, 4), nn::BatchNorm(4), note}));
   EXPECT_EQ(model(sample({5, 3})).dtype(), DType::f32);
   EXPECT_EQ(seen, DType::bf16);
   EXPECT_EQ(model.state.at("1.running_var").dtype(), DType::f32);
 }
 
 TEST(Layers, RefuseAnInputThatWouldWidenThem) {
-  EXPECT_ERROR(set_up(network())(ones({2, 3}, DType::f64)), "body.0 (Dense 3 -> 4, relu)", "float64", "Tensor::to");
-  EXPECT_ERROR(set_up(nn::Recurrence(nn::GRUCell(3, 2)))(ones({2, 1, 3}, DType::f64)), "GRUCell", "float64");
-  EXPECT_EQ(set_up(network())(ones({2, 3}, DType::u8)).dtype(), DType::f32);
+  EXPECT_ERROR(stateful(network())(ones({2, 3}, DType::f64)), "body.0 (Dense 3 -> 4, relu)", "float64", "Tensor::to");
+  EXPECT_ERROR(stateful(nn::Recurrence(nn::GRUCell(3, 2)))(ones({2, 1, 3}, DType::f64)), "GRUCell", "float64");
+  EXPECT_EQ(stateful(network())(ones({2, 3}, DType::u8)).dtype(), DType::f32);
 }
 
 TEST(Summary, ListsShapesAndSizesWithoutMakingAnything) {
@@ -151,7 +152,7 @@ TEST(Summary, ListsShapesAndSizesWithoutMakingAnything) {
 
 /// Expects an error from the gradient of `model` at `x`, eager and in a Trainer.
 void expect_blame(const nn::Layer& model, const Tensor& x, const std::vector<std::string>& facts) {
-  const nn::Stateful checked = set_up(nn::debug_mode(model));
+  const nn::Stateful checked = stateful(nn::debug_mode(model));
   const auto total = [](const Tensor& y, const Tensor& /*target*/) { return sum(y); };
   const auto loss = [&](const Tree& params) { return sum(checked.layer(x, params, checked.state).first); };
   EXPECT_TRUE(fails_with([&] { grad(loss)(checked.params); }, facts));
@@ -185,7 +186,7 @@ TEST(DebugMode, NamesANaNThatWasThereBefore) {
 }
 
 TEST(DebugMode, WorksUnderOtherTransformsAndIgnoresADroppedNaN) {
-  const nn::Stateful model = set_up(nn::debug_mode(around([](const Tensor& x) { return where(x > 0, sqrt(x), x); })));
+  const nn::Stateful model = stateful(nn::debug_mode(around([](const Tensor& x) { return where(x > 0, sqrt(x), x); })));
   const auto f = [&](const Tensor& x) { return model.layer(x, model.params, model.state).first; };
   const Tensor x = sample({3, 2});
   check_grads(f, x, {.step = 1e-3, .tolerance = 0.05});

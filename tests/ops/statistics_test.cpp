@@ -7,7 +7,7 @@ namespace weft::test {
 namespace {
 
 /// The derivative of `f`, whose own axis comes first.
-Function derivative(const Function& f) {
+Function stacked_derivative(const Function& f) {
   return [f](const Tensor& x) {
     Tensors rows;
     for (std::int64_t i = 0; i < f(x).size(); ++i) {
@@ -25,7 +25,7 @@ void expect_eager_and_compiled(const Function& f, const Tensor& x, const std::ve
 TEST(Prod, HasExactDerivativesAtZeros) {
   const Function gradient = grad(prod);
   expect_eager_and_compiled(gradient, tensor<double>({0, 2, 3}), {6, 0, 0});
-  expect_eager_and_compiled(derivative(gradient), tensor<double>({0, 0, 3}), {0, 3, 0, 3, 0, 0, 0, 0, 0});
+  expect_eager_and_compiled(stacked_derivative(gradient), tensor<double>({0, 0, 3}), {0, 3, 0, 3, 0, 0, 0, 0, 0});
   // Along the diagonal the product is t^5, whose fifth derivative is the first that is not 0.
   Function f = [](const Tensor& t) { return prod(broadcast_to(t, {5})); };
   for (const double expected : {0, 0, 0, 0, 120, 0}) expect_eager_and_compiled(f = grad(f), scalar(0.0), {expected});
@@ -44,7 +44,7 @@ TEST(Prod, AgreesWithALoopAtEveryLength) {
 TEST(CumulativeProd, HasExactDerivativesAtZeros) {
   const Function gradient = grad([](const Tensor& x) { return sum(cumulative_prod(x)); });  // a + a b + a b c
   expect_eager_and_compiled(gradient, tensor<double>({2, 0, 3}), {1, 8, 0});
-  expect_eager_and_compiled(derivative(gradient), tensor<double>({0, 0, 3}), {0, 4, 0, 4, 0, 0, 0, 0, 0});
+  expect_eager_and_compiled(stacked_derivative(gradient), tensor<double>({0, 0, 3}), {0, 4, 0, 4, 0, 0, 0, 0, 0});
 }
 
 TEST(CumulativeSum, KeepsItsPrecisionOverALongAxis) {
@@ -73,13 +73,13 @@ TEST(Variance, IsNaNWithoutDegreesOfFreedom) {
 TEST(Norm, HasNoSlopeAtZeroThoughItsSquareIsSmooth) {
   const Tensor origin = tensor<double>({0, 0});
   expect_eager_and_compiled(grad(linalg::norm), origin, {0, 0});
-  expect_eager_and_compiled(derivative(grad(linalg::norm)), origin, {0, 0, 0, 0});
+  expect_eager_and_compiled(stacked_derivative(grad(linalg::norm)), origin, {0, 0, 0, 0});
   expect_eager_and_compiled(grad(weft::std), origin + 3, {0, 0});
-  expect_eager_and_compiled(derivative(grad(squared_norm)), origin, {2, 0, 0, 2});
+  expect_eager_and_compiled(stacked_derivative(grad(squared_norm)), origin, {2, 0, 0, 2});
 }
 
 TEST(Norm, IsSmoothWhereOnlySomeElementsAreZero) {
-  expect_eager_and_compiled(derivative(grad(linalg::norm)), tensor<double>({0, 2}), {0.5, 0, 0, 0});
+  expect_eager_and_compiled(stacked_derivative(grad(linalg::norm)), tensor<double>({0, 2}), {0.5, 0, 0, 0});
   // (1 + t^4)^(1/4) = 1 + t^4 / 4 + ...
   Function f = [](const Tensor& t) { return linalg::norm(stack({t, ones_like(t)}), 0, {.ord = 4}); };
   for (const double expected : {0, 0, 0, 6}) expect_eager_and_compiled(f = grad(f), scalar(0.0), {expected});

@@ -84,6 +84,34 @@ TEST_F(CheckpointFile, ResumesALoopThatWasStoppedWithinAnEpoch) {
   }
 }
 
+TEST_F(CheckpointFile, KeepsWhatChangesBetweenTwoCallsOfFit) {
+  const std::pair data{sample({16, 3}, DType::f64), sample({16, 1}, DType::f64)};
+  Trainer trainer = start();
+  trainer.freeze("0");
+  const auto note = [&](const Epoch& epoch) { trainer.save(file(), {{"seen", epoch.number}}); };
+  fit(trainer, data, {.epochs = 3, .early_stopping = {.monitor = "loss"}, .on_epoch = note, .checkpoint = file()});
+  const Tree before = trainer.params();
+  trainer.thaw();
+  fit(trainer, data, {.epochs = 9, .checkpoint = file()});
+  EXPECT_FALSE(trees_close(trainer.params()["0"], before["0"], 1e-6));
+  EXPECT_TRUE(trees_close(io::load_checkpoint(file())["params"], trainer.params(), 0));
+  EXPECT_EQ(start().restore(file()).value("seen"), Tree::Value(std::int64_t{3}));
+  EXPECT_GT(
+      fit(trainer, data, {.epochs = 12, .early_stopping = {.monitor = "loss"}, .checkpoint = file()}).best().number, 9);
+}
+
+TEST_F(CheckpointFile, NamesEachRuleAsVersionOneDoes) {
+  using namespace optim;
+  const Chain all{Descent{},  Momentum{},  Nesterov{},    Rprop{},     Lion{},     AdaGrad{},  RMSProp{},
+                  AdaDelta{}, Adam{},      AMSGrad{},     RAdam{},     AdamW{},    AdaMax{},   NAdam{},
+                  OAdam{},    AdaBelief{}, WeightDecay{}, SignDecay{}, ClipGrad{}, ClipNorm{}, AccumGrad{}};
+  Trainer(nn::Identity(), {{"w", ones({1})}}, {}, all, nn::mse).save(file());
+  EXPECT_EQ(to_string(io::load_checkpoint(file())["optimiser.rules"]),
+            "Descent, Momentum, Nesterov, Rprop, Lion, AdaGrad, RMSProp, AdaDelta, Adam, AMSGrad, RAdam, AdamW, "
+            "AdaMax, NAdam, "
+            "OAdam, AdaBelief, WeightDecay, SignDecay, ClipGrad, ClipNorm, AccumGrad");
+}
+
 TEST_F(CheckpointFile, SurvivesAHundredKills) {
   constexpr std::int64_t kEpochs = 130;  // more steps than all of the killed runs may take
   const Tree expected = unbroken(kEpochs);
@@ -159,6 +187,16 @@ TEST_F(CheckpointFile, ThatDoesNotFitChangesNothing) {
   EXPECT_ERROR(with(nn::Dense(2, 4), optim::Adam{}).restore(file()), "'params.weight' is float32[3, 2]",
                "'params.bias'");
 
+  EXPECT_ERROR(with(nn::Dense(2, 3), optim::Adam{.lr = optim::StepDecay{.start = 2, .step_size = 5}}).restore(file()),
+               "gives 1", "gives 2");
+  with(nn::Dense(2, 3), optim::PerPath{{"bias", optim::Descent{}}, {"", optim::Descent{}}}).save(file());
+  EXPECT_ERROR(with(nn::Dense(2, 3), optim::Chain{optim::Descent{}, optim::Descent{}}).restore(file()),
+               "other parameters");
+
+  trainer.save(file());
+  std::string content = file_tests::content_of(file());
+  content[content.size() - 20] ^= 1;
+  EXPECT_ERROR(trainer.restore(write("damaged", content)), "checksum");
   io::save(file(), trainer.params());
   EXPECT_ERROR(trainer.restore(file()), "not a checkpoint");
   io::save(file(), Tree(), {.metadata = {{"weft.checkpoint", "2"}, {"weft.tree", "[]"}}});

@@ -40,7 +40,7 @@ struct RandomUpdate {
   }
 };
 
-Tensors everything_in(const Trainer& trainer) {
+Tensors tensors_in(const Trainer& trainer) {
   return detail::flatten(std::tuple{trainer.params(), trainer.state(), trainer.optimiser_state()});
 }
 
@@ -88,18 +88,18 @@ TEST_F(Training, MatchesGradAndUpdateByHand) {
     std::tie(moments, params) = optim::update(moments, params, grads);
     trainer.step(x_, labels_);
   }
-  EXPECT_TRUE(all_close(everything_in(trainer), detail::flatten(std::pair{params, moments}), 1e-12));
+  EXPECT_TRUE(all_close(tensors_in(trainer), detail::flatten(std::pair{params, moments}), 1e-12));
 }
 
 TEST_F(Training, NeverChangesASnapshotOrTheCallersParameters) {
   const Tree original = tree_map(dense_copy, run_["before"]);
   Trainer trainer = make_trainer();
   trainer.step(x_, labels_);
-  const Tensors snapshot = everything_in(trainer);
+  const Tensors snapshot = tensors_in(trainer);
   const Tensors copy = tree_map(dense_copy, snapshot);
   for (int step = 0; step < 3; ++step) trainer.step(x_, labels_);
   EXPECT_TRUE(all_close(snapshot, copy, 0));
-  EXPECT_FALSE(all_close(everything_in(trainer), copy, 0));
+  EXPECT_FALSE(all_close(tensors_in(trainer), copy, 0));
   EXPECT_TRUE(trees_close(run_["before"], original, 0));
 }
 
@@ -124,7 +124,7 @@ TEST_F(Training, AFailedStepChangesNothing) {
     EXPECT_EQ(trainer.steps(), step);
     EXPECT_TRUE(is_equal(trainer.step(x_, labels_), undisturbed.step(x_, labels_)));
   }
-  EXPECT_TRUE(all_close(everything_in(trainer), everything_in(undisturbed), 0));
+  EXPECT_TRUE(all_close(tensors_in(trainer), tensors_in(undisturbed), 0));
 }
 
 TEST_F(Training, ContinuesAfterAMove) {
@@ -186,7 +186,7 @@ TEST(Trainer, TheMomentsOfADeadInputNeverBecomeSubnormal) {
   trainer.step(ones({1, 2}), ones({1, 1}));
   // 0.9^900 is about 1e-41, which only a subnormal float32 can hold.
   for (int step = 0; step < 900; ++step) trainer.step(tensor<float>({1, 0}, {1, 2}), ones({1, 1}));
-  for (const Tensor& leaf : everything_in(trainer)) {
+  for (const Tensor& leaf : tensors_in(trainer)) {
     for (const float value : leaf.to_vector<float>()) EXPECT_NE(std::fpclassify(value), FP_SUBNORMAL);
   }
 }

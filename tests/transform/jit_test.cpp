@@ -9,7 +9,7 @@ namespace weft::test {
 namespace {
 
 Tensor layer(const Tensor& w, const Tensor& x) { return tanh(matmul(x, w)); }
-Tensor twice(const Tensor& x) { return x * 2; }
+Tensor doubled(const Tensor& x) { return x * 2; }
 
 struct Scaled {
   Tensor value;
@@ -38,9 +38,9 @@ TEST(Jit, TracesOnceAndReplaysOnNewValues) {
 }
 
 TEST(Jit, TreatsFilledAndStridedArgumentsAsData) {
-  const auto fast = jit(twice);
+  const auto fast = jit(doubled);
   for (const Tensor& x : {ones({2, 2}), zeros({2, 2}), sample({2, 2}), transpose(sample({2, 2}))}) {
-    EXPECT_TRUE(is_equal(fast(x), twice(x)));
+    EXPECT_TRUE(is_equal(fast(x), doubled(x)));
   }
   EXPECT_EQ(fast.stats().traces, 1);
 }
@@ -53,7 +53,7 @@ TEST(Jit, DoesNotAssumeThatArgumentsStayTheSameTensor) {
 }
 
 TEST(Jit, RetracesForANewShapeOrDtypeAndSaysWhy) {
-  const auto fast = jit([](const Tree& tree) { return twice(tree.at("inner.x")); });
+  const auto fast = jit([](const Tree& tree) { return doubled(tree.at("inner.x")); });
   fast(Tree{{"inner.x", ones({2})}});
   fast(Tree{{"inner.x", ones({3})}});
   EXPECT_TRUE(mentions(fast.stats().retrace_reason, {"inner.x", "[2]", "[3]"}));
@@ -98,7 +98,7 @@ TEST(Jit, CopiesShareOneCache) {
 }
 
 TEST(Jit, EvictsTheLeastRecentlyUsedSignature) {
-  const auto fast = jit(twice);
+  const auto fast = jit(doubled);
   for (int size = 1; size <= 64; ++size) fast(ones({size}));
   fast(ones({1}));
   fast(ones({65}));
@@ -109,7 +109,7 @@ TEST(Jit, EvictsTheLeastRecentlyUsedSignature) {
 }
 
 TEST(Jit, KeepsBoundedMemoryOverTenThousandBatchSizes) {
-  const auto fast = jit(twice);
+  const auto fast = jit(doubled);
   const auto call_with_sizes = [&](int first, int last) {
     // Contiguous arguments need no eager copy, whose own bounded cache is as full as earlier tests left it.
     for (int size = first; size <= last; ++size) fast(tensor(std::vector<float>(size)));
@@ -177,7 +177,7 @@ TEST(Jit, AnEscapedPlaceholderThrowsWhenUsed) {
   jit([&](const Tensor& x) { return escaped = x + 1; })(scalar(1.0));
   EXPECT_ERROR(escaped.item<double>(), "placeholder");
   EXPECT_ERROR(escaped * 2, "placeholder");
-  EXPECT_ERROR(jit(twice)(escaped), "placeholder");
+  EXPECT_ERROR(jit(doubled)(escaped), "placeholder");
   EXPECT_ERROR(jit([&](const Tensor& x) { return x + escaped; })(scalar(1.0)), "placeholder");
   EXPECT_ERROR(jit([&](const Tensor& /*x*/) { return escaped; })(scalar(1.0)), "placeholder");
 }
@@ -185,7 +185,7 @@ TEST(Jit, AnEscapedPlaceholderThrowsWhenUsed) {
 TEST(Jit, PassesOnAnExceptionAndCachesNothing) {
   bool broken = true;
   const auto fast = jit([&](const Tensor& x) {
-    Tensor y = twice(x);
+    Tensor y = doubled(x);
     if (broken) throw std::domain_error("broken");
     return y;
   });

@@ -6,15 +6,15 @@
 namespace weft::test {
 namespace {
 
-Tensor layer(const Tensor& w, const Tensor& x) { return tanh(matmul(x, w)); }
+Tensor tanh_layer(const Tensor& w, const Tensor& x) { return tanh(matmul(x, w)); }
 
 TEST(EvalShape, ChecksShapesAndComputesNothing) {
   constexpr std::int64_t kHuge = 1 << 20;
-  EXPECT_EQ(eval_shape(layer)(placeholder({kHuge, 10}), placeholder({kHuge, kHuge})).shape(), (Shape{kHuge, 10}));
-  const auto loss = [](const Tensor& w, const Tensor& x) { return sum(layer(w, x)); };
+  EXPECT_EQ(eval_shape(tanh_layer)(placeholder({kHuge, 10}), placeholder({kHuge, kHuge})).shape(), (Shape{kHuge, 10}));
+  const auto loss = [](const Tensor& w, const Tensor& x) { return sum(tanh_layer(w, x)); };
   EXPECT_EQ(eval_shape(hessian(loss))(ones({3, 2}), ones({5, 3})).shape(), (Shape{3, 2, 3, 2}));
-  EXPECT_ERROR(eval_shape(layer)(ones({3, 2}), ones({5, 4})), "matmul", "[5, 4]", "[3, 2]");
-  EXPECT_ERROR(eval_shape(layer)(ones({3, 1}), ones({1, 3})).item<float>(), "placeholder");
+  EXPECT_ERROR(eval_shape(tanh_layer)(ones({3, 2}), ones({5, 4})), "matmul", "[5, 4]", "[3, 2]");
+  EXPECT_ERROR(eval_shape(tanh_layer)(ones({3, 1}), ones({1, 3})).item<float>(), "placeholder");
   EXPECT_ERROR(eval_shape(add_all)(Tensors()), "add_all");
 }
 
@@ -93,12 +93,12 @@ std::int64_t count_flops(const Program& program) {
 }
 
 TEST(Interpret, CountsFlops) {
-  const auto loss = [](const Tensors& in) { return sum(layer(in[0], in[1])); };
+  const auto loss = [](const Tensors& in) { return sum(tanh_layer(in[0], in[1])); };
   const Tensors inputs{placeholder({784, 10}), placeholder({32, 784})};
   EXPECT_EQ(count_flops(make_program(loss, inputs)), 2 * 32 * 784 * 10);
   EXPECT_EQ(count_flops(make_program(grad(loss), inputs)), 3 * 2 * 32 * 784 * 10);
   const auto deep = [](const Tensor& weights, const Tensor& x) {
-    return foldl_init([](const Tensor& y, const Tensor& w) { return layer(w, y); }, weights, x);
+    return foldl_init([](const Tensor& y, const Tensor& w) { return tanh_layer(w, y); }, weights, x);
   };
   EXPECT_EQ(count_flops(make_program(deep, placeholder({7, 4, 4}), placeholder({3, 4}))), 7 * 2 * 3 * 4 * 4);
 }

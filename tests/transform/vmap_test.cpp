@@ -4,14 +4,14 @@
 namespace weft::test {
 namespace {
 
-Tensor product(const Tensor& a, const Tensor& b) { return a * b; }
+Tensor times(const Tensor& a, const Tensor& b) { return a * b; }
 
 TEST(Vmap, TakesAnAxisPerArgumentAndOneForTheResult) {
   const Tensor w = sample({3});
   const Tensor x = sample({3, 5}, DType::f32, 1);
-  EXPECT_TRUE(is_equal(vmap(product, {.in = {std::nullopt, 1}})(w, x), w * transpose(x)));
-  EXPECT_TRUE(is_equal(vmap(product, {.in = {std::nullopt, -1}, .out = -1})(w, x), reshape(w, {3, 1}) * x));
-  const auto outer = vmap(vmap(product, {.in = {std::nullopt, 0}}), {.in = {0, std::nullopt}});
+  EXPECT_TRUE(is_equal(vmap(times, {.in = {std::nullopt, 1}})(w, x), w * transpose(x)));
+  EXPECT_TRUE(is_equal(vmap(times, {.in = {std::nullopt, -1}, .out = -1})(w, x), reshape(w, {3, 1}) * x));
+  const auto outer = vmap(vmap(times, {.in = {std::nullopt, 0}}), {.in = {0, std::nullopt}});
   EXPECT_TRUE(holds(outer(tensor<int>({1, 2}), tensor<int>({3, 4, 5})), {3, 4, 5, 6, 8, 10}));
 }
 
@@ -43,8 +43,8 @@ TEST(Vmap, CompilesToTheKernelsOfHandWrittenBatching) {
 }
 
 TEST(Vmap, NamesWhatIsWrong) {
-  EXPECT_ERROR(vmap(product)(ones({2}), ones({3})), "vmap", "2 examples", "[3]");
-  EXPECT_ERROR(vmap(product, {.in = {0}})(ones({2}), ones({2})), "1 entries", "2 arguments");
+  EXPECT_ERROR(vmap(times)(ones({2}), ones({3})), "vmap", "2 examples", "[3]");
+  EXPECT_ERROR(vmap(times, {.in = {0}})(ones({2}), ones({2})), "1 entries", "2 arguments");
   EXPECT_ERROR(vmap(sin)(ones({})), "vmap", "argument 0");
   EXPECT_ERROR(vmap(sin, {.out = 1})(ones({2})), "vmap", "result");
   EXPECT_ERROR(vmap(sin, {.in = {std::nullopt}})(ones({2})), "no tensor is mapped");

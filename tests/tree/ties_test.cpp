@@ -13,7 +13,7 @@ bool keeps_tie(const Tree& tree) {
   return are_tied(tree.at("a"), tree.at("c")) && !are_tied(tree.at("a"), tree.at("b"));
 }
 
-Tensor product(const Tree& p) { return sum(p.at("a") * p.at("c")); }
+Tensor tied_product(const Tree& p) { return sum(p.at("a") * p.at("c")); }
 
 TEST(Ties, CopiesOfAHandleAreNotTiedUnlessAsked) {
   const Tensor plain = zeros({2});
@@ -35,12 +35,12 @@ TEST(Ties, TheResultOfAnOpIsNeverTied) {
 }
 
 TEST(Ties, AGradientHoldsTheTotalInEachPlace) {
-  for (const Tree& slopes : {grad(product)(tied_model()), jit(grad(product))(tied_model())}) {
+  for (const Tree& slopes : {grad(tied_product)(tied_model()), jit(grad(tied_product))(tied_model())}) {
     EXPECT_TRUE(keeps_tie(slopes) && holds(slopes.at("c"), {2, 4}));
   }
   const Tree marked = variable(tied_model());
-  EXPECT_TRUE(holds(gradients(product(marked))[marked].at("a"), {2, 4}));
-  EXPECT_TRUE(holds(hvp(product, tied_model(), ones_like(tied_model())).at("c"), {2, 2}));
+  EXPECT_TRUE(holds(gradients(tied_product(marked))[marked].at("a"), {2, 4}));
+  EXPECT_TRUE(holds(hvp(tied_product, tied_model(), ones_like(tied_model())).at("c"), {2, 2}));
 }
 
 TEST(Ties, EveryTransformKeepsThem) {
@@ -63,7 +63,7 @@ TEST(Ties, NeverCrossArguments) {
 }
 
 TEST(Ties, AreInTheSignatureByTheirPlacesAlone) {
-  const auto slopes = jit(grad(product));
+  const auto slopes = jit(grad(tied_product));
   slopes(tied_model());
   slopes(tied_model());
   EXPECT_EQ(slopes.stats().traces, 1);

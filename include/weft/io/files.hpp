@@ -90,7 +90,7 @@ void save(const std::string& path, const T& tree, const SaveOptions& options = {
 void save_array(const std::string& path, const Tensor& array);
 
 // PyTorch's `state_dict` has the parameters and the state under one set of names. It lacks a state's random keys, a
-// "carry", and whatever has a name that starts with "_". It has a "num_batches_tracked" beside each "running_mean".
+// "carry", and any tensor whose own name starts with "_". It has a "num_batches_tracked" beside each "running_mean".
 
 /// (parameters, state), loaded as by `load`.
 std::pair<Tree, Tree> load_state_dict(const std::string& path, const Tree& params, const Tree& state,

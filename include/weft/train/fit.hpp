@@ -81,7 +81,8 @@ struct FitOptions {
   /// A CSV file with a row per epoch, which is replaced after each.
   std::string history_file{};
   /// Saves the Trainer there after each epoch, every `checkpoint_steps` unless that is 0, and when asked to stop. If
-  /// the file exists, `fit` first restores it, and resumes.
+  /// the file exists, `fit` resumes it. It first restores it, unless that is the file that the Trainer last saved or
+  /// restored.
   std::string checkpoint{};
   std::int64_t checkpoint_steps = 0;
   /// Goes on where the Trainer's last `fit` was, here or in a checkpoint. `epochs` then counts those that are done too.

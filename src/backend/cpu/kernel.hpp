@@ -49,6 +49,10 @@ inline std::int64_t slot_table_bytes(const Plan& plan) {
   return round_up((plan.arena_slot() + 2) * std::int64_t{sizeof(std::intptr_t)}, 64);
 }
 
+/// The share of each cache that one operand may count on.
+inline constexpr std::int64_t kL1Bytes = 16 << 10;
+inline constexpr std::int64_t kL2Bytes = 256 << 10;
+
 /// The longest row that a tile holds whole.
 inline constexpr std::int64_t kMaxRow = 4096;
 

@@ -16,8 +16,6 @@ namespace {
 
 using std::int64_t;
 
-constexpr int64_t kL1Bytes = 16 << 10;  // the share of each cache that one operand may count on
-constexpr int64_t kL2Bytes = 256 << 10;
 constexpr int64_t kMaxDepth = 512;
 constexpr std::size_t kMaxStreams = 4;
 constexpr int64_t kMaxPartialRows = 64 * kTileRows;  // rows of c that wait for the next block of the depth

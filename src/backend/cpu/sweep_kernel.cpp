@@ -14,8 +14,6 @@ namespace {
 
 using std::int64_t;
 
-constexpr int64_t kL1Bytes = 16 << 10;  // the share of each cache that staged channels may count on
-constexpr int64_t kL2Bytes = 256 << 10;
 constexpr int64_t kMaxPatches = 64;
 /// The vectors that a dot product needs to outweigh its final sum of lanes.
 constexpr int64_t kVectorsPerSum = 96;

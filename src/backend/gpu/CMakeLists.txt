@@ -6,6 +6,7 @@ find_package(CLBlast QUIET)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(weft_gpu STATIC EXCLUDE_FROM_ALL ${sources})
+weft_compile_by_folder(weft_gpu)
 set_target_properties(weft_gpu PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(weft_gpu PUBLIC ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(weft_gpu PUBLIC weft fmt::fmt)

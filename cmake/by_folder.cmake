@@ -1,0 +1,17 @@
+# Most of a file's compile time goes on the standard headers, so the files of a folder are compiled as one. Their
+# private names must therefore differ.
+set(WEFT_COMPILE_APART "^$" CACHE STRING "Files that match this pattern are compiled alone, for quicker rebuilds")
+
+function(weft_compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  # GCC takes each included file for a header, which others might include too.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  get_target_property(sources ${target} SOURCES)
+  # Highway has a file include itself once per instruction set.
+  list(FILTER sources EXCLUDE REGEX "/cpu/vector/|${WEFT_COMPILE_APART}")
+  foreach(source ${sources})
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
