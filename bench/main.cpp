@@ -53,7 +53,7 @@ void serve(Training& training) {
   }
 }
 
-void profile(Training& training, double seconds) {
+void report(Training& training, double seconds, bool by_kernel) {
   const Sample first = training.run(1);
   fmt::print("first step  {:.2f} ms\nloss 1      {:.7g}\n", first.seconds * 1e3, first.loss);
   const Sample next = training.run(9);
@@ -69,6 +69,7 @@ void profile(Training& training, double seconds) {
   }
   std::ranges::sort(step_us);
   fmt::print("step        {:.2f} us (median), {:.2f} us (best)\n", step_us[step_us.size() / 2], step_us.front());
+  if (by_kernel) std::cout << weft::profile([&] { training.run(10 * steps); });
 }
 
 int run(int argc, char** argv) {
@@ -78,6 +79,7 @@ int run(int argc, char** argv) {
   int threads = 1;
   double seconds = 1;
   bool serving = false;
+  bool by_kernel = false;
   bool list = false;
   bool peak = false;
   bool describe = false;
@@ -88,6 +90,7 @@ int run(int argc, char** argv) {
   app.add_option("--threads", threads, "CPU threads")->check(CLI::PositiveNumber)->capture_default_str();
   app.add_option("--seconds", seconds, "How long to train")->check(CLI::PositiveNumber)->capture_default_str();
   app.add_flag("--serve", serving, "Take steps as standard input asks");
+  app.add_flag("--profile", by_kernel, "Also print the time of each kernel");
   auto* task = app.add_option_group("Task")->require_option(1);
   task->add_option("workload", name, "The workload to train");
   task->add_flag("--list", list, "Print the workloads' names");
@@ -104,7 +107,7 @@ int run(int argc, char** argv) {
     fmt::print("{}\n", weft::describe(weft::Device::parse(device)));
   } else {
     Training training(folder, name, weft::Device::parse(device));
-    serving ? serve(training) : profile(training, seconds);
+    serving ? serve(training) : report(training, seconds, by_kernel);
   }
   return 0;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "weft/backend/devices.hpp"
+#include "weft/backend/profile.hpp"
 #include "weft/backend/threads.hpp"
 #include "weft/data/batches.hpp"
 #include "weft/io/files.hpp"

@@ -2,6 +2,7 @@
 
 // What a kind of hardware must provide. Everything else, from single ops to training steps, arrives as a Plan.
 
+#include <chrono>
 #include <span>
 
 #include "compiler/compile.hpp"
@@ -14,12 +15,25 @@ struct Binding {
   std::int64_t offset;  // in bytes
 };
 
+struct KernelTime {
+  std::int64_t calls = 0;
+  double seconds = 0;
+
+  void add(const auto& call) {
+    const auto start = std::chrono::steady_clock::now();
+    call();
+    seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    ++calls;
+  }
+};
+
 /// A Plan, ready to run any number of times and from any thread.
 class Runner {
  public:
   virtual ~Runner() = default;
   /// Takes the inputs and then the outputs. The work may only be queued when this returns, but its checks are done.
-  virtual Failure run(std::span<const Binding> bindings) const = 0;
+  /// Unless `times` is null, it has an entry for each row of the Plan's KernelTable.
+  virtual Failure run(std::span<const Binding> bindings, KernelTime* times) const = 0;
 };
 
 /// Whether to spend time preparing a Plan so that it runs faster.

@@ -1,5 +1,6 @@
 #include "backend/compiled.hpp"
 
+#include "backend/kernel_table.hpp"
 #include "core/fail.hpp"
 
 namespace weft::detail {
@@ -12,6 +13,7 @@ Compiled::Compiled(const Program& program, Device device, const CompileOptions& 
     outputs_.push_back({{spec.shape, spec.dtype, device}, {contiguous_strides(spec.shape)}, nullptr});
   }
   checks_ = plan.checks;
+  if (effort == Effort::replayed) table_ = describe_kernels(plan, backend_->target().concurrent_kernels);
   kernel_count_ = plan.kernels.size();
   arena_bytes_ = plan.arena_bytes;
 }
@@ -25,7 +27,8 @@ std::vector<Array> Compiled::run(std::span<const Array* const> inputs) const {
     output.buffer = backend_->allocate(output.bytes());
     bindings.push_back(binding_of(output));
   }
-  const Failure failure = runner_->run(bindings);
+  Recorder* recorder = table_ != nullptr ? Recorder::current() : nullptr;
+  const Failure failure = runner_->run(bindings, recorder != nullptr ? recorder->times_for(table_).data() : nullptr);
   if (failure.check >= 0) {
     const Attributes& check = checks_[failure.check];
     fail(fmt::runtime(check.message), failure.value, check.start);

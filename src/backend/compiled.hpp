@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/backend.hpp"
+#include "backend/recorder.hpp"
 
 namespace weft::detail {
 
@@ -20,6 +20,7 @@ class Compiled {
   std::unique_ptr<Runner> runner_;
   std::vector<Array> outputs_;  // without buffers
   std::vector<Attributes> checks_;
+  KernelTable table_;  // null for a single op
   std::size_t kernel_count_;
   std::size_t arena_bytes_;
 };

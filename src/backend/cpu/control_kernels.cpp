@@ -1,5 +1,7 @@
 // The kernels that run other code: a Plan again and again, or a function of the host's.
 
+#include <utility>
+
 #include "backend/cpu/kernel.hpp"
 #include "backend/cpu/parallel.hpp"
 
@@ -40,7 +42,7 @@ class RepeatKernel final : public CpuKernel {
       return repeat_.limit == Limit::condition ? *reinterpret_cast<const bool*>(slots[0]) : step < steps;
     };
     for (std::int64_t step = 0; goes_on(step) && !memory.has_failed(); ++step) {
-      for (const auto& kernel : body_.kernels) kernel->run(memory);
+      body_.run(memory);
       for (const auto& [slot, bytes] : moving_) slots[slot] += bytes;
     }
   }
@@ -77,10 +79,28 @@ class HostKernel final : public CpuKernel {
   HostCall call_;
 };
 
+std::size_t table_rows(const Kernel& kernel) {
+  std::size_t rows = 1;
+  if (const auto* repeat = std::get_if<Repeat>(&kernel)) {
+    for (const Kernel& inner : repeat->body->kernels) rows += table_rows(inner);
+  }
+  return rows;
+}
+
 }  // namespace
 
+void KernelList::run_timed(const RunMemory& memory, std::size_t first, std::size_t last) const {
+  RunMemory inner = memory;
+  for (std::size_t index = first; index < last; ++index) {
+    inner.times = memory.times + rows[index] + 1;
+    memory.times[rows[index]].add([&] { kernels[index]->run(inner); });
+  }
+}
+
 KernelList::KernelList(const Plan& plan, const VectorKernels& vector) {
+  std::size_t row = 0;
   for (const Kernel& kernel : plan.kernels) {
+    rows.push_back(std::exchange(row, row + table_rows(kernel)));
     kernels.push_back(std::visit([&](const auto& work) { return make_kernel(work, vector); }, kernel));
     scratch_bytes = std::max(scratch_bytes, kernels.back()->scratch_bytes());
   }

@@ -48,7 +48,7 @@ class CpuRunner final : public Runner {
         flush_denormals_(plan.flush_denormals),
         needs_mode_(plan.flush_denormals || plan.calls_host) {}
 
-  Failure run(std::span<const Binding> bindings) const override {
+  Failure run(std::span<const Binding> bindings, KernelTime* times) const override {
     const int threads = num_threads();
     const Workspace workspace(slot_bytes_ + arena_bytes_ + threads * list_.scratch_bytes);
     std::byte* arena = workspace.data() + slot_bytes_;
@@ -63,13 +63,11 @@ class CpuRunner final : public Runner {
     bind(arena);
 
     const RunMemory memory{slots, arena + arena_bytes_, list_.scratch_bytes, threads,
-                           needs_mode_ ? FloatMode::current() : 0};
+                           needs_mode_ ? FloatMode::current() : 0, times};
     std::optional<FloatMode> mode;
     if (flush_denormals_) mode.emplace(FloatMode::flushing(memory.callers_mode));
-    for (std::size_t index = 0; index < list_.kernels.size(); ++index) {
-      if (index == checked_after_ && failure.check >= 0) break;
-      list_.kernels[index]->run(memory);
-    }
+    list_.run(memory, 0, checked_after_);
+    if (failure.check < 0) list_.run(memory, checked_after_, list_.kernels.size());
     return failure;
   }
 

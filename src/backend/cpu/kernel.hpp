@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "backend/backend.hpp"
 #include "backend/cpu/tile_program.hpp"
 
 namespace weft::detail::cpu {
@@ -13,6 +14,7 @@ struct RunMemory {
   std::int64_t scratch_stride;  // from one task's scratch memory to the next
   int threads;
   std::uint64_t callers_mode;  // see FloatMode
+  KernelTime* times;  // of the kernels that are about to run, or null
 
   bool has_failed() const { return reinterpret_cast<const Failure*>(slots[Origin::kFailure])->check >= 0; }
   TaskMemory for_task(int index) const { return {slots, scratch + index * scratch_stride}; }
@@ -40,7 +42,16 @@ std::unique_ptr<CpuKernel> make_kernel(const HostCall& call, const VectorKernels
 struct KernelList {
   KernelList(const Plan& plan, const VectorKernels& vector);
 
+  /// Runs the kernels [first, last).
+  void run(const RunMemory& memory, std::size_t first, std::size_t last) const {
+    if (memory.times != nullptr) return run_timed(memory, first, last);
+    for (std::size_t index = first; index < last; ++index) kernels[index]->run(memory);
+  }
+  void run(const RunMemory& memory) const { run(memory, 0, kernels.size()); }
+  void run_timed(const RunMemory& memory, std::size_t first, std::size_t last) const;
+
   std::vector<std::unique_ptr<CpuKernel>> kernels;
+  std::vector<std::size_t> rows;  // per kernel: its place in the KernelTable
   std::int64_t scratch_bytes = 0;  // per task
 };
 

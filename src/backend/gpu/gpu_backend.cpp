@@ -54,7 +54,19 @@ class GpuBackend final : public Backend {
       rest_ = Director(driver, module, std::move(stages.rest), effort);
     }
 
-    Failure run(std::span<const Binding> bindings) const override {
+    Failure run(std::span<const Binding> bindings, KernelTime* times) const override {
+      if (times == nullptr) return enqueue(bindings);
+      Failure failure;
+      backend_.synchronize();
+      times->add([&] {
+        failure = enqueue(bindings);
+        backend_.synchronize();
+      });
+      return failure;
+    }
+
+   private:
+    Failure enqueue(std::span<const Binding> bindings) const {
       const std::scoped_lock lock(backend_.running_);
       Driver& driver = *backend_.driver_;
       const std::shared_ptr<Buffer> workspace = backend_.workspace(workspace_bytes_);
@@ -82,7 +94,6 @@ class GpuBackend final : public Backend {
       return await_checks();
     }
 
-   private:
     Failure await_checks() const {
       if (checking_.empty()) return {};
       const auto [check, value] = backend_.driver_->take_report();
