@@ -111,7 +111,8 @@ def main() -> int:
     records = []
     for group in [[name] for name in args.workloads] if on_cpu else [args.workloads]:
         for contest in hold_contests(args, group):
-            records.append(contest_record(contest, WORKLOADS[contest.workload]().flops, peak))
+            w = WORKLOADS[contest.workload]()
+            records.append(contest_record(contest, w.flops, peak / 2 if peak and w.is_float64 else peak))
             print(f"\n{table(records[-1])}", file=out, flush=True)
 
     if args.json:

@@ -32,7 +32,7 @@ class Training {
   Sample run(std::int64_t steps) {
     weft::synchronize(device_);
     const auto start = std::chrono::steady_clock::now();
-    weft::Tensor loss;
+    weft::Tensor loss = weft::scalar(0.0);
     for (std::int64_t step = 0; step < steps; ++step) loss = step_();
     weft::synchronize(device_);
     const auto last = loss.item<double>();

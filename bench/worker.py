@@ -1,7 +1,8 @@
 """A process that trains on request, so that imports and compiling happen once and outside the timed rounds.
 
 A request is the line `WORKLOAD STEPS`. The answer is `SECONDS LOSS`: the time that the steps took by the process's
-own clock, and the last one's loss. Training goes on from where the previous request left it.
+own clock, and the last one's loss. Training goes on from where the previous request left it. A request for no steps
+only sets the workload up.
 """
 
 import select
@@ -45,6 +46,19 @@ class Worker:
             self.stop()
             raise WorkerError("its process stopped answering") from error
         return Sample(seconds, loss)
+
+    def peak_bytes(self) -> int:
+        """Of the resident set."""
+        return 1024 * int(self._file("status").read_text().split("VmHWM:")[1].split()[0])
+
+    def restart_peak_bytes(self) -> int:
+        """Lowers the peak to the present size, and returns that."""
+        self._file("clear_refs").write_text("5")
+        return self.peak_bytes()
+
+    def _file(self, name: str) -> Path:
+        assert self._process is not None
+        return Path("/proc", str(self._process.pid), name)
 
     def stop(self) -> None:
         if self._process is not None:

@@ -3,13 +3,15 @@
 #include <memory>
 #include <numbers>
 
+#include "../examples/pretrained/resnet18.hpp"
+
 namespace bench {
 namespace {
 
 using namespace weft;
 
-Step supervised(const nn::Layer& model, const Loss& loss, const Tree& params, const Tree& data) {
-  const auto trainer = std::make_shared<Trainer>(model, params, Tree(), adam(), loss);
+Step supervised(const nn::Layer& model, const Loss& loss, const Tree& params, const Tree& data, const Tree& state = {}) {
+  const auto trainer = std::make_shared<Trainer>(model, params, state, adam(), loss);
   return [trainer, x = data.at("x"), y = data.at("y")] { return trainer->step(x, y); };
 }
 
@@ -115,6 +117,43 @@ Step neural_ode(const Tree& initial, const Tree& data) {
   return minimising(loss, initial, data);
 }
 
+Step odd_mlp(const Tree& params, const Tree& data) {
+  return supervised(mlp({37, 101, 53, 7}, weft::tanh), nn::mse, params, data);
+}
+
+Step per_sample(const Tree& initial, const Tree& data) {
+  const auto loss = [model = mlp({20, 64, 64, 1}, weft::tanh)](const Tree& params, const Tree& example) {
+    return nn::mse(model(example.at("x"), params, {}).first, example.at("y"));
+  };
+  const auto clipped = [loss](const Tree& params, const Tree& example) {
+    const auto [value, gradients] = value_and_grad(loss)(params, example);
+    const Tensor scale = 1 / maximum(tree_norm(gradients), 1);
+    return std::pair{value, tree_map([&](const Tensor& gradient) { return gradient * scale; }, gradients)};
+  };
+  const auto averaged = [clipped](const Tree& params, const Tree& batch) {
+    return tree_map([](const Tensor& x) { return mean(x, 0); }, vmap(clipped, {.in = {std::nullopt, 0}})(params, batch));
+  };
+  return descending(averaged, initial, data);
+}
+
+Step hessian_vector(const Tree& initial, const Tree& data) {
+  const auto [start, restructure] = destructure(initial);
+  const auto loss = [model = mlp({16, 64, 64, 4}, weft::tanh), rebuild = restructure](const Tensor& flat, const Tree& batch) {
+    return nn::mse(model(batch.at("x"), rebuild(flat), {}).first, batch.at("y"));
+  };
+  const auto corrected = [loss](const Tensor& flat, const Tensor& direction, const Tree& batch) {
+    const auto [value, slope] = value_and_grad(loss)(flat, batch);
+    return std::pair{value, slope + hvp(loss, flat, direction, batch)};
+  };
+  return descending(corrected, start, destructure(data["direction"]).first, Tree{{"x", data.at("x")}, {"y", data.at("y")}});
+}
+
+Step resnet(const Tree& params, const Tree& data) {
+  const nn::Chain model = resnet18(1000);
+  const Tree state = to_device(nn::setup(random::key(0), model).second, data.at("x").device());
+  return supervised(model, nn::cross_entropy, params, data, state);
+}
+
 }  // namespace
 
 nn::Chain mlp(const std::vector<std::int64_t>& widths, const nn::Activation& activation) {
@@ -129,7 +168,7 @@ const std::vector<Workload>& workloads() {
   static const std::vector<Workload> all{
       {"tiny_mlp", tiny_mlp}, {"critic_mlp", critic_mlp},   {"mnist_mlp", mnist_mlp},
       {"pinn", pinn},         {"neural_ode", neural_ode},   {"lstm", lstm},
-      {"lenet", lenet},       {"transformer", transformer},
+      {"lenet", lenet},       {"transformer", transformer}, {"neural_ode_f64", neural_ode}, {"pinn_f64", pinn}, {"odd_mlp", odd_mlp}, {"per_sample", per_sample}, {"hessian_vector", hessian_vector}, {"resnet18", resnet},
   };
   return all;
 }

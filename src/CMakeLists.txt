@@ -21,6 +21,9 @@ target_include_directories(weft
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${MINIZIP_INCLUDE_DIR} ${PTHREADPOOL_INCLUDE_DIR})
 # Kernels ask for each fused multiply-add that they want, so results do not depend on the compiler's mood.
 target_compile_options(weft PRIVATE -Wall -Wextra -ffp-contract=off -fno-math-errno -fno-semantic-interposition)
+# On x86, GCC interleaves independent chains of instructions only if it is asked to.
+set_source_files_properties(backend/cpu/vector/maps.cpp PROPERTIES
+  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 target_link_libraries(weft PRIVATE
   Eigen3::Eigen fmt::fmt hwy::hwy nlohmann_json::nlohmann_json Threads::Threads ZLIB::ZLIB
   ${MINIZIP_LIBRARY} ${PTHREADPOOL_LIBRARY} ${CMAKE_DL_LIBS})

@@ -11,7 +11,7 @@ class Peer:
 
 
 # torch.compile has no double backward, and it unrolls loops. On the CPU it is slower than the other peers.
-BEYOND_TORCH_COMPILE = ("pinn", "neural_ode", "lstm")
+BEYOND_TORCH_COMPILE = ("pinn", "neural_ode", "lstm", "pinn_f64", "neural_ode_f64", "per_sample", "hessian_vector")
 
 PEERS = {
     "torch": Peer("peers.torch_backends:Torch", ("cpu", "cuda")),

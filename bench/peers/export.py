@@ -6,16 +6,18 @@ from pathlib import Path
 
 from safetensors.numpy import save_file
 
+from peers.models import Workload
 from peers.workloads import WORKLOADS
+
+
+def save(w: Workload, path: Path) -> None:
+    save_file({f"param.{k}": v for k, v in w.params.items()} | {f"data.{k}": v for k, v in w.data.items()}, path)
 
 
 def export(folder: Path, names: Iterable[str]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name in names:
-        w = WORKLOADS[name]()
-        arrays = {f"param.{k}": v for k, v in w.params.items()}
-        arrays |= {f"data.{k}": v for k, v in w.data.items()}
-        save_file(arrays, folder / f"{name}.safetensors")
+        save(WORKLOADS[name](), folder / f"{name}.safetensors")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
-"""JAX behind the interface that workloads.py uses, in each of its fast idioms."""
+"""JAX behind the interface that the workloads use, in each of its fast idioms."""
 
+import functools
 import os
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +10,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
-from peers.workloads import Arrays, Function, Run, Workload
+from peers.models import Arrays, Function, Run, Workload
 
 State = tuple[Arrays, Any]  # the parameters and Adam's moments
 Step = Callable[[State, Arrays], tuple[State, Array]]
@@ -26,6 +27,7 @@ class Jax:
         if device != "cpu":
             jax.config.update("jax_default_matmul_precision", "highest")
         self.tanh, self.relu = jnp.tanh, jax.nn.relu
+        self.vmap, self.value_and_grad = jax.vmap, jax.value_and_grad
 
     def linear(self, x: Array, weight: Array, bias: Array) -> Array:
         return x @ weight.T + bias
@@ -39,6 +41,21 @@ class Jax:
     def max_pool_2x2(self, x: Array) -> Array:
         window = (1, 1, 2, 2)
         return lax.reduce_window(x, -jnp.inf, lax.max, window, window, "VALID")
+
+    def max_pool_3x3(self, x: Array) -> Array:
+        return lax.reduce_window(x, -jnp.inf, lax.max, (1, 1, 3, 3), (1, 1, 2, 2), ((0, 0), (0, 0), (1, 1), (1, 1)))
+
+    def padded_conv2d(self, x: Array, weight: Array, stride: int) -> Array:
+        return lax.conv_general_dilated(x, weight, (stride, stride), [(weight.shape[-1] // 2,) * 2] * 2)
+
+    def batch_norm(self, x: Array, weight: Array, bias: Array) -> Array:
+        centred = x - x.mean((0, 2, 3), keepdims=True)
+        scale = lax.rsqrt((centred**2).mean((0, 2, 3)) + 1e-5) * weight
+        return centred * scale[:, None, None] + bias[:, None, None]
+
+    def gradient_and_hvp(self, f: Function, p: Arrays, v: Arrays) -> tuple[Array, Arrays, Arrays]:
+        (value, slope), (_, curvature) = jax.jvp(jax.value_and_grad(f), (p,), (v,))
+        return value, slope, curvature
 
     def gelu_tanh(self, x: Array) -> Array:
         return jax.nn.gelu(x, approximate=True)
@@ -87,12 +104,15 @@ class Jax:
 
     def stepper(self, w: Workload) -> Run:
         adam = optax.adam(1e-3)
-        params, batch = jax.tree.map(jnp.array, (w.params, w.data))
-        current: State = jax.block_until_ready((params, adam.init(params)))
+        is_float64 = w.is_float64
+        with jax.enable_x64(is_float64):
+            params, batch = jax.tree.map(jnp.array, (w.params, w.data))
+            current: State = jax.block_until_ready((params, adam.init(params)))
+        objective = functools.partial(w.loss, self)
 
         def step(state: State, d: Arrays) -> tuple[State, Array]:
             p, moments = state
-            loss, grads = jax.value_and_grad(lambda p: w.loss(self, p, d))(p)
+            loss, grads = w.gradient(self, objective, p, d) if w.gradient else jax.value_and_grad(objective)(p, d)
             updates, moments = adam.update(grads, moments)
             return (optax.apply_updates(p, updates), moments), loss
 
@@ -100,7 +120,8 @@ class Jax:
 
         def run(n: int) -> float:
             nonlocal current
-            current, loss = loop(current, batch, n)
+            with jax.enable_x64(is_float64):
+                current, loss = loop(current, batch, n)
             return float(loss)
 
         return run

@@ -7,7 +7,8 @@ import sys
 import time
 
 from peers.catalogue import PEERS
-from peers.workloads import WORKLOADS, Run
+from peers.models import Run
+from peers.workloads import WORKLOADS
 
 
 def main() -> None:
@@ -28,7 +29,7 @@ def main() -> None:
         if name not in runs:
             runs[name] = backend.stepper(WORKLOADS[name]())
         start = time.perf_counter()
-        loss = runs[name](int(steps))
+        loss = runs[name](int(steps)) if int(steps) else 0
         print(time.perf_counter() - start, loss, file=answers, flush=True)
 
 

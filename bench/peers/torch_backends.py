@@ -1,4 +1,4 @@
-"""PyTorch behind the interface that workloads.py uses, in each of its fast idioms."""
+"""PyTorch behind the interface that the workloads use, in each of its fast idioms."""
 
 import functools
 from collections.abc import Callable
@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from peers.workloads import Arrays, Function, Objective, Run, Workload
+from peers.models import Arrays, Function, Objective, Run, Workload
 
 Step = Callable[[], Tensor]
 
@@ -25,9 +25,29 @@ class Torch:
         torch.backends.cudnn.allow_tf32 = False
         self.tanh, self.relu, self.linear = torch.tanh, F.relu, F.linear
         self.conv2d, self.cross_entropy = F.conv2d, F.cross_entropy
+        self.vmap = torch.func.vmap
 
     def max_pool_2x2(self, x: Tensor) -> Tensor:
         return F.max_pool2d(x, 2)
+
+    def max_pool_3x3(self, x: Tensor) -> Tensor:
+        return F.max_pool2d(x, 3, 2, 1)
+
+    def padded_conv2d(self, x: Tensor, weight: Tensor, stride: int) -> Tensor:
+        return F.conv2d(x, weight, None, stride, weight.shape[-1] // 2)
+
+    def batch_norm(self, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return F.batch_norm(x, None, None, weight, bias, training=True)
+
+    def value_and_grad(self, f: Function) -> Function:
+        return lambda p: torch.func.grad_and_value(f)(p)[::-1]
+
+    def gradient_and_hvp(self, f: Function, p: Arrays, v: Arrays) -> tuple[Tensor, Arrays, Arrays]:
+        with torch.enable_grad():
+            value = f(p)
+            slope = torch.autograd.grad(value, [*p.values()], create_graph=True)
+            curvature = torch.autograd.grad(slope, [*p.values()], [*v.values()])
+        return value, dict(zip(p, slope, strict=True)), dict(zip(p, curvature, strict=True))
 
     def gelu_tanh(self, x: Tensor) -> Tensor:
         return F.gelu(x, approximate="tanh")
@@ -71,8 +91,14 @@ class Torch:
         objective = self.objective(w)
 
         def plain_step() -> Tensor:
-            loss = objective(p, d)
-            loss.backward()
+            if w.gradient:
+                with torch.no_grad():
+                    loss, grads = w.gradient(self, objective, p, d)
+                for name, tensor in p.items():
+                    tensor.grad = grads[name].contiguous()
+            else:
+                loss = objective(p, d)
+                loss.backward()
             adam.step()
             adam.zero_grad()
             return loss.detach()

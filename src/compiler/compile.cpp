@@ -1,16 +1,21 @@
 #include "compiler/compile.hpp"
 
+#include "compiler/blocks.hpp"
+#include "compiler/halves.hpp"
 #include "compiler/legalise.hpp"
 #include "compiler/loops.hpp"
 #include "compiler/lower.hpp"
 #include "compiler/memory.hpp"
+#include "compiler/rows.hpp"
 #include "compiler/simplify.hpp"
 
 namespace weft::detail {
 
 Plan compile(const Program& program, const CompileOptions& options, const Target& target) {
-  const Program simple = optimise_loops(is_native(program) ? simplify(program) : simplify(legalise(program)));
-  const Dataflow flow = resolve_views(simple, options);
+  Program simple = is_native(program) ? simplify(program) : simplify(legalise(program));
+  simple = split_into_blocks(work_on_rows(optimise_loops(std::move(simple))), target.block_bytes);
+  if (target.multiplies_halves && !is_native(simple)) simple = multiply_halves(std::move(simple));
+  const Dataflow flow = resolve_views(simple, options, target);
   const Fusion fusion = fuse(flow, target);
 
   Plan plan;

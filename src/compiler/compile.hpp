@@ -17,6 +17,12 @@ struct Target {
   bool concurrent_kernels = false;
   /// Of each temporary, in bytes.
   std::int64_t alignment = 64;
+  /// Whether a product can read half types, and sum in float32.
+  bool multiplies_halves = false;
+  /// What the products on one block of a batch should write, to stay in the cache. With 0 a batch is never cut.
+  std::int64_t block_bytes = 0;
+  /// Of the vectors that a product lays along the rows of its result. 0 if narrow rows waste nothing.
+  std::int64_t vector_bytes = 0;
 };
 
 struct CompileOptions {
@@ -28,7 +34,6 @@ struct CompileOptions {
   int first_check = 0;
 };
 
-/// The passes, in order: legalise, simplify, optimise_loops, resolve_views, fuse, schedule, lower, plan_memory.
 Plan compile(const Program& program, const CompileOptions& options, const Target& target);
 
 }  // namespace weft::detail

@@ -8,7 +8,7 @@ namespace {
 
 class ViewResolver {
  public:
-  ViewResolver(const Program& program, const CompileOptions& options) : program_(program), options_(options) {}
+  ViewResolver(const Program& program, const CompileOptions& options, const Target& target) : program_(program), options_(options), target_(target) {}
 
   Dataflow run() {
     flow_.update_count = options_.update_count;
@@ -51,6 +51,27 @@ class ViewResolver {
     return from_memory(is_contiguous(view.shape, view.layout.strides) ? view : copy_of(view));
   }
 
+  static Use transposed(Use view) {
+    std::swap(view.shape[-2], view.shape[-1]);
+    std::swap(view.layout.strides[-2], view.layout.strides[-1]);
+    return view;
+  }
+
+  /// Whether b^T a^T fills so many more lanes that it pays for a separate, transposing epilogue.
+  bool is_better_transposed(const Value& product) const {
+    const Use& a = product.uses[0];
+    const std::int64_t lanes = target_.vector_bytes / size_of(product.dtype);
+    if (lanes == 0 || a.layout.strides[-2] != 1) return false;
+    const std::int64_t rows = product.shape[-2];
+    const std::int64_t columns = product.shape[-1];
+    // A tile of one vector loads an operand for each multiply-add, which takes half as long again.
+    const auto cost = [&](std::int64_t across, std::int64_t along) {
+      return static_cast<double>(across * ceil_div(along, lanes)) * (along <= lanes ? 1.5 : 1);
+    };
+    const double saved = (cost(rows, columns) - cost(columns, rows)) * static_cast<double>(a.shape[-1]);
+    return saved > 1500 + 4 * static_cast<double>(rows * columns);
+  }
+
   Use resolve(const Instruction& instruction) {
     const auto& [op, spec, operands, attributes] = instruction;
     if (kind_of(op) == OpKind::view) return resolve_view(instruction);
@@ -75,6 +96,13 @@ class ViewResolver {
       for (Use& use : value.uses) use = whole_in_memory(use);
     } else {
       for (Use& use : value.uses) use.in_memory = true;
+    }
+
+    if (op == Op::matmul && is_better_transposed(value)) {
+      value.uses = {transposed(value.uses[1]), transposed(value.uses[0])};
+      std::swap(value.shape[-2], value.shape[-1]);
+      value.domain = value.shape;
+      return transposed(add(std::move(value)));
     }
 
     Use view = add(std::move(value));
@@ -123,6 +151,7 @@ class ViewResolver {
 
   const Program& program_;
   const CompileOptions& options_;
+  const Target& target_;
   Dataflow flow_;
   std::vector<Use> views_;  // one per instruction
 };
@@ -146,8 +175,8 @@ std::optional<AxisMask> Dataflow::repeated_axes(User user) const {
   return repeated;
 }
 
-Dataflow resolve_views(const Program& program, const CompileOptions& options) {
-  return ViewResolver(program, options).run();
+Dataflow resolve_views(const Program& program, const CompileOptions& options, const Target& target) {
+  return ViewResolver(program, options, target).run();
 }
 
 }  // namespace weft::detail

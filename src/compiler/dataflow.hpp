@@ -55,7 +55,7 @@ struct Dataflow {
   std::optional<AxisMask> repeated_axes(User user) const;
 };
 
-Dataflow resolve_views(const Program& program, const CompileOptions& options);
+Dataflow resolve_views(const Program& program, const CompileOptions& options, const Target& target);
 
 inline Shape squeezed(const Shape& shape) { return without_axes(shape, unit_axes(shape)); }
 

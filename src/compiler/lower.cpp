@@ -1,6 +1,8 @@
 #include "compiler/lower.hpp"
 
 #include <algorithm>
+#include <map>
+#include <utility>
 
 namespace weft::detail {
 
@@ -64,6 +66,9 @@ class Lowering {
       : flow_(flow), fusion_(fusion), schedule_(schedule), target_(target), plan_(plan), step_of_(flow.values.size()) {}
 
   std::vector<std::int64_t> run() {
+    for (int id = 0; id < flow_.size(); ++id) {
+      if (flow_[id].op == Op::concat && !flow_.is_update(id)) forward_parts(id);
+    }
     for (int id = 0; id < flow_.size(); ++id) slots_.push_back(choose_slot(id));
     for (const int index : schedule_.order) {
       lower_group(fusion_.groups[index]);
@@ -78,13 +83,33 @@ class Lowering {
   }
 
  private:
-  /// Negative for a value that never reaches memory.
+  /// Where a part of a concat is.
+  Layout part_layout(int id, std::int64_t start) const {
+    return slice_layout({contiguous_strides(flow_[id].shape)}, {.axis = flow_[id].attributes.axis, .start = start, .step = 1});
+  }
+
+  /// A part that only the concat needs is stored straight into it.
+  void forward_parts(int id) {
+    std::int64_t start = 0;
+    for (const Use& use : flow_[id].uses) {
+      const Value& part = flow_[use.value];
+      const auto is_outside = [&](User user) { return fusion_.group_of[user.value] != fusion_.group_of[use.value]; };
+      const Layout layout = part_layout(id, std::exchange(start, start + use.shape[flow_[id].attributes.axis]));
+      if ((!part.is_pointwise() && part.op != Op::matmul) || fusion_.reduced[use.value] || part.output >= 0) continue;
+      if (std::ranges::count_if(flow_.users[use.value], is_outside) != 1) continue;
+      if (part.shape.elements() != use.shape.elements() || !is_contiguous(use.shape, use.layout.strides)) continue;
+      if (const auto own = reshape_layout(use.shape, layout, part.shape)) forwarded_[use.value] = {id, *own};
+    }
+  }
+
+  /// Negative for a value that has no memory of its own.
   int choose_slot(int id) {
     const Value& value = flow_[id];
     const int number = static_cast<int>(value.attributes.start);
     if (value.op == Op::input) return number;
     if (value.op == Op::constant) return plan_.first_constant_slot() + number;
     if (value.is_source() || value.is_compound() || value.shape.elements() == 0) return -1;
+    if (forwarded_.contains(id)) return -1;
     if (value.output >= plan_.update_count) return plan_.input_count + value.output - plan_.update_count;
     if (schedule_.in_place[id]) return value.output;
 
@@ -160,10 +185,10 @@ class Lowering {
       }
       step_of_[id] = static_cast<int>(region.steps.size());
       region.steps.push_back(std::move(step));
-      if (slots_[id] >= 0) {
-        const Layout layout = over_region({contiguous_strides(value.shape)}, value.shape, fusion_.reduced[id]);
-        region.stores.push_back({step_of_[id], access(id, layout)});
-      }
+      const auto forward = forwarded_.find(id);
+      if (slots_[id] < 0 && forward == forwarded_.end()) continue;
+      const auto [owner, layout] = slots_[id] < 0 ? forward->second : std::pair{id, Layout{contiguous_strides(value.shape)}};
+      region.stores.push_back({step_of_[id], access(owner, over_region(layout, value.shape, fusion_.reduced[id]))});
     }
     return region;
   }
@@ -173,7 +198,7 @@ class Lowering {
     Region epilogue = build_region(group);
     epilogue.domain = product.shape;
     for (Strides* walk : all_strides(epilogue)) *walk = spread(*walk, product.shape.rank(), unit_axes(product.shape));
-    plan_.kernels.emplace_back(Product{product.dtype, product.uses[0].shape.back(), access(product.uses[0]),
+    plan_.kernels.emplace_back(Product{product.dtype, flow_[product.uses[0].value].dtype, product.uses[0].shape.back(), access(product.uses[0]),
                                        access(product.uses[1]), std::move(epilogue)});
   }
 
@@ -203,28 +228,34 @@ class Lowering {
     CompileOptions options{.update_count = loop.carry_count, .first_check = next_check()};
     std::vector<Repeat::Argument> arguments;
     int result = id + 1;
+    const auto add_argument = [&](int value, Layout layout, Shape shape, bool moves) {
+      const DType dtype = flow_[value].dtype;
+      Repeat::Argument argument{access(value, layout), moves ? layout.strides[0] * size_of(dtype) : 0, value > id};
+      if (moves) layout.strides = splice(layout.strides, 0, 1, {});
+      if (moves) shape = splice(shape, 0, 1, {});
+      if (is_contiguous(shape, layout.strides)) argument.bytes = shape.elements() * size_of(dtype);
+      argument.dtype = dtype;
+      arguments.push_back(argument);
+      if (std::ssize(arguments) <= loop.body.input_count) options.input_strides.push_back(layout.strides);
+    };
     for (const Use& start : uses.carries) {
       add_copy(start.shape, load(start.value, start.layout), whole(result));
-      options.input_strides.push_back(whole(result).strides);
-      arguments.push_back({whole(result++), 0, true});
+      add_argument(result, {whole(result).strides}, start.shape, false);
+      ++result;
     }
-    for (const Use& use : uses.scanned) {
-      options.input_strides.push_back(splice(use.layout.strides, 0, 1, {}));
-      arguments.push_back({access(use), use.layout.strides[0] * size_of(flow_[use.value].dtype)});
-    }
-    for (const Use& use : uses.captures) {
-      options.input_strides.push_back(use.layout.strides);
-      arguments.push_back({access(use)});
-    }
+    for (const Use& use : uses.scanned) add_argument(use.value, use.layout, use.shape, true);
+    for (const Use& use : uses.captures) add_argument(use.value, use.layout, use.shape, false);
     for (; result <= id + std::ssize(loop.results); ++result) {
-      arguments.push_back({whole(result), whole(result).strides[0] * size_of(flow_[result].dtype), true});
+      add_argument(result, {whole(result).strides}, flow_[result].shape, true);
     }
 
-    const auto body = std::make_shared<const Plan>(compile(loop.body, options, target_));
-    arguments.push_back({{body->arena_bytes > 0 ? add_temporary(body->arena_bytes) : -1}, 0, true});
+    Target inner = target_;
+    if (loop.is_parallel) inner.block_bytes = 0;
+    const auto body = std::make_shared<const Plan>(compile(loop.body, options, inner));
+    arguments.push_back({{body->arena_bytes > 0 ? add_temporary(body->arena_bytes) : -1}, 0, true, body->arena_bytes});
     plan_.checks.insert(plan_.checks.end(), body->checks.begin(), body->checks.end());
     plan_.calls_host = plan_.calls_host || body->calls_host;
-    plan_.kernels.emplace_back(Repeat{body, std::move(arguments), loop.length, loop.limit, loop.reverse,
+    plan_.kernels.emplace_back(Repeat{body, std::move(arguments), loop.length, loop.limit, loop.reverse, loop.is_parallel,
                                       uses.count.empty() ? Access() : access(uses.count[0])});
   }
 
@@ -252,7 +283,9 @@ class Lowering {
       return;
     }
     for (const Use& use : value.uses) {
-      add_copy(use.shape, load(use.value, use.layout), access(id, slice_layout({whole(id).strides}, part)));
+      if (!forwarded_.contains(use.value)) {
+        add_copy(use.shape, load(use.value, use.layout), access(id, slice_layout({whole(id).strides}, part)));
+      }
       part.start += use.shape[part.axis];
     }
   }
@@ -264,6 +297,7 @@ class Lowering {
   Plan& plan_;
   std::vector<int> step_of_;  // per value: its position in its region
   std::vector<int> slots_;    // per value
+  std::map<int, std::pair<int, Layout>> forwarded_;  // from a part, to its concat and its place there
   std::vector<std::int64_t> temporaries_;
 };
 

@@ -82,7 +82,11 @@ class MemoryPlanner {
  public:
   MemoryPlanner(const std::vector<std::int64_t>& temporaries, const Target& target, Plan& plan)
       : target_(target), plan_(plan), slots_(plan.arena_slot() + 1) {
-    for (const std::int64_t bytes : temporaries) slots_.push_back({.bytes = round_up(bytes, target.alignment)});
+    for (const std::int64_t bytes : temporaries) {
+      // Streams that lie a whole number of pages apart compete for the same sets of the caches.
+      const std::int64_t stagger = bytes % 4096 == 0 ? 5 * target.alignment : 0;
+      slots_.push_back({.bytes = round_up(bytes, target.alignment) + stagger});
+    }
   }
 
   void run() {

@@ -58,14 +58,17 @@ struct Region {
 /// A batch of matrix products. The epilogue's domain is [batch..., m, n], and it reduces nothing.
 struct Product {
   DType dtype;
+  DType operand_dtype;  // the same, or a half type if the Target multiplies those
   std::int64_t depth;
   Access a;  // over [batch..., m, depth]
   Access b;  // over [batch..., depth, n]
   Region epilogue;
 
-  /// The store, if all that the epilogue does is to store the product.
+  /// The store, if all that the epilogue does is to store the product with contiguous rows.
   const Access* plain_store() const {
-    return epilogue.steps.size() == 1 && epilogue.stores.size() == 1 ? &epilogue.stores[0].access : nullptr;
+    if (epilogue.steps.size() != 1 || epilogue.stores.size() != 1) return nullptr;
+    const Access& store = epilogue.stores[0].access;
+    return store.strides[-1] == 1 || epilogue.domain[-1] == 1 ? &store : nullptr;
   }
 };
 
@@ -107,6 +110,8 @@ struct Repeat {
     Access access{};
     std::int64_t step = 0;  // the bytes from one position to the next
     bool is_written = false;
+    std::int64_t bytes = 0;  // of one position, or 0 if it has gaps
+    DType dtype{};
   };
 
   std::shared_ptr<const Plan> body;
@@ -114,6 +119,7 @@ struct Repeat {
   std::int64_t length;
   Limit limit;
   bool reverse;
+  bool is_parallel;
   Access count{};
 };
 

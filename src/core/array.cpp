@@ -1,5 +1,7 @@
 #include "core/array.hpp"
 
+#include <sys/mman.h>
+
 #include <cstdlib>
 #include <cstring>
 
@@ -31,8 +33,10 @@ std::shared_ptr<Buffer> allocate_host(std::int64_t bytes) {
     return buffer;
   }
   auto buffer = std::make_shared<HeapBuffer>();
-  buffer->data = static_cast<std::byte*>(std::aligned_alloc(kAlignment, round_up(bytes, kAlignment)));
+  const std::int64_t alignment = bytes >= kHugePageBytes ? kHugePageBytes : kAlignment;
+  buffer->data = static_cast<std::byte*>(std::aligned_alloc(alignment, round_up(bytes, alignment)));
   if (buffer->data == nullptr) fail("Out of memory on the CPU: could not allocate {} bytes.", bytes);
+  if (alignment == kHugePageBytes) madvise(buffer->data, bytes, MADV_HUGEPAGE);
   buffer->bytes = bytes;
   return buffer;
 }

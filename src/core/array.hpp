@@ -19,6 +19,9 @@ struct Buffer {
   std::int64_t bytes = 0;
 };
 
+/// A host buffer of at least this size asks for huge pages.
+inline constexpr std::int64_t kHugePageBytes = 2 << 20;
+
 /// Uninitialised CPU memory, aligned for any vector. Throws a weft::Error if there is not enough.
 std::shared_ptr<Buffer> allocate_host(std::int64_t bytes);
 

@@ -29,6 +29,8 @@ struct LoopDefinition final : Definition {
   Limit limit = Limit::length;
   /// Whether the steps go from the last position to the first.
   bool reverse = false;
+  /// Whether a step only adds to the carries, and cannot fail. Then the steps may run at the same time.
+  bool is_parallel = false;
 
   /// The same kind of loop around another body.
   std::shared_ptr<const LoopDefinition> with_body(Program other, int carries, int scanned) const;

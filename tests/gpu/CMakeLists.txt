@@ -10,14 +10,14 @@ if(TARGET weft_opencl)
   add_test(NAME empty_kernel_cache COMMAND ${CMAKE_COMMAND} -E rm -rf ${cache})
   set_tests_properties(empty_kernel_cache PROPERTIES FIXTURES_SETUP empty_cache)
   foreach(shard 0 1)
-    add_test(NAME opencl_${shard} COMMAND weft_gpu_tests opencl)
+    add_test(NAME opencl_${shard} COMMAND weft_gpu_tests opencl WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties(opencl_${shard} PROPERTIES LABELS opencl FIXTURES_REQUIRED empty_cache FIXTURES_SETUP kernels
       ENVIRONMENT "WEFT_CACHE_DIR=${cache};GTEST_BRIEF=1;GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${shard}")
   endforeach()
 endif()
 
 if(TARGET weft_cuda)
-  add_test(NAME cuda COMMAND weft_gpu_tests cuda)
+  add_test(NAME cuda COMMAND weft_gpu_tests cuda WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(cuda PROPERTIES LABELS cuda SKIP_RETURN_CODE 77 ENVIRONMENT WEFT_CACHE_DIR=${cache}-cuda)
 endif()
 

@@ -72,6 +72,34 @@ TEST(Products, UseTf32OnlyOnRequest) {
   EXPECT_TRUE(holds(compiled(x, identity), {1024.5}));
 }
 
+TEST(Products, ReadHalfTypesAndSumInFloat32) {
+  // Small integers make every sum exact, and the sums are too long for a half type to hold them.
+  const auto f = [](In in) { return Tensors{matmul(transpose(in[0]), in[1]), relu(matmul(in[2], in[1]))}; };
+  for (const DType dtype : {DType::bf16, DType::f16}) {
+    const std::int64_t size = gpu().kind() == Device::Kind::cuda ? 650 : 9;
+    const auto integers = [&](const Shape& shape) { return round(abs(sample(shape)) * 3).to(dtype); };
+    EXPECT_TRUE(jit_matches_cpu(f, {integers({701, size}), integers({701, 610}), integers({2, 3, 701})}, 0));
+  }
+}
+
+TEST(Convolutions, GoToTheLibraryWhenLarge) {
+  WEFT_CUDA_ONLY();
+  const std::vector<std::pair<nn::Layer, Shape>> cases{
+      {nn::Conv1d(40, 48, 7, {.padding = 2, .dilation = 2}), {9, 40, 401}},
+      {nn::Conv2d(64, 96, 3, {.stride = 2, .padding = 1, .groups = 2}), {5, 64, 37, 40}},
+      {nn::Conv2d(32, 32, 3, {.padding = 1}), {8, 32, 28, 28}},
+      {nn::Conv3d(12, 20, 3), {3, 12, 14, 15, 16}}};
+  for (const DType dtype : {DType::f32, DType::f64}) {
+    for (const auto& [layer, shape] : cases) {
+      const auto f = value_and_grad([&layer](const Tree& in) { return mean(sin(layer(in.at("x"), in["params"], {}).first)); });
+      const Tree in = cast(Tree{{"x", sample(shape)}, {"params", nn::setup(random::key(0), layer).first}}, dtype);
+      const auto scaled = [&](const Tree& at) { return tree_map([](const Tensor& g) { return g / max(abs(g)); }, f(at).second); };
+      EXPECT_TRUE(trees_close(jit(scaled)(to_device(in, gpu())), scaled(in), dtype == DType::f32 ? 1e-4 : 1e-11)) << shape;
+      EXPECT_TRUE(trees_close(scaled(to_device(in, gpu())), scaled(in), dtype == DType::f32 ? 1e-4 : 1e-11)) << shape;
+    }
+  }
+}
+
 TEST(Reductions, AreRightOverLongAndShortAxes) {
   const auto f = [](In in) {
     return Tensors{sum(in[0]),        max(in[0], 0),     min(in[0], 1),    sum(square(in[1]), {0, 2}),

@@ -13,13 +13,13 @@ namespace weft::detail::cpu {
 namespace {
 
 /// Memory that all Plans run by a thread share, which keeps it small and in the cache. A run takes it while it lasts,
-/// since a host function may start another.
+/// since a host function may start another. Huge pages spread it evenly over the sets of the L2 cache.
 class Workspace {
  public:
   explicit Workspace(std::int64_t bytes) : home_(home()), memory_(std::move(home_)) {
     if (memory_ != nullptr && memory_->bytes >= bytes) return;
     memory_ = nullptr;
-    memory_ = allocate_host(std::max<std::int64_t>(bytes, 4096));
+    memory_ = allocate_host(bytes > kL2Bytes ? round_up(bytes, kHugePageBytes) : std::max<std::int64_t>(bytes, 4096));
   }
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;
@@ -50,7 +50,7 @@ class CpuRunner final : public Runner {
 
   Failure run(std::span<const Binding> bindings, KernelTime* times) const override {
     const int threads = num_threads();
-    const Workspace workspace(slot_bytes_ + arena_bytes_ + threads * list_.scratch_bytes);
+    const Workspace workspace(slot_bytes_ + arena_bytes_ + list_.shared_bytes + threads * list_.scratch_bytes);
     std::byte* arena = workspace.data() + slot_bytes_;
     Failure failure;
 
@@ -62,12 +62,13 @@ class CpuRunner final : public Runner {
     for (const Array& constant : constants_) bind(constant.buffer->data);
     bind(arena);
 
-    const RunMemory memory{slots, arena + arena_bytes_, list_.scratch_bytes, threads,
+    std::byte* shared = arena + arena_bytes_;
+const RunMemory memory{slots, shared + list_.shared_bytes, list_.scratch_bytes, threads, shared,
                            needs_mode_ ? FloatMode::current() : 0, times};
     std::optional<FloatMode> mode;
     if (flush_denormals_) mode.emplace(FloatMode::flushing(memory.callers_mode));
     list_.run(memory, 0, checked_after_);
-    if (failure.check < 0) list_.run(memory, checked_after_, list_.kernels.size());
+    if (failure.check < 0) list_.run(memory, checked_after_, list_.size());
     return failure;
   }
 
@@ -84,7 +85,7 @@ class CpuRunner final : public Runner {
 class CpuBackend final : public Backend {
  public:
   std::string description() const override { return instruction_set(); }
-  Target target() const override { return {.max_fused_row = kMaxRow}; }
+  Target target() const override { return {.max_fused_row = kMaxRow, .block_bytes = getenv("BLOCK") ? atoi(getenv("BLOCK"))*1024 : kL2Bytes, .vector_bytes = vector_kernels().f32.lanes * size_of(DType::f32)}; }
   std::unique_ptr<Runner> prepare(const Plan& plan, Effort /*effort*/) override {
     return std::make_unique<CpuRunner>(plan);
   }

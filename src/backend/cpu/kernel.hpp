@@ -13,8 +13,10 @@ struct RunMemory {
   std::byte* scratch;
   std::int64_t scratch_stride;  // from one task's scratch memory to the next
   int threads;
+  std::byte* shared;  // scratch memory that all of a kernel's tasks use
   std::uint64_t callers_mode;  // see FloatMode
   KernelTime* times;  // of the kernels that are about to run, or null
+  Lookahead* lookahead = nullptr;  // only for the first task
 
   bool has_failed() const { return reinterpret_cast<const Failure*>(slots[Origin::kFailure])->check >= 0; }
   TaskMemory for_task(int index) const { return {slots, scratch + index * scratch_stride}; }
@@ -29,6 +31,12 @@ class CpuKernel {
   virtual void run(const RunMemory& memory) const = 0;
   /// Per task.
   virtual std::int64_t scratch_bytes() const = 0;
+  virtual std::int64_t shared_bytes() const { return 0; }
+
+  /// Lets a kernel in a loop do once what depends only on slots that no step changes. Returns the bytes that it keeps
+  /// for that, which end `end` bytes from the start of the shared memory.
+  virtual std::int64_t keep_prepared(const std::vector<bool>& /*fixed_slots*/, std::int64_t /*end*/) { return 0; }
+  virtual void prepare(const RunMemory& /*memory*/) const {}
 };
 
 std::unique_ptr<CpuKernel> make_kernel(const Region& region, const VectorKernels& kernels);
@@ -38,22 +46,40 @@ std::unique_ptr<CpuKernel> make_kernel(const Sweep& sweep, const VectorKernels& 
 std::unique_ptr<CpuKernel> make_kernel(const Repeat& repeat, const VectorKernels& kernels);
 std::unique_ptr<CpuKernel> make_kernel(const HostCall& call, const VectorKernels& kernels);
 
+/// Null unless the pooling fits `Pairs`.
+std::unique_ptr<CpuKernel> make_pair_kernel(const Sweep& sweep, const FloatKernels& kernels);
+
 /// A Plan's kernels, ready to run.
-struct KernelList {
-  KernelList(const Plan& plan, const VectorKernels& vector);
+class KernelList {
+ public:
+  /// `fixed_slots` is empty, unless the Plan is the body of a loop.
+  KernelList(const Plan& plan, const VectorKernels& vector, const std::vector<bool>& fixed_slots = {});
+
+  std::size_t size() const { return kernels_.size(); }
+
+  /// Comes before a loop's first step. What the kernels keep takes the start of the shared memory.
+  void prepare(RunMemory& memory) const;
 
   /// Runs the kernels [first, last).
   void run(const RunMemory& memory, std::size_t first, std::size_t last) const {
     if (memory.times != nullptr) return run_timed(memory, first, last);
-    for (std::size_t index = first; index < last; ++index) kernels[index]->run(memory);
+    for (std::size_t index = first; index < last; ++index) kernels_[index]->run(memory);
   }
-  void run(const RunMemory& memory) const { run(memory, 0, kernels.size()); }
+  void run(const RunMemory& memory) const { run(memory, 0, size()); }
+
+  std::int64_t scratch_bytes = 0;  // per task
+  std::int64_t shared_bytes = 0;
+
+ private:
   void run_timed(const RunMemory& memory, std::size_t first, std::size_t last) const;
 
-  std::vector<std::unique_ptr<CpuKernel>> kernels;
-  std::vector<std::size_t> rows;  // per kernel: its place in the KernelTable
-  std::int64_t scratch_bytes = 0;  // per task
+  std::vector<std::unique_ptr<CpuKernel>> kernels_;
+  std::vector<std::size_t> rows_;  // per kernel: its place in the KernelTable
+  std::int64_t prepared_bytes_ = 0;
 };
+
+/// For `count` elements of float32 or float64.
+void add_to(DType dtype, std::byte* totals, const std::byte* terms, std::int64_t count);
 
 /// The room for the addresses of a Plan's slots, and of the Failure.
 inline std::int64_t slot_table_bytes(const Plan& plan) {

@@ -88,8 +88,26 @@ class ProductKernel final : public CpuKernel {
     }
     scratch_bytes_ = epilogue_.scratch_bytes;
     if (has_epilogue_) c_offset_ = reserve((depth_ < k_ ? band_ : rows_) * columns_);
-    if (packs_b_) b_offset_ = reserve(depth_ * round_up(columns_, panel_width_));
     if (packs_a_) a_offset_ = reserve(depth_ * kTileRows);
+    if (packs_b_) b_offset_ = reserve(depth_ * round_up(columns_, panel_width_));
+  }
+
+  int64_t keep_prepared(const std::vector<bool>& fixed_slots, int64_t end) override {
+    if (!packs_b_ || !fixed_slots[product_.b.slot] || units_ != column_blocks_) return 0;
+    const int64_t bytes = round_up(panels_offset(0, column_blocks_ * columns_), 64);
+    scratch_bytes_ = std::exchange(b_offset_, end - bytes);
+    is_prepared_ = true;
+    return bytes;
+  }
+
+  void prepare(const RunMemory& memory) const override {
+    const Matrix b = matrix(memory, product_.b, kFirstPosition.data());
+    for (int64_t column = 0; column < n_ && is_prepared_; column += columns_) {
+      for (int64_t k = 0; k < k_; k += depth_) {
+        pack_(from(b, k, column), std::min(depth_, k_ - k), std::min(columns_, n_ - column),
+              memory.shared + b_offset_ + panels_offset(k, column));
+      }
+    }
   }
 
   int64_t scratch_bytes() const override { return scratch_bytes_; }
@@ -117,6 +135,11 @@ class ProductKernel final : public CpuKernel {
     return std::exchange(scratch_bytes_, scratch_bytes_ + round_up(elements * size_, 64));
   }
 
+  /// Where the block that starts at (k, column) is, when all of b is packed.
+  int64_t panels_offset(int64_t k, int64_t column) const {
+    return (column / columns_ * k_ + k) * round_up(columns_, panel_width_) * size_;
+  }
+
   void choose_method(const VectorKernels& all_kernels) {
     const Strides& a = product_.a.strides;
     const Strides& b = product_.b.strides;
@@ -128,12 +151,12 @@ class ProductKernel final : public CpuKernel {
     }
     const FloatKernels& kernels = all_kernels[product_.dtype];
     if (std::min(m_, n_) <= 4 && a[-1] == 1 && b[-2] == 1 && k_ >= kernels.lanes) {
-      multiply_ = kernels.dot;
+      multiply_ = kernels.product.dot;
       return;
     }
-    multiply_ = kernels.multiply;
-    pack_ = kernels.pack;
-    panel_width_ = kernels.panel_width;
+    multiply_ = kernels.product.multiply;
+    pack_ = kernels.product.pack;
+    panel_width_ = kernels.product.panel_width;
     depth_ = even_block(k_, kMaxDepth, 4);
     columns_ = even_block(n_, std::min<int64_t>(kL2Bytes / size_ / depth_, 1024), panel_width_);
     // Packing pays only for what is read again, and is too spread out to stay in the cache as it is.
@@ -176,10 +199,12 @@ class ProductKernel final : public CpuKernel {
 
     for (int64_t k = 0; k < k_; k += depth_) {
       Block block{0, band.shape.columns, std::min(depth_, k_ - k), {}, from(b, k, 0), c, panel_width_};
+      if (task.scratch == memory.scratch) block.lookahead = memory.lookahead;
       if (packs_a_) block.a_buffer = task.scratch + a_offset_;
       if (packs_b_) {
-        pack_(block.b, block.depth, block.columns, task.scratch + b_offset_);
-        block.b = {task.scratch + b_offset_, panel_width_, 1};
+        std::byte* panels = b_offset_ + (is_prepared_ ? memory.shared + panels_offset(k, band.column) : task.scratch);
+        if (!is_prepared_) pack_(block.b, block.depth, block.columns, panels);
+        block.b = {panels, panel_width_, 1};
         block.panel_stride = panel_width_ * block.depth;
       }
       for (int64_t row = 0; row < band.shape.rows; row += rows_) {
@@ -209,10 +234,11 @@ class ProductKernel final : public CpuKernel {
   int64_t k_;
 
   void (*multiply_)(const Block&) = nullptr;
-  decltype(FloatKernels::pack) pack_ = nullptr;
+  decltype(ProductKernels::pack) pack_ = nullptr;
   int64_t panel_width_ = 0;
   bool packs_a_ = false;
   bool packs_b_ = false;
+  bool is_prepared_ = false;  // whether b is packed once for a whole loop
 
   // The sizes of the blocks. A band is the rows that share one packing of b.
   int64_t depth_ = 0;

@@ -6,7 +6,6 @@
 
 #include "backend/cpu/kernel.hpp"
 #include "backend/cpu/parallel.hpp"
-#include "backend/cpu/scalar_math.hpp"
 
 namespace weft::detail::cpu {
 
@@ -103,18 +102,14 @@ class ConvolutionKernel final : public SweepKernel {
     });
     if (sweep_.op != Op::conv_weight) return;
     for (int task = 1; task < tasks; ++task) {
-      dispatch(sweep_.dtype, [&]<class T>(T) {
-        T* totals = reinterpret_cast<T*>(sums(memory, 0));
-        const T* part = reinterpret_cast<const T*>(sums(memory, task));
-        std::transform(part, part + groups_ * group_bytes() / size_, totals, totals, wrapping_add<T>);
-      });
+      add_to(sweep_.dtype, sums(memory, 0), sums(memory, task), groups_ * group_bytes() / size_);
     }
   }
 
  private:
   static int64_t tile_positions(const Sweep& sweep, const FloatKernels& kernels) {
     const int64_t copies = sweep.image[2] * sweep.window[0].size * sweep.window[2].size * sweep.window[1].stride;
-    return std::clamp<int64_t>(kL2Bytes / size_of(sweep.dtype) / copies, 4 * kernels.panel_width, 2048);
+    return std::clamp<int64_t>(kL2Bytes / size_of(sweep.dtype) / copies, 4 * kernels.product.panel_width, 2048);
   }
 
   int64_t all_staged_bytes() const { return patches_ * staged_bytes(inputs_); }
@@ -236,6 +231,7 @@ class PoolKernel final : public SweepKernel {
 
 std::unique_ptr<CpuKernel> make_kernel(const Sweep& sweep, const VectorKernels& kernels) {
   if (is_convolution(sweep.op)) return std::make_unique<ConvolutionKernel>(sweep, kernels[sweep.dtype]);
+  if (auto pairs = make_pair_kernel(sweep, kernels[sweep.dtype])) return pairs;
   return std::make_unique<PoolKernel>(sweep, kernels[sweep.dtype]);
 }
 

@@ -27,8 +27,16 @@ if(CUDAToolkit_FOUND)
   target_include_directories(weft_nvrtc SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
   target_link_libraries(weft_nvrtc PUBLIC weft_gpu PRIVATE ${CUDA_nvrtc_LIBRARY})
 
-  weft_component(weft_cuda cuda/context.cpp cuda/driver.cpp cuda/sequence.cpp)
+  weft_component(weft_cuda cuda/context.cpp cuda/cublas.cpp cuda/driver.cpp cuda/sequence.cpp)
   target_link_libraries(weft_cuda PRIVATE weft_nvrtc CUDA::cuda_driver CUDA::cublas)
+
+  # Without cuDNN, or with -DWEFT_CUDNN=OFF, every convolution is a generated kernel.
+  find_library(WEFT_CUDNN cudnn HINTS ${CUDAToolkit_LIBRARY_DIR})
+  target_compile_definitions(weft_cuda PRIVATE WEFT_HAS_CUDNN=$<BOOL:${WEFT_CUDNN}>)
+  if(WEFT_CUDNN)
+    target_sources(weft_cuda PRIVATE cuda/cudnn.cpp)
+    target_link_libraries(weft_cuda PRIVATE ${WEFT_CUDNN})
+  endif()
 endif()
 
 if(OpenCL_FOUND AND CLBlast_FOUND)

@@ -36,6 +36,7 @@ struct DeviceFacts {
   std::string name;
   Dialect dialect;
   std::int64_t units;
+  Libraries libraries{};
 };
 
 class Driver {

@@ -24,7 +24,7 @@ class GpuBackend final : public Backend {
     // A few arguments are left for the flag, the report and partial sums.
     const auto accesses =
         static_cast<int>(std::min<std::int64_t>(dialect.parameter_bytes / dialect.buffer_bytes - 4, 124));
-    return {.fuses_after_any_axes = true, .max_accesses = accesses, .concurrent_kernels = true, .alignment = 256};
+    return {.fuses_after_any_axes = true, .max_accesses = accesses, .concurrent_kernels = true, .alignment = 256, .multiplies_halves = true};
   }
 
   std::unique_ptr<Runner> prepare(const Plan& plan, Effort effort) override {
@@ -45,7 +45,7 @@ class GpuBackend final : public Backend {
    public:
     GpuRunner(GpuBackend& backend, const Plan& plan, Effort effort) : backend_(backend), constants_(plan.constants) {
       Driver& driver = *backend.driver_;
-      Stages stages = make_stages(plan, effort, driver.facts().dialect, driver.facts().units);
+      Stages stages = make_stages(plan, effort, driver.facts());
       partials_offset_ = plan.arena_bytes;
       product_offset_ = partials_offset_ + stages.scratch.partials_bytes;
       workspace_bytes_ = product_offset_ + stages.scratch.product_bytes;

@@ -26,7 +26,7 @@ void Packer::add(Level& level, std::vector<Launch>& launches) {
   for (Work& work : level) {
     Routine* routine = std::get_if<Routine>(&work);
     if (routine == nullptr) {
-      launches.emplace_back(std::get<LibraryProduct>(work));
+      launches.emplace_back(std::get<LibraryCall>(work));
     } else if (!literal_sizes_ || routine->blocks > 8 * units_ ||
                (routine->shared_bytes > 0 && !dialect_.joins_barriers)) {
       // One that fills the device would lose by having another routine's registers set aside for it.

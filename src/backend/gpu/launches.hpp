@@ -19,7 +19,7 @@ struct KernelLaunch {
   std::int64_t blocks = 0;
 };
 
-using Launch = std::variant<KernelLaunch, LibraryProduct>;
+using Launch = std::variant<KernelLaunch, LibraryCall>;
 
 /// Work that can run at the same time.
 using Level = std::vector<Work>;

@@ -22,11 +22,7 @@ void unroll(const Repeat& repeat, int arena, const std::vector<Launch>& body, st
       location = {base.slot, base.offset + location.offset};
     };
     for (Launch launch : body) {
-      std::visit(Overloaded{[&](KernelLaunch& kernel) { std::ranges::for_each(kernel.buffers, move); },
-                            [&](LibraryProduct& call) {
-                              for (LibraryMatrix* matrix : {&call.a, &call.b, &call.c}) move(matrix->location);
-                            }},
-                 launch);
+      std::visit([&](auto& call) { std::ranges::for_each(call.buffers, move); }, launch);
       launches.push_back(std::move(launch));
     }
   }
@@ -34,8 +30,8 @@ void unroll(const Repeat& repeat, int arena, const std::vector<Launch>& body, st
 
 class Stager {
  public:
-  Stager(Effort effort, const Dialect& dialect, std::int64_t units)
-      : literal_sizes_(effort == Effort::replayed), units_(units), packer_(dialect, literal_sizes_, units) {}
+  Stager(Effort effort, const DeviceFacts& device)
+      : literal_sizes_(effort == Effort::replayed), device_(device), packer_(device.dialect, literal_sizes_, device.units) {}
 
   Stages run(const Plan& plan) {
     const int guarded = plan.checks.empty() ? 0 : plan.update_count;
@@ -48,7 +44,7 @@ class Stager {
   /// For the kernels [first, last).
   std::vector<Stage> stages_for(const Plan& plan, std::size_t first, std::size_t last, int guarded_slots) {
     const int arena = plan.arena_slot();
-    const CodeOptions options{literal_sizes_, units_, guarded_slots, arena + kFlagSlot, arena + kReportSlot};
+    const CodeOptions options{literal_sizes_, device_.units, guarded_slots, arena + kFlagSlot, arena + kReportSlot};
     std::vector<Stage> stages;
     while (first < last) {
       const Kernel& kernel = plan.kernels[first];
@@ -76,8 +72,8 @@ class Stager {
     for (std::size_t index = first; index < last; ++index) {
       const Kernel& kernel = plan.kernels[index];
       if (std::holds_alternative<Repeat>(kernel) || std::holds_alternative<HostCall>(kernel)) break;
-      std::vector<Work> parts = work_for(kernel, options, scratch_);
-      const bool is_library = std::holds_alternative<LibraryProduct>(parts[0]);
+      std::vector<Work> parts = work_for(kernel, options, device_.libraries, scratch_);
+      const bool is_library = std::holds_alternative<LibraryCall>(parts[0]);
       std::size_t level = is_library ? library_end : 0;
       for (const std::size_t earlier : plan.dependencies[index]) {
         if (earlier >= first) level = std::max(level, ends[earlier - first]);
@@ -103,22 +99,22 @@ class Stager {
   }
 
   bool literal_sizes_;
-  std::int64_t units_;
+  const DeviceFacts& device_;
   Packer packer_;
   Scratch scratch_{};
 };
 
 }  // namespace
 
-Stages make_stages(const Plan& plan, Effort effort, const Dialect& dialect, std::int64_t units) {
-  return Stager(effort, dialect, units).run(plan);
+Stages make_stages(const Plan& plan, Effort effort, const DeviceFacts& device) {
+  return Stager(effort, device).run(plan);
 }
 
 Location outer_location(const Repeat& repeat, int outer_arena, int slot, std::int64_t position) {
   const int arena = repeat.body->arena_slot();
   if (slot > arena) return {slot - arena + outer_arena, 0};
-  const auto& [access, step, is_written] = repeat.arguments[slot];
-  return {access.slot, access.offset + position * step};
+  const Repeat::Argument& argument = repeat.arguments[slot];
+  return {argument.access.slot, argument.access.offset + position * argument.step};
 }
 
 }  // namespace weft::detail::gpu

@@ -3,8 +3,7 @@
 // A Plan as the host drives it. A loop of a known, moderate length is written out among the launches. Any other loop,
 // and a host function, is a stage of its own, between which the host may wait for the device.
 
-#include "backend/backend.hpp"
-#include "backend/gpu/launches.hpp"
+#include "backend/gpu/driver.hpp"
 
 namespace weft::detail::gpu {
 
@@ -31,7 +30,7 @@ struct Stages {
   Scratch scratch;
 };
 
-Stages make_stages(const Plan& plan, Effort effort, const Dialect& dialect, std::int64_t units);
+Stages make_stages(const Plan& plan, Effort effort, const DeviceFacts& device);
 
 /// Where a slot of a loop's body is, among those around the loop, in the step at `position`.
 Location outer_location(const Repeat& repeat, int outer_arena, int slot, std::int64_t position);

@@ -12,12 +12,16 @@ using std::int64_t;
 
 /// The multiply-adds from which a library's faster inner loop outweighs its latency and a separate epilogue.
 constexpr double kLibraryWork = 1 << 28;
+/// The same for convolutions, whose generated kernels reuse nothing that they load.
+constexpr double kLibraryConvolutionWork = 1 << 25;
 constexpr int64_t kMaxLibrarySize = std::numeric_limits<int>::max();
 
 Location reserve_partials(Scratch& scratch, int64_t elements, DType dtype) {
   const int64_t end = scratch.partials_bytes + round_up(elements * size_of(dtype), 256);
   return {scratch.partials_slot, std::exchange(scratch.partials_bytes, end)};
 }
+
+Location location_of(const Access& access) { return {access.slot, access.offset}; }
 
 Step load(Location location, const Shape& shape, DType dtype) {
   return {Op::input, dtype, false, {}, {location.slot, location.offset, contiguous_strides(shape)}};
@@ -70,7 +74,7 @@ std::optional<LibraryMatrix> library_matrix(const Access& access, const Shape& s
     const int64_t pitch = batched[outer] > 1 ? layout->strides[outer] : batched[inner];
     const bool is_dense = batched[inner] == 1 || layout->strides[inner] == 1;
     if (is_dense && pitch >= batched[inner] && pitch <= kMaxLibrarySize && batch_stride >= 0) {
-      return LibraryMatrix{{access.slot, access.offset}, inner == 1, pitch, batch_stride};
+      return LibraryMatrix{inner == 1, pitch, batch_stride};
     }
   }
   return std::nullopt;
@@ -86,11 +90,12 @@ std::vector<Work> library_work(const Product& product, const CodeOptions& option
   if (!a || !b) return {};
 
   const Access* store = product.plain_store();
-  const bool is_direct = store != nullptr && store->slot >= options.guarded_slots;
-  const Location result = is_direct ? Location{store->slot, store->offset} : Location{scratch.product_slot, 0};
+  const bool is_direct = store != nullptr && store->slot >= options.guarded_slots && is_contiguous(domain, store->strides);
+  const Location result = is_direct ? location_of(*store) : Location{scratch.product_slot, 0};
   const int64_t area = domain[-2] * domain[-1];
-  const LibraryMatrix c{result, false, domain[-1], area};
-  const LibraryProduct call{product.dtype, domain.elements() / area, domain[-2], domain[-1], product.depth, *a, *b, c};
+  const LibraryMatrix c{false, domain[-1], area};
+  const LibraryProduct task{product.operand_dtype, domain.elements() / area, domain[-2], domain[-1], product.depth, *a, *b, c};
+  const LibraryCall call{task, {location_of(product.a), location_of(product.b), result}};
   if (is_direct) return {call};
 
   scratch.product_bytes = std::max(scratch.product_bytes, domain.elements() * size_of(product.dtype));
@@ -99,8 +104,10 @@ std::vector<Work> library_work(const Product& product, const CodeOptions& option
   return {call, generate(epilogue, {}, options)};
 }
 
-std::vector<Work> product_work(const Product& product, const CodeOptions& options, Scratch& scratch) {
-  if (std::vector<Work> work = library_work(product, options, scratch); !work.empty()) return work;
+std::vector<Work> product_work(const Product& product, const CodeOptions& options, Libraries libraries, Scratch& scratch) {
+  if (libraries.multiply_halves || !is_half(product.operand_dtype)) {
+    if (std::vector<Work> work = library_work(product, options, scratch); !work.empty()) return work;
+  }
   const int64_t parts = parts_for(product, options);
   if (parts == 1) return {generate(product, {}, options)};
   const Location partials = reserve_partials(scratch, parts * product.epilogue.domain.elements(), product.dtype);
@@ -108,12 +115,32 @@ std::vector<Work> product_work(const Product& product, const CodeOptions& option
           generate(after_partials(product.epilogue, partials, parts, product.dtype), {}, options)};
 }
 
+bool suits_library(const Sweep& sweep, const CodeOptions& options) {
+  if (!is_convolution(sweep.op) || sweep.written()->slot < options.guarded_slots) return false;
+  double taps = 1;
+  for (int axis = 0; axis < kMaxWindowRank; ++axis) {
+    const WindowAxis& window = sweep.window[axis];
+    const int64_t room = sweep.image[kLeadingAxes + axis] + 2 * int64_t{window.before} - window.reach();
+    if (window.before < 0 || room < 0 || room / window.stride + 1 != sweep.response[kLeadingAxes + axis]) return false;
+    taps *= window.size;
+  }
+  const double filter = taps * static_cast<double>(sweep.image[2]);
+  return filter * static_cast<double>(sweep.response.elements()) >= kLibraryConvolutionWork &&
+         filter * static_cast<double>(sweep.response[1] * sweep.response[2]) <= kMaxLibrarySize &&
+         std::max(sweep.image.elements(), sweep.response.elements()) <= kMaxLibrarySize;
+}
+
+Work sweep_work(const Sweep& sweep, const CodeOptions& options, Libraries libraries) {
+  if (!libraries.convolve || !suits_library(sweep, options)) return generate(sweep, options);
+  return LibraryCall{sweep, {location_of(sweep.x), location_of(sweep.w), location_of(sweep.y)}};
+}
+
 }  // namespace
 
-std::vector<Work> work_for(const Kernel& kernel, const CodeOptions& options, Scratch& scratch) {
+std::vector<Work> work_for(const Kernel& kernel, const CodeOptions& options, Libraries libraries, Scratch& scratch) {
   if (const auto* region = std::get_if<Region>(&kernel)) return region_work(*region, options, scratch);
-  if (const auto* product = std::get_if<Product>(&kernel)) return product_work(*product, options, scratch);
-  if (const auto* sweep = std::get_if<Sweep>(&kernel)) return {generate(*sweep, options)};
+  if (const auto* product = std::get_if<Product>(&kernel)) return product_work(*product, options, libraries, scratch);
+  if (const auto* sweep = std::get_if<Sweep>(&kernel)) return {sweep_work(*sweep, options, libraries)};
   return {generate(std::get<Scatter>(kernel), options)};
 }
 

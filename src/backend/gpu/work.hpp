@@ -8,7 +8,6 @@ namespace weft::detail::gpu {
 
 /// A row-major matrix, or the transpose of one, for each member of a batch. Strides count elements.
 struct LibraryMatrix {
-  Location location;
   bool transposed;
   std::int64_t pitch;
   std::int64_t batch_stride;
@@ -16,7 +15,7 @@ struct LibraryMatrix {
 
 /// c = a b, by cuBLAS or CLBlast. Every size fits an int.
 struct LibraryProduct {
-  DType dtype;
+  DType dtype;  // of a and b. For a half type, c is float32.
   std::int64_t batch;
   std::int64_t rows;
   std::int64_t columns;
@@ -26,7 +25,19 @@ struct LibraryProduct {
   LibraryMatrix c;
 };
 
-using Work = std::variant<Routine, LibraryProduct>;
+/// A product on a, b and c, or a convolution on x, w and y whose padding is the same at both ends.
+struct LibraryCall {
+  std::variant<LibraryProduct, Sweep> task;
+  std::array<Location, 3> buffers;
+};
+
+/// What a driver's libraries do besides products in float32 and float64.
+struct Libraries {
+  bool multiply_halves = false;
+  bool convolve = false;
+};
+
+using Work = std::variant<Routine, LibraryCall>;
 
 /// Memory beside the arena.
 struct Scratch {
@@ -39,6 +50,6 @@ struct Scratch {
 };
 
 /// Each part needs the results of the one before.
-std::vector<Work> work_for(const Kernel& kernel, const CodeOptions& options, Scratch& scratch);
+std::vector<Work> work_for(const Kernel& kernel, const CodeOptions& options, Libraries libraries, Scratch& scratch);
 
 }  // namespace weft::detail::gpu

@@ -12,6 +12,23 @@
 HWY_BEFORE_NAMESPACE();
 namespace weft::detail::cpu::HWY_NAMESPACE {
 
+template <class V>
+HWY_INLINE V product_or_zero(V a, V b) {
+  const V zero = hn::Zero(hn::DFromV<V>());
+#if HWY_TARGET == HWY_AVX3
+  // Highway has no masked comparison, which saves two of five instructions.
+  if constexpr (sizeof(hn::TFromV<V>) == 4) {
+    const auto counts = _mm512_mask_cmpneq_ps_mask(_mm512_cmpneq_ps_mask(a.raw, zero.raw), b.raw, zero.raw);
+    return V{_mm512_maskz_mul_ps(counts, a.raw, b.raw)};
+  } else {
+    const auto counts = _mm512_mask_cmpneq_pd_mask(_mm512_cmpneq_pd_mask(a.raw, zero.raw), b.raw, zero.raw);
+    return V{_mm512_maskz_mul_pd(counts, a.raw, b.raw)};
+  }
+#else
+  return hn::IfThenZeroElse(hn::Or(hn::Eq(a, zero), hn::Eq(b, zero)), hn::Mul(a, b));
+#endif
+}
+
 template <LinkCode Code, class V>
 HWY_INLINE V apply_link(V a, V b) {
   const hn::DFromV<V> tag;
@@ -21,9 +38,7 @@ HWY_INLINE V apply_link(V a, V b) {
   if constexpr (Code == subtract) return hn::Sub(a, b);
   if constexpr (Code == subtract_from) return hn::Sub(b, a);
   if constexpr (Code == multiply) return hn::Mul(a, b);
-  if constexpr (Code == mul_or_zero) {
-    return hn::IfThenZeroElse(hn::Or(hn::Eq(a, hn::Zero(tag)), hn::Eq(b, hn::Zero(tag))), hn::Mul(a, b));
-  }
+  if constexpr (Code == mul_or_zero) return product_or_zero(a, b);
   if constexpr (Code == divide) return hn::Div(a, b);
   if constexpr (Code == divide_into) return hn::Div(b, a);
   if constexpr (Code == maximum) return HWY_NAMESPACE::maximum(a, b);

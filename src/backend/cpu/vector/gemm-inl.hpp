@@ -28,6 +28,7 @@ T* elements(const Matrix& matrix) {
 template <class T, int Rows, int Vectors>
 HWY_INLINE void multiply_tile(const Block& block, const Matrix& a, const T* b, int64_t row, int64_t column,
                               int64_t lanes) {
+  if (block.lookahead != nullptr) block.lookahead->fetch(std::min<int64_t>(block.depth, 32));
   Vector<T> sums[Rows][Vectors];
   WEFT_UNROLL
   for (int i = 0; i < Rows; ++i) {
@@ -243,21 +244,22 @@ void pack(const Matrix& b, int64_t depth, int64_t columns, std::byte* panels) {
 /// The products of `one` with `Count` vectors that lie `stride` apart.
 template <class T, int Count>
 HWY_INLINE void dot_products(const T* one, const T* many, int64_t stride, int64_t depth, T* out, int64_t out_stride) {
-  Vector<T> sums[Count];
+  Vector<T> sums[4];
   WEFT_UNROLL
-  for (int i = 0; i < Count; ++i) sums[i] = hn::Zero(Tag<T>());
+  for (int i = 0; i < 4; ++i) sums[i] = hn::Zero(Tag<T>());
   int64_t k = 0;
   for (; k + kLanes<T> <= depth; k += kLanes<T>) {
     WEFT_UNROLL
     for (int i = 0; i < Count; ++i) sums[i] = hn::MulAdd(load(one + k), load(many + i * stride + k), sums[i]);
   }
-  WEFT_UNROLL
-  for (int i = 0; i < Count; ++i) {
-    if (k < depth) {
-      sums[i] = hn::MulAdd(load_first(one + k, depth - k), load_first(many + i * stride + k, depth - k), sums[i]);
-    }
-    out[i * out_stride] = hn::GetLane(hn::SumOfLanes(Tag<T>(), sums[i]));
+  if (k < depth) {
+    const Vector<T> last = load_first(one + k, depth - k);
+    WEFT_UNROLL
+    for (int i = 0; i < Count; ++i) sums[i] = hn::MulAdd(last, load_first(many + i * stride + k, depth - k), sums[i]);
   }
+  const std::array<T, 4> totals = across_lanes(sums, [](auto a, auto b) HWY_ATTR { return hn::Add(a, b); });
+  WEFT_UNROLL
+  for (int i = 0; i < Count; ++i) out[i * out_stride] = totals[i];
 }
 
 template <class T>

@@ -2,39 +2,31 @@
 
 #include "backend/cpu/vector/kernels.hpp"
 
-// Few machines stop at SSE, and SVE's vectors cannot be held in arrays: those use the next set down.
-#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
-#define HWY_COMPILE_ALL_ATTAINABLE
+#include "backend/cpu/vector/targets.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/vector/kernels.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
 #include "backend/cpu/vector/chain-inl.hpp"
-#include "backend/cpu/vector/convolution-inl.hpp"
-#include "backend/cpu/vector/gemm-inl.hpp"
-#include "backend/cpu/vector/maps-inl.hpp"
 #include "backend/cpu/vector/reduce-inl.hpp"
-#include "backend/cpu/vector/staging-inl.hpp"
 #include "backend/cpu/vector/storage-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::detail::cpu::HWY_NAMESPACE {
 
+// Each of these has a file of its own, so that they compile side by side.
+template <class T>
+LoopFunction find_map(Op op);
+template <class T>
+ProductKernels product_kernels();
+template <class T>
+WindowKernels window_kernels();
+
 template <class T>
 FloatKernels float_kernels() {
-  const WindowKernels window{&stage<T>,          &unstage<T>,  &respond<T>,   &add_to_staged<T>,
-                             &add_to_weights<T>, &max_pool<T>, &pool_pick<T>, &pool_spread<T>};
-  return {kLanes<T>,
-          &run_chain<T>,
-          &find_map<T>,
-          &find_row_reduction<T>,
-          &find_column_reduction<T>,
-          kPanelWidth<T>,
-          &pack<T>,
-          &multiply<T>,
-          &dot<T>,
-          window};
+  return {kLanes<T>, &run_chain<T>, &find_map<T>, &find_row_reduction<T>, &find_column_reduction<T>, product_kernels<T>(), window_kernels<T>()};
 }
 
 VectorKernels kernels(const char* name) {

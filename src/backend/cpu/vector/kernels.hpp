@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "backend/cpu/lookahead.hpp"
 #include "backend/cpu/loop.hpp"
 #include "backend/cpu/vector/window_kernels.hpp"
 #include "core/op.hpp"
@@ -33,11 +34,24 @@ struct Block {
   std::span<const Matrix> streams{};
   /// For `multiply`: if not null, room for `kTileRows * depth` elements, where rows of `a` are copied before use.
   std::byte* a_buffer = nullptr;
+  /// For `multiply`: may be null.
+  Lookahead* lookahead = nullptr;
 };
 
 /// The rows of a register tile, and of one that is at most half as wide.
 inline constexpr int kTileRows = 6;
 inline constexpr int kTallTileRows = 8;
+
+struct ProductKernels {
+  /// The columns of a register tile, and so of a panel.
+  std::int64_t panel_width;
+  /// Copies `b` into panels, each `depth` contiguous rows of `panel_width`, padded to whole vectors with zeros.
+  void (*pack)(const Matrix& b, std::int64_t depth, std::int64_t columns, std::byte* panels);
+  /// Reads `b` a panel at a time, in whole vectors.
+  void (*multiply)(const Block& block);
+  /// For operands that are both contiguous along the depth.
+  void (*dot)(const Block& block);
+};
 
 struct FloatKernels {
   std::int64_t lanes;
@@ -47,16 +61,7 @@ struct FloatKernels {
   /// As `scalar_reduce_rows` and `scalar_reduce_columns`.
   LoopFunction (*reduce_rows)(Op op);
   LoopFunction (*reduce_columns)(Op op);
-
-  /// The columns of a register tile, and so of a panel.
-  std::int64_t panel_width;
-  /// Copies `b` into panels, each `depth` contiguous rows of `panel_width`, padded to whole vectors with zeros.
-  void (*pack)(const Matrix& b, std::int64_t depth, std::int64_t columns, std::byte* panels);
-  /// Reads `b` a panel at a time, in whole vectors.
-  void (*multiply)(const Block& block);
-  /// For operands that are both contiguous along the depth.
-  void (*dot)(const Block& block);
-
+  ProductKernels product;
   WindowKernels window;
 };
 

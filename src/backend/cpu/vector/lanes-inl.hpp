@@ -85,6 +85,41 @@ HWY_NOINLINE Vector<T> each_lane(T (*function)(T), Vector<T> x) {
   return load(lanes.data());
 }
 
+/// Combines the halves of a vector until 128 bits are left, and stores those.
+template <class V, class T, class Combine>
+HWY_INLINE void store_folded(V v, T* to, Combine combine) {
+  const hn::DFromV<V> tag;
+  if constexpr (hn::MaxLanes(tag) * sizeof(T) <= 16) {
+    hn::StoreU(v, tag, to);
+  } else {
+#if HWY_TARGET != HWY_SCALAR
+    const hn::Half<decltype(tag)> half;
+    store_folded(combine(hn::LowerHalf(half, v), hn::UpperHalf(half, v)), to, combine);
+#endif
+  }
+}
+
+/// Combines the lanes of each of four vectors, which share most of the shuffles.
+template <class V, class Combine>
+HWY_INLINE std::array<hn::TFromV<V>, 4> across_lanes(const V (&v)[4], Combine combine) {
+  using T = hn::TFromV<V>;
+  std::array<T, 4> totals;
+#if HWY_TARGET == HWY_SCALAR
+  for (int i = 0; i < 4; ++i) store_folded(v[i], &totals[i], combine);
+#else
+  const auto merge = [&](V a, V b) HWY_ATTR {
+    return combine(hn::InterleaveLower(Tag<T>(), a, b), hn::InterleaveUpper(Tag<T>(), a, b));
+  };
+  if constexpr (sizeof(T) == 4) {
+    store_folded(merge(merge(v[0], v[2]), merge(v[1], v[3])), totals.data(), combine);
+  } else {
+    store_folded(merge(v[0], v[1]), totals.data(), combine);
+    store_folded(merge(v[2], v[3]), totals.data() + 2, combine);
+  }
+#endif
+  return totals;
+}
+
 /// By Horner's rule, so the highest power comes first.
 template <class T, std::size_t Terms>
 HWY_INLINE Vector<T> polynomial(const std::array<T, Terms>& coefficients, Vector<T> x) {

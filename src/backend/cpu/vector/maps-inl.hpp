@@ -40,6 +40,30 @@ void map_tile(const Loop& loop, const Window* windows, int64_t rows, int64_t col
   }
 }
 
+/// For the functions that networks lean on. Each is one long chain of dependent instructions, and a processor looks
+/// too few instructions ahead to overlap many, so several vectors go through it side by side.
+template <class T, auto Function>
+void map_side_by_side(const Loop& loop, const Window* windows, int64_t rows, int64_t columns) {
+  constexpr int kCount = HWY_TARGET == HWY_AVX3 ? 4 : 2;
+  if (columns % (kCount * kLanes<T>) != 0 && rows > 1) return map_tile<T, Function, 0>(loop, windows, rows, columns);
+  for (int64_t row = 0; row < rows; ++row) {
+    const T* in = windows[loop.in[0]].row<T>(row);
+    T* out = windows[loop.out].row<T>(row);
+    int64_t column = 0;
+    for (; column + kCount * kLanes<T> <= columns; column += kCount * kLanes<T>) {
+      Vector<T> values[kCount];
+      WEFT_UNROLL
+      for (int i = 0; i < kCount; ++i) values[i] = Function(load(in + column + i * kLanes<T>));
+      WEFT_UNROLL
+      for (int i = 0; i < kCount; ++i) store(values[i], out + column + i * kLanes<T>);
+    }
+    for (; column < columns; column += kLanes<T>) {
+      const int64_t count = std::min(kLanes<T>, columns - column);
+      store_first(Function(load_first(in + column, count)), out + column, count);
+    }
+  }
+}
+
 template <class T>
 LoopFunction find_map(Op op) {
   switch (op) {
@@ -47,17 +71,17 @@ LoopFunction find_map(Op op) {
     case Op::ceil: return &map_tile<T, &Rounding<T>::ceil, 0>;
     case Op::round: return &map_tile<T, &Rounding<T>::round, 0>;
     case Op::trunc: return &map_tile<T, &Rounding<T>::trunc, 0>;
-    case Op::exp: return &map_tile<T, &Math<T>::exp, 0>;
+    case Op::exp: return &map_side_by_side<T, &Math<T>::exp>;
     case Op::expm1: return &map_tile<T, &Math<T>::expm1, 0>;
     case Op::log: return &map_tile<T, &Math<T>::log, 0>;
     case Op::log1p: return &map_tile<T, &Math<T>::log1p, 0>;
     case Op::log2: return &map_tile<T, &Math<T>::log2, 0>;
     case Op::log10: return &map_tile<T, &Math<T>::log10, 0>;
-    case Op::sigmoid: return &map_tile<T, &Math<T>::sigmoid, 0>;
+    case Op::sigmoid: return &map_side_by_side<T, &Math<T>::sigmoid>;
     case Op::softplus: return &map_tile<T, &Math<T>::softplus, 0>;
     case Op::sinh: return &map_tile<T, &Math<T>::sinh, 0>;
     case Op::cosh: return &map_tile<T, &Math<T>::cosh, 0>;
-    case Op::tanh: return &map_tile<T, &Math<T>::tanh, 0>;
+    case Op::tanh: return &map_side_by_side<T, &Math<T>::tanh>;
     case Op::asinh: return &map_tile<T, &Math<T>::asinh, 0>;
     case Op::sin: return &map_tile<T, &Trigonometry<T>::sin, 0>;
     case Op::cos: return &map_tile<T, &Trigonometry<T>::cos, 0>;

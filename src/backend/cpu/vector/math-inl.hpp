@@ -34,8 +34,15 @@ struct Math {
   static HWY_INLINE BitVector bits_of(V x) { return hn::BitCast(Tag<Bits>(), x); }
   static HWY_INLINE V from_bits(BitVector bits) { return hn::BitCast(Tag<T>(), bits); }
   static HWY_INLINE V constant(T value) { return splat(value); }
+  
+  // These keep a NaN. On x86 that is what the instructions do with their second operand.
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  static HWY_INLINE V at_most(V x, T limit) { return hn::Min(constant(limit), x); }
+  static HWY_INLINE V at_least(V x, T limit) { return hn::Max(constant(limit), x); }
+#else
   static HWY_INLINE V at_most(V x, T limit) { return hn::IfThenElse(hn::Gt(x, constant(limit)), constant(limit), x); }
   static HWY_INLINE V at_least(V x, T limit) { return hn::IfThenElse(hn::Lt(x, constant(limit)), constant(limit), x); }
+#endif
 
   static constexpr double inverse_factorial(int n) { return n <= 1 ? 1 : inverse_factorial(n - 1) / n; }
 
@@ -66,11 +73,20 @@ struct Math {
   static HWY_INLINE V exp(V x) {
     V rounded;
     const V fraction = split_exp(at_least(at_most(x, kSingle ? 89 : 710), kSingle ? -105 : -747), rounded);
-    // 2^n may be out of range although the result is not, so it is applied in two halves.
     const V n = hn::Sub(rounded, constant(kRounder));
+    const V mantissa = hn::Add(fraction, constant(1));
+#if HWY_TARGET == HWY_AVX3
+    if constexpr (kSingle) {
+      return V{_mm512_scalef_ps(mantissa.raw, n.raw)};
+    } else {
+      return V{_mm512_scalef_pd(mantissa.raw, n.raw)};
+    }
+#else
+    // 2^n may be out of range although the result is not, so it is applied in two halves.
     const V half = hn::MulAdd(n, constant(0.5), constant(kRounder));
     const V rest = hn::Add(hn::Sub(rounded, half), constant(kRounder));
-    return hn::Mul(hn::Mul(hn::Add(fraction, constant(1)), power_of_two(half)), power_of_two(rest));
+    return hn::Mul(hn::Mul(mantissa, power_of_two(half)), power_of_two(rest));
+#endif
   }
 
   /// exp(x) - 1, where 2^n is normal.

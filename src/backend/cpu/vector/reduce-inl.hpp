@@ -23,17 +23,11 @@ struct Reduce {
     return splat<T>(Reduction == Op::sum ? 0 : (Reduction == Op::max ? -kInfinity : kInfinity));
   }
 
-  static HWY_INLINE V combine(V a, V b) {
+  template <class Any>
+  static HWY_INLINE Any combine(Any a, Any b) {
     if constexpr (Reduction == Op::sum) return hn::Add(a, b);
     if constexpr (Reduction == Op::max) return maximum(a, b);
     if constexpr (Reduction == Op::min) return minimum(a, b);
-  }
-
-  static HWY_INLINE T across_lanes(V v) {
-    const Tag<T> tag;
-    if constexpr (Reduction == Op::sum) return hn::GetLane(hn::SumOfLanes(tag, v));
-    if (!hn::AllFalse(tag, hn::IsNaN(v))) return std::numeric_limits<T>::quiet_NaN();
-    return hn::GetLane(Reduction == Op::max ? hn::MaxOfLanes(tag, v) : hn::MinOfLanes(tag, v));
   }
 
   /// Combines up to kBlock vectors that lie `stride` elements apart. The processor overlaps one block with the next.
@@ -46,22 +40,35 @@ struct Reduce {
     return total;
   }
 
-  static void rows(const Loop& loop, const Window* windows, int64_t rows, int64_t columns) {
-    const int64_t whole = columns / kLanes<T>;
-    const int64_t rest = columns % kLanes<T>;
-    T* out = windows[loop.out].row<T>(0);
-    for (int64_t row = 0; row < rows; ++row) {
-      const T* in = windows[loop.in[0]].row<T>(row);
-      V total = identity();
-      if (rest > 0) total = hn::IfThenElse(hn::FirstN(Tag<T>(), rest), load_first(in + whole * kLanes<T>, rest), total);
-      for (int64_t start = 0; start < whole; start += kBlock * kBlock) {
-        V blocks = identity();
-        for (int64_t first = start; first < std::min(start + kBlock * kBlock, whole); first += kBlock) {
-          blocks = combine(blocks, block<false>(in + first * kLanes<T>, kLanes<T>, whole - first));
-        }
-        total = combine(total, blocks);
+  /// A vector whose lanes combine to the row's result.
+  static HWY_INLINE V row_lanes(const T* in, int64_t whole, int64_t rest) {
+    V total = identity();
+    if (rest > 0) total = hn::IfThenElse(hn::FirstN(Tag<T>(), rest), load_first(in + whole * kLanes<T>, rest), total);
+    if (whole <= kBlock) return combine(total, block<false>(in, kLanes<T>, whole));
+    for (int64_t start = 0; start < whole; start += kBlock * kBlock) {
+      V blocks = identity();
+      for (int64_t first = start; first < std::min(start + kBlock * kBlock, whole); first += kBlock) {
+        blocks = combine(blocks, block<false>(in + first * kLanes<T>, kLanes<T>, whole - first));
       }
-      out[row] = across_lanes(total);
+      total = combine(total, blocks);
+    }
+    return total;
+  }
+
+  static void rows(const Loop& loop, const Window* windows, int64_t rows, int64_t columns) {
+    const Window in = windows[loop.in[0]];
+    T* out = windows[loop.out].row<T>(0);
+    for (int64_t row = 0; row < rows; row += 4) {
+      V lanes[4];
+      WEFT_UNROLL
+      for (int i = 0; i < 4; ++i) {
+        lanes[i] = row + i < rows ? row_lanes(in.row<T>(row + i), columns / kLanes<T>, columns % kLanes<T>) : identity();
+      }
+      const std::array<T, 4> totals = across_lanes(lanes, [](auto a, auto b) HWY_ATTR { return combine(a, b); });
+      WEFT_UNROLL
+      for (int i = 0; i < 4; ++i) {
+        if (row + i < rows) out[row + i] = totals[i];
+      }
     }
   }
 

@@ -45,6 +45,24 @@ struct Pool {
   std::int64_t response_size;
 };
 
+/// Pooling whose windows do not overlap, have no padding, and take neighbouring pairs on the last axis. It needs no
+/// staging.
+struct Pairs {
+  const std::byte* keys;
+  std::byte* values;
+  std::byte* response;
+  std::int64_t channels;
+  std::int64_t image_size;
+  /// Of a row of the response.
+  std::int64_t width;
+  /// Per row of the response: where its first window starts in the image.
+  std::span<const std::int64_t> rows;
+  /// Per pair in a window: its offset from that start.
+  std::span<const std::int64_t> offsets;
+};
+
+using PairPool = void (*)(const Pairs& pairs);
+
 /// These may read a vector's length past what is staged, and write it back unchanged.
 struct WindowKernels {
   void (*stage)(const Channels& channels, const StagedTile& tile, double padding);
@@ -61,6 +79,8 @@ struct WindowKernels {
   void (*max_pool)(const Pool& pool);
   void (*pool_pick)(const Pool& pool);
   void (*pool_spread)(const Pool& pool);
+  /// Null where a vector cannot hold a pair. `pool_spread` writes only the values that windows cover.
+  PairPool (*pair_pool)(Op op);
 };
 
 }  // namespace weft::detail::cpu

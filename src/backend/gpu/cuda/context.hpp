@@ -1,10 +1,10 @@
 #pragma once
 
-#include <cublas_v2.h>
 #include <cuda.h>
 
 #include <memory>
 
+#include "backend/gpu/cuda/libraries.hpp"
 #include "backend/gpu/driver.hpp"
 
 namespace weft::detail::gpu::cuda {
@@ -39,20 +39,21 @@ class Context {
   int architecture() const { return architecture_; }
 
   // One thread at a time may call these, with the context in use.
-  void multiply(const LibraryProduct& product, std::span<const Address> slots, CUstream stream);
-  Owned<CUgraph, cuGraphDestroy> capture(const LibraryProduct& product, std::span<const Address> slots);
+  void enqueue(const LibraryCall& call, std::span<const Address> slots, CUstream stream);
+  Owned<CUgraph, cuGraphDestroy> capture(const LibraryCall& call, std::span<const Address> slots);
 
  private:
-  void start_cublas();
+  void start_library(const LibraryCall& call);
 
   CUdevice device_ = 0;
   CUcontext context_ = nullptr;
   CUstream stream_ = nullptr;
   int architecture_ = 0;
 
-  // Made at the first large product.
-  cublasHandle_t cublas_ = nullptr;
-  CUdeviceptr cublas_workspace_ = 0;
+  // Made at the first call that needs them.
+  std::unique_ptr<Library<LibraryProduct>> cublas_;
+  std::unique_ptr<Library<Sweep>> cudnn_;
+  CUdeviceptr workspace_ = 0;
   CUstream capture_stream_ = nullptr;
 };
 

@@ -24,7 +24,7 @@ struct CudaModule final : Module {
 /// A launch with the arguments that it was last given.
 struct BoundLaunch {
   Launch launch;
-  CUfunction function = nullptr;  // null for a library product
+  CUfunction function = nullptr;  // null for a library call
   std::vector<std::uint64_t> arguments{};
   std::vector<void*> pointers{};  // to `arguments`
   CUgraphNode node = nullptr;
@@ -34,18 +34,12 @@ struct BoundLaunch {
     bool changed = false;
     auto argument = arguments.begin();
     const auto set = [&](std::uint64_t value) { changed |= std::exchange(*argument++, value) != value; };
-    if (const auto* kernel = std::get_if<KernelLaunch>(&launch)) {
-      for (const Location& buffer : kernel->buffers) set(pointer_to(address_of(buffer, slots)));
-    } else {
-      for (const LibraryMatrix& matrix : {product().a, product().b, product().c}) {
-        set(pointer_to(address_of(matrix.location, slots)));
-      }
-      set(tf32_allowed() ? 1 : 0);
-    }
+    std::visit([&](const auto& work) { for (const Location& buffer : work.buffers) set(pointer_to(address_of(buffer, slots))); }, launch);
+    if (function == nullptr) set(tf32_allowed() ? 1 : 0);
     return changed;
   }
 
-  const LibraryProduct& product() const { return std::get<LibraryProduct>(launch); }
+  const LibraryCall& call() const { return std::get<LibraryCall>(launch); }
   unsigned blocks() const { return static_cast<unsigned>(std::get<KernelLaunch>(launch).blocks); }
   CUDA_KERNEL_NODE_PARAMS node_parameters() {
     return {function, blocks(), 1, 1, kThreads, 1, 1, 0, pointers.data(), nullptr, nullptr, nullptr};
@@ -74,7 +68,7 @@ class DirectSequence : public Sequence {
     for (BoundLaunch& launch : launches_) {
       launch.bind(slots);
       if (launch.function == nullptr) {
-        context_.multiply(launch.product(), slots, context_.stream());
+        context_.enqueue(launch.call(), slots, context_.stream());
       } else {
         check(cuLaunchKernel(launch.function, launch.blocks(), 1, 1, kThreads, 1, 1, 0, context_.stream(),
                              launch.pointers.data(), nullptr),
@@ -106,7 +100,7 @@ class GraphSequence final : public DirectSequence {
  private:
   using Executable = Owned<CUgraphExec, cuGraphExecDestroy>;
 
-  /// False if cuBLAS now wants other kernels than the graph has room for.
+  /// False if a library now wants other kernels than the graph has room for.
   bool update(CUgraphExec executable, std::span<const Address> slots) {
     for (BoundLaunch& launch : launches_) {
       if (!launch.bind(slots)) continue;
@@ -114,7 +108,7 @@ class GraphSequence final : public DirectSequence {
         const CUDA_KERNEL_NODE_PARAMS parameters = launch.node_parameters();
         check(cuGraphExecKernelNodeSetParams(executable, launch.node, &parameters), "cuGraphExecKernelNodeSetParams");
       } else if (cuGraphExecChildGraphNodeSetParams(executable, launch.node,
-                                                    context_.capture(launch.product(), slots).get()) != CUDA_SUCCESS) {
+                                                    context_.capture(launch.call(), slots).get()) != CUDA_SUCCESS) {
         return false;
       }
     }
@@ -133,7 +127,7 @@ class GraphSequence final : public DirectSequence {
         check(cuGraphAddKernelNode(&launch.node, graph, nullptr, 0, &parameters), "cuGraphAddKernelNode");
       } else {
         check(
-            cuGraphAddChildGraphNode(&launch.node, graph, nullptr, 0, context_.capture(launch.product(), slots).get()),
+            cuGraphAddChildGraphNode(&launch.node, graph, nullptr, 0, context_.capture(launch.call(), slots).get()),
             "cuGraphAddChildGraphNode");
       }
       if (previous != nullptr) link(*previous, launch);

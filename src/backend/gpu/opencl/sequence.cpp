@@ -31,21 +31,21 @@ struct OpenClModule final : Module {
 };
 
 template <class T>
-void multiply(const LibraryProduct& product, std::span<const Address> slots, cl_command_queue queue) {
-  const auto memory = [&](const LibraryMatrix& matrix) { return memory_of(address_of(matrix.location, slots)); };
-  const auto start = [&](const LibraryMatrix& matrix) { return address_of(matrix.location, slots).offset / sizeof(T); };
+void multiply(const LibraryCall& call, std::span<const Address> slots, cl_command_queue queue) {
+  const auto memory = [&](int buffer) { return memory_of(address_of(call.buffers[buffer], slots)); };
+  const auto start = [&](int buffer) { return address_of(call.buffers[buffer], slots).offset / sizeof(T); };
   const auto order = [](const LibraryMatrix& matrix) {
     return matrix.transposed ? clblast::Transpose::kYes : clblast::Transpose::kNo;
   };
-  const auto& [dtype, batch, rows, columns, depth, a, b, c] = product;
+  const auto& [dtype, batch, rows, columns, depth, a, b, c] = std::get<LibraryProduct>(call.task);
   constexpr auto kLayout = clblast::Layout::kRowMajor;
   const clblast::StatusCode status =
       batch == 1
-          ? clblast::Gemm<T>(kLayout, order(a), order(b), rows, columns, depth, 1, memory(a), start(a), a.pitch,
-                             memory(b), start(b), b.pitch, 0, memory(c), start(c), c.pitch, &queue)
-          : clblast::GemmStridedBatched<T>(kLayout, order(a), order(b), rows, columns, depth, 1, memory(a), start(a),
-                                           a.pitch, a.batch_stride, memory(b), start(b), b.pitch, b.batch_stride, 0,
-                                           memory(c), start(c), c.pitch, c.batch_stride, batch, &queue);
+          ? clblast::Gemm<T>(kLayout, order(a), order(b), rows, columns, depth, 1, memory(0), start(0), a.pitch,
+                             memory(1), start(1), b.pitch, 0, memory(2), start(2), c.pitch, &queue)
+          : clblast::GemmStridedBatched<T>(kLayout, order(a), order(b), rows, columns, depth, 1, memory(0), start(0),
+                                           a.pitch, a.batch_stride, memory(1), start(1), b.pitch, b.batch_stride, 0,
+                                           memory(2), start(2), c.pitch, c.batch_stride, batch, &queue);
   check(static_cast<cl_int>(status), "CLBlast's product");
 }
 
@@ -62,8 +62,9 @@ class OpenClSequence final : public Sequence {
 
   void enqueue(std::span<const Address> slots) override {
     for (std::size_t index = 0; index < launches_.size(); ++index) {
-      if (const auto* product = std::get_if<LibraryProduct>(&launches_[index])) {
-        (product->dtype == DType::f32 ? multiply<float> : multiply<double>)(*product, slots, queue_);
+      if (const auto* call = std::get_if<LibraryCall>(&launches_[index])) {
+        const bool is_single = std::get<LibraryProduct>(call->task).dtype == DType::f32;
+        (is_single ? multiply<float> : multiply<double>)(*call, slots, queue_);
       } else {
         enqueue_kernel(kernels_[index].get(), std::get<KernelLaunch>(launches_[index]), slots);
       }

@@ -1,0 +1,53 @@
+#include "backend/cpu/kernel.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace weft::detail::cpu {
+
+namespace {
+
+std::size_t table_rows(const Kernel& kernel) {
+  std::size_t rows = 1;
+  if (const auto* repeat = std::get_if<Repeat>(&kernel)) {
+    for (const Kernel& inner : repeat->body->kernels) rows += table_rows(inner);
+  }
+  return rows;
+}
+
+}  // namespace
+
+KernelList::KernelList(const Plan& plan, const VectorKernels& vector, const std::vector<bool>& fixed_slots) {
+  std::size_t row = 0;
+  for (const Kernel& kernel : plan.kernels) {
+    rows_.push_back(std::exchange(row, row + table_rows(kernel)));
+    kernels_.push_back(std::visit([&](const auto& work) { return make_kernel(work, vector); }, kernel));
+    if (!fixed_slots.empty()) shared_bytes += kernels_.back()->keep_prepared(fixed_slots, -shared_bytes);
+  }
+  prepared_bytes_ = shared_bytes;
+  for (const auto& kernel : kernels_) {
+    scratch_bytes = std::max(scratch_bytes, kernel->scratch_bytes());
+    shared_bytes = std::max(shared_bytes, prepared_bytes_ + kernel->shared_bytes());
+  }
+}
+
+void KernelList::prepare(RunMemory& memory) const {
+  memory.shared += prepared_bytes_;
+  if (prepared_bytes_ == 0) return;
+  for (const auto& kernel : kernels_) kernel->prepare(memory);
+}
+
+void KernelList::run_timed(const RunMemory& memory, std::size_t first, std::size_t last) const {
+  RunMemory inner = memory;
+  for (std::size_t index = first; index < last; ++index) {
+    inner.times = memory.times + rows_[index] + 1;
+    memory.times[rows_[index]].add([&] { kernels_[index]->run(inner); });
+  }
+}
+
+void add_to(DType dtype, std::byte* totals, const std::byte* terms, std::int64_t count) {
+  const auto add = [&]<class T>(T* to) { std::transform(to, to + count, reinterpret_cast<const T*>(terms), to, std::plus()); };
+  dtype == DType::f32 ? add(reinterpret_cast<float*>(totals)) : add(reinterpret_cast<double*>(totals));
+}
+
+}  // namespace weft::detail::cpu
