@@ -150,7 +150,7 @@ Step hessian_vector(const Tree& initial, const Tree& data) {
 
 Step resnet(const Tree& params, const Tree& data) {
   const nn::Chain model = resnet18(1000);
-  const Tree state = to_device(nn::setup(random::key(0), model).second, data.at("x").device());
+  const Tree state = to_device(nn::setup(random::key(0), model).state, data.at("x").device());
   return supervised(model, nn::cross_entropy, params, data, state);
 }
 

@@ -44,8 +44,8 @@ KernelProfile row_for(const Product& product) {
   const int last = domain.rank() - 1;
   return with_steps({.name = fmt::format("product {} depth {}", domain, product.depth),
                      .flops = 2 * static_cast<double>(domain.elements()) * static_cast<double>(product.depth),
-                     .bytes = bytes_behind(product.a, with_size(domain, last, product.depth), product.dtype) +
-                              bytes_behind(product.b, with_size(domain, last - 1, product.depth), product.dtype)},
+                     .bytes = bytes_behind(product.a, with_size(domain, last, product.depth), product.operand_dtype) +
+                              bytes_behind(product.b, with_size(domain, last - 1, product.depth), product.operand_dtype)},
                     product.epilogue);
 }
 

@@ -93,6 +93,17 @@ TEST(MaxPool, EqualsTheFirstLargestOfEachPatch) {
   }
 }
 
+TEST(MaxPool, TakesWindowsThatDoNotOverlapAtAnyWidth) {
+  for (const std::int64_t width : {2, 7, 8, 24, 33, 70}) {
+    const auto direct = [](const Tensors& in) { return nn::flatten(nn::max_pool(in[0], 2), 2); };
+    const auto by_patches = [](const Tensors& in) {
+      const Tensor patches = reshape(nn::unfold(in[0], {2, 2}, {.stride = 2}), {2, 3, 4, -1});
+      return squeeze(take_along_axis(patches, argmax(patches, 2, {.keepdims = true}), 2), 2);
+    };
+    expect_equal_everywhere(direct, by_patches, {floor(sample({2, 3, 5, width}, DType::f32, 1, {1, 4}))});
+  }
+}
+
 TEST(Convolution, GivesTheSameOnAnyNumberOfThreads) {
   const auto f =
       with_derivatives([](const Tensors& in) { return nn::max_pool(nn::conv(in[0], in[1], {.padding = 1}), 2); });

@@ -55,6 +55,14 @@ TEST(Fusion, AMatmulWithBiasAndReluIsOneKernel) {
   EXPECT_EQ(plan_of([](In in) { return relu(nn::linear(in[0], in[1], in[2])); }, layer_inputs()).kernels, 1);
 }
 
+TEST(Fusion, AProductKeepsItsEpilogueAcrossABatchOfSequences) {
+  const auto f = [](In in) {
+    const Tensor x = reshape(in[0], {3, 11, 40});
+    return x + tanh(nn::linear(x, in[1], in[2]));
+  };
+  EXPECT_EQ(plan_of(f, layer_inputs()).kernels, 1);
+}
+
 TEST(Fusion, ViewsCostNoKernel) {
   const auto f = [](In in) { return exp(slice(transpose(reshape(in[0], {3, 11, 40})), 1, 0, 40, 2)); };
   EXPECT_EQ(plan_of(f, layer_inputs()).kernels, 1);
@@ -103,6 +111,21 @@ TEST(Simplification, KeepsACastThatLosesInformation) {
   };
   const Tensor x = tensor<double>({0.1, 300.5, -1e300});
   EXPECT_TRUE(is_equal(jit(f)(x), f(x)));
+}
+
+TEST(Loops, MultiplyByAWeightThatNoStepChanges) {
+  // The weights are packed before the first step: in several blocks, and again when they are others.
+  const auto f = [](In in) {
+    const auto step = [&](const Tensor& x) { return std::pair{tanh(matmul(x, transpose(in[1]))), x}; };
+    return scan(step, in[0], 3).first;
+  };
+  const auto compiled = jit(f);
+  for (const std::int64_t width : {37, 600}) {
+    for (const std::uint64_t seed : {1, 2}) {
+      const Tensors inputs{sample({9, width}), sample({width, width}, DType::f32, seed, {-0.05, 0.05})};
+      EXPECT_TRUE(is_close(compiled(inputs), f(inputs), 1e-4));
+    }
+  }
 }
 
 TEST(Arena, DoesNotGrowWithTheLengthOfAChainOfLayers) {

@@ -1,0 +1,45 @@
+#include <sstream>
+
+#include "support/checks.hpp"
+#include "weft/weft.hpp"
+
+namespace weft::test {
+namespace {
+
+TEST(Profile, CountsTheCallsOperationsAndBytesOfEachKernel) {
+  const auto f = jit([](const Tensor& a, const Tensor& b) { return tanh(matmul(a, b)); });
+  const Tensor a = sample({32, 16});
+  const Tensor b = sample({16, 64});
+  const Profile report = profile([&] {
+    for (int call = 0; call < 3; ++call) f(a, b);
+  });
+  ASSERT_EQ(report.kernels.size(), 1);
+  const KernelProfile& kernel = report.kernels[0];
+  EXPECT_EQ(kernel.name, "product [32, 64] depth 16: tanh");
+  EXPECT_EQ(kernel.calls, 3);
+  EXPECT_EQ(kernel.flops, 3 * 32 * 64 * (2 * 16 + 1));
+  EXPECT_EQ(kernel.bytes, 3 * 4 * (32 * 16 + 16 * 64 + 32 * 64));
+  EXPECT_LE(kernel.seconds, report.seconds);
+  EXPECT_TRUE(mentions((std::ostringstream() << report).str(), {"GFLOP/s", kernel.name, "outside the kernels"}));
+}
+
+TEST(Profile, ListsALoopBeforeItsKernels) {
+  const auto step = [](const Tensor& x) { return std::pair{sin(x), x}; };
+  const auto f = jit([&](const Tensor& x) { return scan(step, x, 7).first; });
+  const std::vector<KernelProfile> kernels = profile([&] { f(sample({5})); }).kernels;
+  const auto loop = std::ranges::find(kernels, "loop of 7 steps", &KernelProfile::name);
+  ASSERT_GE(kernels.end() - loop, 2);
+  EXPECT_EQ(loop->calls, 1);
+  EXPECT_EQ(loop[1].depth, 1);
+  EXPECT_EQ(loop[1].calls, 7);
+}
+
+TEST(Profile, EndsWhenItsWorkThrows) {
+  const auto f = jit([](const Tensor& x) { return exp(x); });
+  EXPECT_ERROR(profile([] { throw Error("stop"); }), "stop");
+  f(sample({3}));
+  EXPECT_TRUE(profile([] { exp(sample({3})); }).kernels.empty());
+}
+
+}  // namespace
+}  // namespace weft::test
