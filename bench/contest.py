@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 
 from worker import Worker, WorkerError
 
-# Relative. Adam amplifies rounding differences, so ten steps need more room than one.
+# Relative. Adam amplifies rounding differences, so ten steps need more room than one. A loss that has all but vanished
+# is held to the first one's tolerance, since there the peers differ from each other by percents.
 LOSS_TOLERANCES = {1: 1e-5, 10: 1e-3}
 
 
@@ -92,11 +93,12 @@ class Contest:
             return [f"Weft failed: {self.weft.failure}."]
         if self.peers and not running(self.peers):
             return ["no peer ran, so Weft's losses are unchecked."]
+        floor = LOSS_TOLERANCES[1] * abs(self.weft.losses[1])
         return [
             f"the loss at step {step} is {self.weft.losses[step]:.8g}, but {peer.name} has {peer.losses[step]:.8g}."
             for peer in running(self.peers)
             for step, tolerance in LOSS_TOLERANCES.items()
-            if not math.isclose(self.weft.losses[step], peer.losses[step], rel_tol=tolerance)
+            if not math.isclose(self.weft.losses[step], peer.losses[step], rel_tol=tolerance, abs_tol=floor)
         ]
 
 

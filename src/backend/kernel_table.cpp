@@ -58,8 +58,7 @@ KernelProfile row_for(const Scatter& scatter) {
 }
 
 KernelProfile row_for(const Sweep& sweep) {
-  double taps = static_cast<double>(sweep.image[2]);
-  for (const WindowAxis& axis : sweep.window) taps *= axis.size;
+  const auto taps = static_cast<double>(sweep.image[2] * sweep.taps());
   const auto image = static_cast<double>(sweep.image.elements());
   const auto response = static_cast<double>(sweep.response.elements());
   const double filter = taps * static_cast<double>(sweep.response[1] * sweep.response[2]);

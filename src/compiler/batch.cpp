@@ -66,12 +66,14 @@ class BatchFinder {
     return set;
   }
 
-  /// Gives each instruction its passage in the heaviest set, if it has exactly one.
+  /// Gives each instruction its passage in the heaviest set, if it has exactly one. Only those count in its weight.
   bool choose_passages() {
     std::map<int, std::int64_t> weights;
     for (ValueId id = 0; id < program_.size(); ++id) {
       for (const Passage& passage : all_[id]) {
-        if (!passage.is_sum()) weights[set_of(id, passage)] += stored_bytes(program_[id]);
+        const int set = set_of(id, passage);
+        const auto is_in_set = [&](const Passage& other) { return set_of(id, other) == set; };
+        if (!passage.is_sum() && std::ranges::count_if(all_[id], is_in_set) == 1) weights[set] += stored_bytes(program_[id]);
       }
     }
     if (weights.empty()) return false;

@@ -34,8 +34,7 @@ class Blocker {
     if (2 * kept > own) return 0;
 
     // Every block goes through all that is shared, so it must have enough work of its own.
-    static const double kShare = getenv("SHARE") ? atof(getenv("SHARE")) : 0.5;
-    const std::int64_t most = std::min(batch_.rows, own / std::max<std::int64_t>(block_bytes, shared * kShare));
+    const std::int64_t most = std::min(batch_.rows, own / std::max(block_bytes, shared / 2));
     if (most < 2) return 0;
     // An even count suits threads, and one that divides the rows leaves none over.
     for (std::int64_t count = most - most % 2; 2 * count > most; count -= 2) {

@@ -95,6 +95,9 @@ struct Sweep {
   Access w;  // or the keys
   Access y;
 
+  /// Of one channel.
+  std::int64_t taps() const { return std::int64_t{window[0].size} * window[1].size * window[2].size; }
+
   const Access* written() const {
     if (op == Op::conv_weight) return &w;
     return op == Op::conv_input || op == Op::pool_spread ? &x : &y;

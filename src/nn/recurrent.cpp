@@ -107,12 +107,17 @@ std::pair<Progress, Tensor> run(const Step& step, const Progress& start, const T
 /// (outputs, last carry) of one of Weft's cells.
 std::pair<Tensor, Tree> run_cell(const Cell& cell, const LayerCall& call, const Tensor& x, const Tree& carry,
                                  const Tensor& is_live) {
-  const Tensor gates = cell.project(call, x);
-  const auto step = [&](const Progress& before, const Tensor& own_gates) {
-    auto [h, next] = cell.step(call, own_gates, before.carry);
+  // Projecting all steps at once makes one large product, but sends the gates and their gradients through memory. On a
+  // CPU that costs more than it saves if the input is narrow, and one step has the rows to fill a product's tiles.
+  const bool projects_once = x.device() != Device::cpu() || cell.in > 64 || x[0].size() < 8 * cell.in || getenv("ONCE");
+  const Tensor xs = projects_once ? cell.project(call, x) : x;
+  const auto gates_of = [&](const Tensor& own) { return projects_once ? own : cell.project(call, own); };
+  const auto step = [&](const Progress& before, const Tensor& own) {
+    auto [h, next] = cell.step(call, gates_of(own), before.carry);
     return std::pair{Progress{std::move(next)}, std::move(h)};
   };
-  auto [last, outputs] = run(step, {cell.start(call, gates[0], carry)}, gates, is_live);
+  if (!projects_once) detail::require_last_axes(x, {cell.in});
+  auto [last, outputs] = run(step, {cell.start(call, gates_of(xs[0]), carry)}, xs, is_live);
   return {std::move(outputs), std::move(last.carry)};
 }
 

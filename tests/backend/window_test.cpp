@@ -16,8 +16,9 @@ struct Problem {
     const auto up_to = [&](std::int64_t most) { return static_cast<std::int64_t>(engine() % most) + 1; };
     const auto rank = static_cast<int>(up_to(3));
     groups = up_to(4) == 1 ? up_to(3) : 1;
-    x = {up_to(5), groups * up_to(seed % 4 == 0 ? 20 : 3)};
-    weight = {groups * up_to(seed % 3 == 0 ? 35 : 7), x[1] / groups};
+    const bool is_wide = seed % 5 == 1;  // enough channels to be unfolded
+    x = {up_to(5), groups * (is_wide ? 15 + up_to(25) : up_to(seed % 4 == 0 ? 20 : 3))};
+    weight = {groups * (is_wide ? 31 + up_to(9) : up_to(seed % 3 == 0 ? 35 : 7)), x[1] / groups};
     for (int axis = 0; axis < rank; ++axis) {
       size.push_back(up_to(rank == 3 ? 3 : 5));
       stride.push_back(up_to(2) == 1 ? 1 : up_to(3));
@@ -107,12 +108,15 @@ TEST(MaxPool, TakesWindowsThatDoNotOverlapAtAnyWidth) {
 TEST(Convolution, GivesTheSameOnAnyNumberOfThreads) {
   const auto f =
       with_derivatives([](const Tensors& in) { return nn::max_pool(nn::conv(in[0], in[1], {.padding = 1}), 2); });
-  const Tensors inputs{sample({9, 12, 33, 35}), sample({20, 12, 3, 3})};
-  const auto on = [&](int threads) {
+  const auto on = [&](int threads, const Tensors& inputs) {
     const ThreadLimit limit(threads);
     return jit(f)(inputs);
   };
-  EXPECT_TRUE(all_close(on(2), on(1), 1e-3));
+  for (const Tensors& inputs : {Tensors{sample({9, 12, 33, 35}), sample({20, 12, 3, 3})},
+                                Tensors{sample({3, 41, 7, 9}), sample({35, 41, 3, 3})},
+                                Tensors{sample({3, 17, 20, 17}), sample({33, 17, 3, 3})}}) {
+    EXPECT_TRUE(all_close(on(2, inputs), on(1, inputs), 1e-3));
+  }
 }
 
 TEST(Convolution, PutsTheOddCellOfSamePaddingLast) {

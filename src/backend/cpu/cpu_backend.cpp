@@ -85,7 +85,7 @@ const RunMemory memory{slots, shared + list_.shared_bytes, list_.scratch_bytes, 
 class CpuBackend final : public Backend {
  public:
   std::string description() const override { return instruction_set(); }
-  Target target() const override { return {.max_fused_row = kMaxRow, .block_bytes = getenv("BLOCK") ? atoi(getenv("BLOCK"))*1024 : kL2Bytes, .vector_bytes = vector_kernels().f32.lanes * size_of(DType::f32)}; }
+  Target target() const override { return {.max_fused_row = kMaxRow, .block_bytes = kL2Bytes, .vector_bytes = vector_kernels().f32.lanes * size_of(DType::f32)}; }
   std::unique_ptr<Runner> prepare(const Plan& plan, Effort /*effort*/) override {
     return std::make_unique<CpuRunner>(plan);
   }

@@ -46,6 +46,8 @@ std::unique_ptr<CpuKernel> make_kernel(const Sweep& sweep, const VectorKernels& 
 std::unique_ptr<CpuKernel> make_kernel(const Repeat& repeat, const VectorKernels& kernels);
 std::unique_ptr<CpuKernel> make_kernel(const HostCall& call, const VectorKernels& kernels);
 
+/// Null unless the convolution has enough channels.
+std::unique_ptr<CpuKernel> make_unfolded_kernel(const Sweep& sweep, const FloatKernels& kernels);
 /// Null unless the pooling fits `Pairs`.
 std::unique_ptr<CpuKernel> make_pair_kernel(const Sweep& sweep, const FloatKernels& kernels);
 
@@ -92,6 +94,11 @@ inline constexpr std::int64_t kL2Bytes = 256 << 10;
 
 /// The longest row that a tile holds whole.
 inline constexpr std::int64_t kMaxRow = 4096;
+
+/// The size of each of as few equal blocks as cover `total` with at most about `limit` each.
+inline std::int64_t even_block(std::int64_t total, std::int64_t limit, std::int64_t multiple) {
+  return std::min(total, round_up(ceil_div(total, ceil_div(total, limit)), multiple));
+}
 
 inline constexpr std::array<std::int64_t, kMaxRank> kFirstPosition{};
 

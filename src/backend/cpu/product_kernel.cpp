@@ -35,11 +35,6 @@ void multiply_integers(const Block& block) {
   }
 }
 
-/// The size of each of as few equal blocks as cover `total` with at most about `limit` each.
-int64_t even_block(int64_t total, int64_t limit, int64_t multiple) {
-  return std::min(total, round_up(ceil_div(total, ceil_div(total, limit)), multiple));
-}
-
 /// If the epilogue's only use of the product is to add something with contiguous rows, removes that sum from it and
 /// returns what was added.
 std::optional<Access> take_addend(Region& epilogue) {

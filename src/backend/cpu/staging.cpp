@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "backend/cpu/kernel.hpp"
+
 namespace weft::detail::cpu {
 
 namespace {
@@ -33,11 +35,6 @@ int64_t steps_to(int64_t bound, int64_t start, int64_t stride, int64_t limit) {
   return std::min(ceil_div(std::max<int64_t>(bound - start, 0), stride), limit);
 }
 
-/// The size of each of as few equal parts as cover `total` with at most `limit` each.
-int64_t even_part(int64_t total, int64_t limit) {
-  return ceil_div(total, ceil_div(total, std::max<int64_t>(limit, 1)));
-}
-
 }  // namespace
 
 Staging::Staging(const Sweep& sweep, int64_t positions, int64_t lanes) {
@@ -47,8 +44,8 @@ Staging::Staging(const Sweep& sweep, int64_t positions, int64_t lanes) {
   const Shape& image = sweep.image;
   const Shape& response = sweep.response;
 
-  const int64_t width = std::min(response[-1], round_up(even_part(response[-1], positions), lanes));
-  const int64_t height = width < response[-1] ? 1 : even_part(response[-2], positions / width);
+  const int64_t width = even_block(response[-1], positions, lanes);
+  const int64_t height = width < response[-1] ? 1 : even_block(response[-2], std::max<int64_t>(positions / width, 1), 1);
   const StagedRows staged(down, height);
   const int64_t copy_size = round_up(std::ssize(staged.rows) * width, lanes);
   const int64_t copies = int64_t{deep.size} * across.size;
@@ -86,6 +83,30 @@ Staging::Staging(const Sweep& sweep, int64_t positions, int64_t lanes) {
       for (int64_t left = 0; left < response[-1]; left += width) add_tile(layer, top, left);
     }
   }
+}
+
+StagedTile unfolding(const Sweep& sweep, int64_t first, int64_t count, int64_t width, int64_t panel_size) {
+  const auto& [deep, down, across] = sweep.window;
+  const Shape& image = sweep.image;
+  const Shape positions = splice(sweep.response, 1, 2, {});
+  StagedTile tile{first, count};
+  for (int64_t tap = 0; tap < sweep.taps(); ++tap) {
+    for (int64_t column = 0, length = 0; column < count; column += length) {
+      std::array<int64_t, 4> at;
+      unravel(first + column, positions, 4, at.data());
+      length = std::min({count - column, positions[3] - at[3], width - column % width});
+      const int64_t z = at[1] * deep.stride + tap / across.size / down.size * deep.dilation - deep.before;
+      const int64_t y = at[2] * down.stride + tap / across.size % down.size * down.dilation - down.before;
+      const int64_t x = at[3] * across.stride + tap % across.size * across.dilation - across.before;
+      const int64_t begin = steps_to(0, x, across.stride, length);
+      const int64_t end = steps_to(image[-1], x, across.stride, length);
+      if (z < 0 || z >= image[-3] || y < 0 || y >= image[-2] || end <= begin) continue;
+      const int64_t row = (at[0] * image[1] * image[2] * image[-3] + z) * image[-2] + y;
+      tile.runs.push_back({row * image[-1] + x + begin * across.stride,
+                           column / width * panel_size + tap * width + column % width + begin, end - begin});
+    }
+  }
+  return tile;
 }
 
 }  // namespace weft::detail::cpu

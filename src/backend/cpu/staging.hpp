@@ -41,4 +41,9 @@ struct Staging {
   std::int64_t channel_size = 0;
 };
 
+/// Stages `count` of the positions of all examples, from `first` on, with a row for every tap. Rows are cut into panels
+/// of `width` positions, which lie `panel_size` apart. The caller clears the padding.
+StagedTile unfolding(const Sweep& sweep, std::int64_t first, std::int64_t count, std::int64_t width,
+                     std::int64_t panel_size);
+
 }  // namespace weft::detail::cpu

@@ -230,7 +230,10 @@ class PoolKernel final : public SweepKernel {
 }  // namespace
 
 std::unique_ptr<CpuKernel> make_kernel(const Sweep& sweep, const VectorKernels& kernels) {
-  if (is_convolution(sweep.op)) return std::make_unique<ConvolutionKernel>(sweep, kernels[sweep.dtype]);
+  if (is_convolution(sweep.op)) {
+    if (auto unfolded = make_unfolded_kernel(sweep, kernels[sweep.dtype])) return unfolded;
+    return std::make_unique<ConvolutionKernel>(sweep, kernels[sweep.dtype]);
+  }
   if (auto pairs = make_pair_kernel(sweep, kernels[sweep.dtype])) return pairs;
   return std::make_unique<PoolKernel>(sweep, kernels[sweep.dtype]);
 }

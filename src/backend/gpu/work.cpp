@@ -117,14 +117,12 @@ std::vector<Work> product_work(const Product& product, const CodeOptions& option
 
 bool suits_library(const Sweep& sweep, const CodeOptions& options) {
   if (!is_convolution(sweep.op) || sweep.written()->slot < options.guarded_slots) return false;
-  double taps = 1;
   for (int axis = 0; axis < kMaxWindowRank; ++axis) {
     const WindowAxis& window = sweep.window[axis];
     const int64_t room = sweep.image[kLeadingAxes + axis] + 2 * int64_t{window.before} - window.reach();
     if (window.before < 0 || room < 0 || room / window.stride + 1 != sweep.response[kLeadingAxes + axis]) return false;
-    taps *= window.size;
   }
-  const double filter = taps * static_cast<double>(sweep.image[2]);
+  const auto filter = static_cast<double>(sweep.taps() * sweep.image[2]);
   return filter * static_cast<double>(sweep.response.elements()) >= kLibraryConvolutionWork &&
          filter * static_cast<double>(sweep.response[1] * sweep.response[2]) <= kMaxLibrarySize &&
          std::max(sweep.image.elements(), sweep.response.elements()) <= kMaxLibrarySize;

@@ -87,7 +87,7 @@ HWY_NOINLINE Vector<T> each_lane(T (*function)(T), Vector<T> x) {
 
 /// Combines the halves of a vector until 128 bits are left, and stores those.
 template <class V, class T, class Combine>
-HWY_INLINE void store_folded(V v, T* to, Combine combine) {
+HWY_INLINE void store_folded(V v, T* to, [[maybe_unused]] Combine combine) {
   const hn::DFromV<V> tag;
   if constexpr (hn::MaxLanes(tag) * sizeof(T) <= 16) {
     hn::StoreU(v, tag, to);

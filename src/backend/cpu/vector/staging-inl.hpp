@@ -13,21 +13,26 @@
 HWY_BEFORE_NAMESPACE();
 namespace weft::detail::cpu::HWY_NAMESPACE {
 
-/// Calls `copy(image, staged, count)` for every run of every channel, a vector's worth at most.
+/// Calls `copy(image, staged, count)` for every run of every channel, a vector's worth at most. Channels are innermost:
+/// they share a mask, and a load never waits for a masked store beside it.
 template <class T, class Copy>
 HWY_INLINE void for_each_piece(const Channels& channels, const StagedTile& tile, int64_t stride, int64_t piece,
                                Copy copy) {
-  T* image = reinterpret_cast<T*>(channels.image);
-  T* staged = reinterpret_cast<T*>(channels.staged);
-  const std::span<const Run> runs = tile.runs;
+  constexpr int64_t kTogether = 8;  // which the ways of L1 can hold, however far apart
   const Channels all = channels;
-  for (int64_t channel = 0; channel < all.count; ++channel, image += all.image_size, staged += all.staged_size) {
-    for (const Run run : runs) {
+  for (int64_t first = 0; first < all.count; first += kTogether) {
+    const int64_t together = std::min(kTogether, all.count - first);
+    for (const Run run : tile.runs) {
+      const auto copy_all = [&](int64_t done, int64_t count) HWY_ATTR {
+        T* image = reinterpret_cast<T*>(all.image) + first * all.image_size + run.image + done * stride;
+        T* staged = reinterpret_cast<T*>(all.staged) + first * all.staged_size + run.staged + done;
+        for (int64_t left = together; left > 0; --left, image += all.image_size, staged += all.staged_size) {
+          copy(image, staged, count);
+        }
+      };
       int64_t done = 0;
-      for (; done + piece < run.count; done += piece) {
-        copy(image + run.image + done * stride, staged + run.staged + done, piece);
-      }
-      copy(image + run.image + done * stride, staged + run.staged + done, run.count - done);
+      for (; done + piece <= run.count; done += piece) copy_all(done, piece);
+      if (done < run.count) copy_all(done, run.count - done);
     }
   }
 }
