@@ -63,7 +63,10 @@ def main() -> None:
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
     torch = [sys.executable, "-m", "peers.serve", "torch"]
-    for name, (entry, megabytes) in (("Weft", start_weft(weft, "transformer")), ("PyTorch", start(torch, "transformer"))):
+    for name, (entry, megabytes) in (
+        ("Weft", start_weft(weft, "transformer")),
+        ("PyTorch", start(torch, "transformer")),
+    ):
         entry.worker.stop()
         print(f"transformer  {name}: {megabytes:.1f} MB", flush=True)
     for workload in (make.__name__ for make in MAIN):

@@ -10,7 +10,8 @@ namespace {
 
 using namespace weft;
 
-Step supervised(const nn::Layer& model, const Loss& loss, const Tree& params, const Tree& data, const Tree& state = {}) {
+Step supervised(const nn::Layer& model, const Loss& loss, const Tree& params, const Tree& data,
+                const Tree& state = {}) {
   const auto trainer = std::make_shared<Trainer>(model, params, state, adam(), loss);
   return [trainer, x = data.at("x"), y = data.at("y")] { return trainer->step(x, y); };
 }
@@ -131,21 +132,24 @@ Step per_sample(const Tree& initial, const Tree& data) {
     return std::pair{value, tree_map([&](const Tensor& gradient) { return gradient * scale; }, gradients)};
   };
   const auto averaged = [clipped](const Tree& params, const Tree& batch) {
-    return tree_map([](const Tensor& x) { return mean(x, 0); }, vmap(clipped, {.in = {std::nullopt, 0}})(params, batch));
+    return tree_map([](const Tensor& x) { return mean(x, 0); },
+                    vmap(clipped, {.in = {std::nullopt, 0}})(params, batch));
   };
   return descending(averaged, initial, data);
 }
 
 Step hessian_vector(const Tree& initial, const Tree& data) {
   const auto [start, restructure] = destructure(initial);
-  const auto loss = [model = mlp({16, 64, 64, 4}, weft::tanh), rebuild = restructure](const Tensor& flat, const Tree& batch) {
+  const auto loss = [model = mlp({16, 64, 64, 4}, weft::tanh), rebuild = restructure](const Tensor& flat,
+                                                                                      const Tree& batch) {
     return nn::mse(model(batch.at("x"), rebuild(flat), {}).first, batch.at("y"));
   };
   const auto corrected = [loss](const Tensor& flat, const Tensor& direction, const Tree& batch) {
     const auto [value, slope] = value_and_grad(loss)(flat, batch);
     return std::pair{value, slope + hvp(loss, flat, direction, batch)};
   };
-  return descending(corrected, start, destructure(data["direction"]).first, Tree{{"x", data.at("x")}, {"y", data.at("y")}});
+  return descending(corrected, start, destructure(data["direction"]).first,
+                    Tree{{"x", data.at("x")}, {"y", data.at("y")}});
 }
 
 Step resnet(const Tree& params, const Tree& data) {
@@ -166,9 +170,20 @@ nn::Chain mlp(const std::vector<std::int64_t>& widths, const nn::Activation& act
 
 const std::vector<Workload>& workloads() {
   static const std::vector<Workload> all{
-      {"tiny_mlp", tiny_mlp}, {"critic_mlp", critic_mlp},   {"mnist_mlp", mnist_mlp},
-      {"pinn", pinn},         {"neural_ode", neural_ode},   {"lstm", lstm},
-      {"lenet", lenet},       {"transformer", transformer}, {"neural_ode_f64", neural_ode}, {"pinn_f64", pinn}, {"odd_mlp", odd_mlp}, {"per_sample", per_sample}, {"hessian_vector", hessian_vector}, {"resnet18", resnet},
+      {"tiny_mlp", tiny_mlp},
+      {"critic_mlp", critic_mlp},
+      {"mnist_mlp", mnist_mlp},
+      {"pinn", pinn},
+      {"neural_ode", neural_ode},
+      {"lstm", lstm},
+      {"lenet", lenet},
+      {"transformer", transformer},
+      {"neural_ode_f64", neural_ode},
+      {"pinn_f64", pinn},
+      {"odd_mlp", odd_mlp},
+      {"per_sample", per_sample},
+      {"hessian_vector", hessian_vector},
+      {"resnet18", resnet},
   };
   return all;
 }

@@ -24,7 +24,8 @@ weft::nn::Chain mlp(const std::vector<std::int64_t>& widths, const weft::nn::Act
 
 inline weft::optim::Adam adam() { return {.lr = 1e-3}; }
 
-/// Trains on the loss and the gradients that `slope(params, data...)` gives, with a step that is written with `jit` and `optim::update`.
+/// Trains on the loss and the gradients that `slope(params, data...)` gives, with a step that is written with `jit` and
+/// `optim::update`.
 template <class Params, class... Data>
 Step descending(const auto& slope, const Params& initial, const Data&... data) {
   const auto step = weft::jit([slope](const weft::optim::State& moments, const Params& params, const Data&... batch) {

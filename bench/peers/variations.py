@@ -96,4 +96,11 @@ def resnet18() -> Workload:
     return Workload(params, data, loss, 2 * batch * macs)
 
 
-VARIATIONS: tuple[Callable[[], Workload], ...] = (neural_ode_f64, pinn_f64, odd_mlp, per_sample, hessian_vector, resnet18)
+VARIATIONS: tuple[Callable[[], Workload], ...] = (
+    neural_ode_f64,
+    pinn_f64,
+    odd_mlp,
+    per_sample,
+    hessian_vector,
+    resnet18,
+)

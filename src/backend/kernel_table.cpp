@@ -42,11 +42,12 @@ KernelProfile row_for(const Region& region) {
 KernelProfile row_for(const Product& product) {
   const Shape& domain = product.epilogue.domain;
   const int last = domain.rank() - 1;
-  return with_steps({.name = fmt::format("product {} depth {}", domain, product.depth),
-                     .flops = 2 * static_cast<double>(domain.elements()) * static_cast<double>(product.depth),
-                     .bytes = bytes_behind(product.a, with_size(domain, last, product.depth), product.operand_dtype) +
-                              bytes_behind(product.b, with_size(domain, last - 1, product.depth), product.operand_dtype)},
-                    product.epilogue);
+  return with_steps(
+      {.name = fmt::format("product {} depth {}", domain, product.depth),
+       .flops = 2 * static_cast<double>(domain.elements()) * static_cast<double>(product.depth),
+       .bytes = bytes_behind(product.a, with_size(domain, last, product.depth), product.operand_dtype) +
+                bytes_behind(product.b, with_size(domain, last - 1, product.depth), product.operand_dtype)},
+      product.epilogue);
 }
 
 KernelProfile row_for(const Scatter& scatter) {

@@ -34,7 +34,8 @@ class BatchFinder {
     for (ValueId id = 0; id < program_.size(); ++id) {
       all_.push_back(passages_of(program_, program_[id]));
       for (const Passage& passage : all_.back()) {
-        for_each_axis(id, passage, [&](ValueId value, int axis) { sets_.join(set_of(id, passage), sets_.find(value, axis)); });
+        for_each_axis(id, passage,
+                      [&](ValueId value, int axis) { sets_.join(set_of(id, passage), sets_.find(value, axis)); });
       }
     }
     if (!choose_passages()) return std::nullopt;
@@ -73,7 +74,8 @@ class BatchFinder {
       for (const Passage& passage : all_[id]) {
         const int set = set_of(id, passage);
         const auto is_in_set = [&](const Passage& other) { return set_of(id, other) == set; };
-        if (!passage.is_sum() && std::ranges::count_if(all_[id], is_in_set) == 1) weights[set] += stored_bytes(program_[id]);
+        if (!passage.is_sum() && std::ranges::count_if(all_[id], is_in_set) == 1)
+          weights[set] += stored_bytes(program_[id]);
       }
     }
     if (weights.empty()) return false;
@@ -99,7 +101,8 @@ class BatchFinder {
       for (std::size_t index = 0; index < program_[id].operands.size(); ++index) {
         const ValueId operand = program_[id].operands[index];
         const std::optional<Passage>& source = batch_.passages[operand];
-        const bool flows = passage && source && !source->is_sum() && source->result_axis == passage->operand_axes[index];
+        const bool flows =
+            passage && source && !source->is_sum() && source->result_axis == passage->operand_axes[index];
         stages[operand] = std::max(stages[operand], stages[id] + (source && !flows ? 1 : 0));
       }
     }

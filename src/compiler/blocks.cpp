@@ -116,14 +116,16 @@ class Blocker {
       for (std::size_t index = 0; index < instruction.operands.size(); ++index) {
         const Piece piece{instruction.operands[index], passage(id).operand_axes[index]};
         const Instruction& operand = program_[piece.first];
-        instruction.operands[index] =
-            operand.op == Op::fill ? body.add({Op::fill, spec_of(piece, rows), {}, operand.attributes}) : inside.at(piece);
+        instruction.operands[index] = operand.op == Op::fill
+                                          ? body.add({Op::fill, spec_of(piece, rows), {}, operand.attributes})
+                                          : inside.at(piece);
       }
       instruction.spec = spec_of({id, passage(id).result_axis}, rows);
       inside[{id, passage(id).result_axis}] = body.add(std::move(instruction));
     }
     for (ValueId carry = 0; carry < std::ssize(sums_); ++carry) {
-      body.outputs.push_back(body.add({Op::add, body[carry].spec, {inside.at({sums_[carry], Passage::kUncut}), carry}}));
+      body.outputs.push_back(
+          body.add({Op::add, body[carry].spec, {inside.at({sums_[carry], Passage::kUncut}), carry}}));
     }
     for (const ValueId id : stacked_) body.outputs.push_back(inside.at({id, passage(id).result_axis}));
     return body;
@@ -182,7 +184,8 @@ class Blocker {
     for (const ValueId id : sums_) renamed_[id] = result_.add_result(loop, number++);
     for (const ValueId id : stacked_) {
       const int axis = passage(id).result_axis;
-      renamed_[id] = add_reshape(add_move(result_.add_result(loop, number), 0, axis), spec_of({id, axis}, covered).shape);
+      renamed_[id] =
+          add_reshape(add_move(result_.add_result(loop, number), 0, axis), spec_of({id, axis}, covered).shape);
       if (!rest.empty()) {
         renamed_[id] = result_.add({Op::concat, program_[id].spec, {renamed_[id], rest[number]}, {.axis = axis}});
       }

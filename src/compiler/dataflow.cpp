@@ -8,7 +8,8 @@ namespace {
 
 class ViewResolver {
  public:
-  ViewResolver(const Program& program, const CompileOptions& options, const Target& target) : program_(program), options_(options), target_(target) {}
+  ViewResolver(const Program& program, const CompileOptions& options, const Target& target)
+      : program_(program), options_(options), target_(target) {}
 
   Dataflow run() {
     flow_.update_count = options_.update_count;

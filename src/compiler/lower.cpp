@@ -85,7 +85,8 @@ class Lowering {
  private:
   /// Where a part of a concat is.
   Layout part_layout(int id, std::int64_t start) const {
-    return slice_layout({contiguous_strides(flow_[id].shape)}, {.axis = flow_[id].attributes.axis, .start = start, .step = 1});
+    return slice_layout({contiguous_strides(flow_[id].shape)},
+                        {.axis = flow_[id].attributes.axis, .start = start, .step = 1});
   }
 
   /// A part that only the concat needs is stored straight into it.
@@ -187,7 +188,8 @@ class Lowering {
       region.steps.push_back(std::move(step));
       const auto forward = forwarded_.find(id);
       if (slots_[id] < 0 && forward == forwarded_.end()) continue;
-      const auto [owner, layout] = slots_[id] < 0 ? forward->second : std::pair{id, Layout{contiguous_strides(value.shape)}};
+      const auto [owner, layout] =
+          slots_[id] < 0 ? forward->second : std::pair{id, Layout{contiguous_strides(value.shape)}};
       region.stores.push_back({step_of_[id], access(owner, over_region(layout, value.shape, fusion_.reduced[id]))});
     }
     return region;
@@ -198,8 +200,8 @@ class Lowering {
     Region epilogue = build_region(group);
     epilogue.domain = product.shape;
     for (Strides* walk : all_strides(epilogue)) *walk = spread(*walk, product.shape.rank(), unit_axes(product.shape));
-    plan_.kernels.emplace_back(Product{product.dtype, flow_[product.uses[0].value].dtype, product.uses[0].shape.back(), access(product.uses[0]),
-                                       access(product.uses[1]), std::move(epilogue)});
+    plan_.kernels.emplace_back(Product{product.dtype, flow_[product.uses[0].value].dtype, product.uses[0].shape.back(),
+                                       access(product.uses[0]), access(product.uses[1]), std::move(epilogue)});
   }
 
   Access whole(int id) const { return access(id, {contiguous_strides(flow_[id].shape)}); }
@@ -255,8 +257,8 @@ class Lowering {
     arguments.push_back({{body->arena_bytes > 0 ? add_temporary(body->arena_bytes) : -1}, 0, true, body->arena_bytes});
     plan_.checks.insert(plan_.checks.end(), body->checks.begin(), body->checks.end());
     plan_.calls_host = plan_.calls_host || body->calls_host;
-    plan_.kernels.emplace_back(Repeat{body, std::move(arguments), loop.length, loop.limit, loop.reverse, loop.is_parallel,
-                                      uses.count.empty() ? Access() : access(uses.count[0])});
+    plan_.kernels.emplace_back(Repeat{body, std::move(arguments), loop.length, loop.limit, loop.reverse,
+                                      loop.is_parallel, uses.count.empty() ? Access() : access(uses.count[0])});
   }
 
   void lower_host_call(int id) {
@@ -295,8 +297,8 @@ class Lowering {
   const Schedule& schedule_;
   const Target& target_;
   Plan& plan_;
-  std::vector<int> step_of_;  // per value: its position in its region
-  std::vector<int> slots_;    // per value
+  std::vector<int> step_of_;                         // per value: its position in its region
+  std::vector<int> slots_;                           // per value
   std::map<int, std::pair<int, Layout>> forwarded_;  // from a part, to its concat and its place there
   std::vector<std::int64_t> temporaries_;
 };

@@ -24,7 +24,8 @@ class RowMover {
     for (Instruction instruction : program.code) {
       for (ValueId& operand : instruction.operands) operand = renamed[operand];
       const std::optional<Instruction> flat = on_matrix(instruction);
-      renamed.push_back(result_.add(flat ? Instruction{Op::reshape, instruction.spec, {result_.add(*flat)}} : instruction));
+      renamed.push_back(
+          result_.add(flat ? Instruction{Op::reshape, instruction.spec, {result_.add(*flat)}} : instruction));
     }
     for (const ValueId output : program.outputs) result_.outputs.push_back(renamed[output]);
     return simplify(result_);
@@ -62,7 +63,8 @@ class RowMover {
     if (value.op == Op::broadcast) {
       const std::optional<ValueId> source = matrix_of(value.operands[0], rows);
       if (!source) return {};
-      return result_.add({Op::broadcast, {as_matrix(value.spec.shape), value.spec.dtype, value.spec.device}, {*source}});
+      return result_.add(
+          {Op::broadcast, {as_matrix(value.spec.shape), value.spec.dtype, value.spec.device}, {*source}});
     }
     const Shape own = leading(value.spec.shape);
     if (own.elements() > 1 && (own != rows || value.op == Op::transpose || value.op == Op::slice)) return {};

@@ -109,7 +109,7 @@ std::pair<Tensor, Tree> run_cell(const Cell& cell, const LayerCall& call, const 
                                  const Tensor& is_live) {
   // Projecting all steps at once makes one large product, but sends the gates and their gradients through memory. On a
   // CPU that costs more than it saves if the input is narrow, and one step has the rows to fill a product's tiles.
-  const bool projects_once = x.device() != Device::cpu() || cell.in > 64 || x[0].size() < 8 * cell.in || getenv("ONCE");
+  const bool projects_once = x.device() != Device::cpu() || cell.in > 64 || x[0].size() < 8 * cell.in;
   const Tensor xs = projects_once ? cell.project(call, x) : x;
   const auto gates_of = [&](const Tensor& own) { return projects_once ? own : cell.project(call, own); };
   const auto step = [&](const Progress& before, const Tensor& own) {

@@ -91,10 +91,14 @@ TEST(Convolutions, GoToTheLibraryWhenLarge) {
       {nn::Conv3d(12, 20, 3), {3, 12, 14, 15, 16}}};
   for (const DType dtype : {DType::f32, DType::f64}) {
     for (const auto& [layer, shape] : cases) {
-      const auto f = value_and_grad([&layer](const Tree& in) { return mean(sin(layer(in.at("x"), in["params"], {}).first)); });
+      const auto f =
+          value_and_grad([&layer](const Tree& in) { return mean(sin(layer(in.at("x"), in["params"], {}).first)); });
       const Tree in = cast(Tree{{"x", sample(shape)}, {"params", nn::setup(random::key(0), layer).params}}, dtype);
-      const auto scaled = [&](const Tree& at) { return tree_map([](const Tensor& g) { return g / max(abs(g)); }, f(at).second); };
-      EXPECT_TRUE(trees_close(jit(scaled)(to_device(in, gpu())), scaled(in), dtype == DType::f32 ? 1e-4 : 1e-11)) << shape;
+      const auto scaled = [&](const Tree& at) {
+        return tree_map([](const Tensor& g) { return g / max(abs(g)); }, f(at).second);
+      };
+      EXPECT_TRUE(trees_close(jit(scaled)(to_device(in, gpu())), scaled(in), dtype == DType::f32 ? 1e-4 : 1e-11))
+          << shape;
       EXPECT_TRUE(trees_close(scaled(to_device(in, gpu())), scaled(in), dtype == DType::f32 ? 1e-4 : 1e-11)) << shape;
     }
   }

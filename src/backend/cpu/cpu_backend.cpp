@@ -63,8 +63,13 @@ class CpuRunner final : public Runner {
     bind(arena);
 
     std::byte* shared = arena + arena_bytes_;
-const RunMemory memory{slots, shared + list_.shared_bytes, list_.scratch_bytes, threads, shared,
-                           needs_mode_ ? FloatMode::current() : 0, times};
+    const RunMemory memory{slots,
+                           shared + list_.shared_bytes,
+                           list_.scratch_bytes,
+                           threads,
+                           shared,
+                           needs_mode_ ? FloatMode::current() : 0,
+                           times};
     std::optional<FloatMode> mode;
     if (flush_denormals_) mode.emplace(FloatMode::flushing(memory.callers_mode));
     list_.run(memory, 0, checked_after_);
@@ -85,7 +90,11 @@ const RunMemory memory{slots, shared + list_.shared_bytes, list_.scratch_bytes, 
 class CpuBackend final : public Backend {
  public:
   std::string description() const override { return instruction_set(); }
-  Target target() const override { return {.max_fused_row = kMaxRow, .block_bytes = kL2Bytes, .vector_bytes = vector_kernels().f32.lanes * size_of(DType::f32)}; }
+  Target target() const override {
+    return {.max_fused_row = kMaxRow,
+            .block_bytes = kL2Bytes,
+            .vector_bytes = vector_kernels().f32.lanes * size_of(DType::f32)};
+  }
   std::unique_ptr<Runner> prepare(const Plan& plan, Effort /*effort*/) override {
     return std::make_unique<CpuRunner>(plan);
   }

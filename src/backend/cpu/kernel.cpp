@@ -46,7 +46,9 @@ void KernelList::run_timed(const RunMemory& memory, std::size_t first, std::size
 }
 
 void add_to(DType dtype, std::byte* totals, const std::byte* terms, std::int64_t count) {
-  const auto add = [&]<class T>(T* to) { std::transform(to, to + count, reinterpret_cast<const T*>(terms), to, std::plus()); };
+  const auto add = [&]<class T>(T* to) {
+    std::transform(to, to + count, reinterpret_cast<const T*>(terms), to, std::plus());
+  };
   dtype == DType::f32 ? add(reinterpret_cast<float*>(totals)) : add(reinterpret_cast<double*>(totals));
 }
 

@@ -13,9 +13,9 @@ struct RunMemory {
   std::byte* scratch;
   std::int64_t scratch_stride;  // from one task's scratch memory to the next
   int threads;
-  std::byte* shared;  // scratch memory that all of a kernel's tasks use
-  std::uint64_t callers_mode;  // see FloatMode
-  KernelTime* times;  // of the kernels that are about to run, or null
+  std::byte* shared;               // scratch memory that all of a kernel's tasks use
+  std::uint64_t callers_mode;      // see FloatMode
+  KernelTime* times;               // of the kernels that are about to run, or null
   Lookahead* lookahead = nullptr;  // only for the first task
 
   bool has_failed() const { return reinterpret_cast<const Failure*>(slots[Origin::kFailure])->check >= 0; }

@@ -18,7 +18,8 @@ struct Lookahead {
     if (pending.empty()) return;
     Stretch& stretch = pending.front();
     const std::intptr_t end = std::min(stretch.next + 64 * lines, stretch.end);
-    for (std::intptr_t line = stretch.next; line < end; line += 64) __builtin_prefetch(reinterpret_cast<void*>(line), 0, 2);
+    for (std::intptr_t line = stretch.next; line < end; line += 64)
+      __builtin_prefetch(reinterpret_cast<void*>(line), 0, 2);
     stretch.next = end;
     if (end == stretch.end) pending = pending.subspan(1);
   }

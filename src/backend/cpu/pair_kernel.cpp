@@ -38,7 +38,8 @@ class PairKernel final : public CpuKernel {
       const auto image = [&](const Access& access) { return memory.address(access) + first * image_size * size; };
       if (leaves_gaps) std::memset(image(sweep_.x), 0, count * image_size * size);
       pool_({image(sweep_.op == Op::max_pool ? sweep_.x : sweep_.w), image(sweep_.x),
-             memory.address(sweep_.y) + first * response_size * size, count, image_size, sweep_.response[-1], rows_, offsets_});
+             memory.address(sweep_.y) + first * response_size * size, count, image_size, sweep_.response[-1], rows_,
+             offsets_});
     });
   }
 

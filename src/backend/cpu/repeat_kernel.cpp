@@ -25,12 +25,15 @@ std::vector<bool> fixed_slots(const Repeat& repeat) {
 class RepeatKernel final : public CpuKernel {
  public:
   RepeatKernel(const Repeat& repeat, const VectorKernels& kernels)
-      : repeat_(repeat), table_bytes_(slot_table_bytes(*repeat.body)), body_(*repeat.body, kernels, fixed_slots(repeat)) {
+      : repeat_(repeat),
+        table_bytes_(slot_table_bytes(*repeat.body)),
+        body_(*repeat.body, kernels, fixed_slots(repeat)) {
     repeat_.body = nullptr;
     int64_t moving_bytes = 0;
     for (std::size_t slot = 0; slot < repeat.arguments.size(); ++slot) {
       const Repeat::Argument& argument = repeat.arguments[slot];
-      if (argument.step != 0) moving_.push_back({slot, repeat.reverse ? -argument.step : argument.step, argument.bytes});
+      if (argument.step != 0)
+        moving_.push_back({slot, repeat.reverse ? -argument.step : argument.step, argument.bytes});
       if (argument.step != 0) moving_bytes += argument.bytes;
     }
     looks_ahead_ = moving_bytes <= kL2Bytes && moving_bytes * repeat.length > 2 * kL2Bytes;
@@ -101,7 +104,8 @@ class RepeatKernel final : public CpuKernel {
 
   void run_in_parallel(const RunMemory& outer) const {
     // With far more threads than steps, each kernel does better to use them all.
-    const int tasks = 4 * repeat_.length < outer.threads ? 1 : static_cast<int>(std::min<int64_t>(outer.threads, repeat_.length));
+    const int tasks =
+        4 * repeat_.length < outer.threads ? 1 : static_cast<int>(std::min<int64_t>(outer.threads, repeat_.length));
     parallel(tasks, [&](Task task) {
       RunMemory memory = outer;
       memory.scratch = outer.for_task(task.index).scratch;
@@ -132,7 +136,8 @@ class RepeatKernel final : public CpuKernel {
         const int64_t first = share.begin(part.bytes / size) * size;
         const int64_t count = share.end(part.bytes / size) - first / size;
         for (int task = 1; task < tasks; ++task) {
-          add_to(carry.dtype, memory.address(carry.access) + first, memory.for_task(task).scratch + part.offset + first, count);
+          add_to(carry.dtype, memory.address(carry.access) + first, memory.for_task(task).scratch + part.offset + first,
+                 count);
         }
       }
     });

@@ -45,7 +45,8 @@ Staging::Staging(const Sweep& sweep, int64_t positions, int64_t lanes) {
   const Shape& response = sweep.response;
 
   const int64_t width = even_block(response[-1], positions, lanes);
-  const int64_t height = width < response[-1] ? 1 : even_block(response[-2], std::max<int64_t>(positions / width, 1), 1);
+  const int64_t height =
+      width < response[-1] ? 1 : even_block(response[-2], std::max<int64_t>(positions / width, 1), 1);
   const StagedRows staged(down, height);
   const int64_t copy_size = round_up(std::ssize(staged.rows) * width, lanes);
   const int64_t copies = int64_t{deep.size} * across.size;

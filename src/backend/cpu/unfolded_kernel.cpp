@@ -108,7 +108,8 @@ class UnfoldedKernel final : public CpuKernel {
   }
 
   void read_response(const Operands& at, const StagedTile& tile, int64_t width) const {
-    copy_response(at, tile, kWhole, width, [](auto* whole, auto* own, int64_t bytes) { std::memcpy(own, whole, bytes); });
+    copy_response(at, tile, kWhole, width,
+                  [](auto* whole, auto* own, int64_t bytes) { std::memcpy(own, whole, bytes); });
   }
 
   void make_response(const Operands& at, Task task) const {
@@ -123,10 +124,17 @@ class UnfoldedKernel final : public CpuKernel {
       std::memset(at.unfolded, 0, unfolded_bytes_);
       for_each_block(at, kWhole, [&](int64_t first, const Channels& block) {
         kernels_.window.stage(block, tile, 0);
-        kernels_.product.multiply({outputs.end(outputs_) - top, tile.count, block.count * taps_, filter(at, top, first),
-                                   {at.unfolded, pitch_, 1}, sums, panel_size(), first > 0 ? sums : Matrix{}});
+        kernels_.product.multiply({outputs.end(outputs_) - top,
+                                   tile.count,
+                                   block.count * taps_,
+                                   filter(at, top, first),
+                                   {at.unfolded, pitch_, 1},
+                                   sums,
+                                   panel_size(),
+                                   first > 0 ? sums : Matrix{}});
       });
-      copy_response(at, tile, outputs, columns_, [](auto* whole, auto* own, int64_t bytes) { std::memcpy(whole, own, bytes); });
+      copy_response(at, tile, outputs, columns_,
+                    [](auto* whole, auto* own, int64_t bytes) { std::memcpy(whole, own, bytes); });
     }
   }
 
@@ -161,8 +169,14 @@ class UnfoldedKernel final : public CpuKernel {
         kernels_.window.stage(block, tile, 0);
         kernels_.product.pack({at.unfolded, 1, pitch_}, tile.count, block.count * taps_, at.packed);
         const Matrix sums = filter(at, 0, first);
-        kernels_.product.multiply({outputs_, block.count * taps_, tile.count, {at.response, columns_, 1},
-                                   {at.packed, panel, 1}, sums, panel * tile.count, tile.first > 0 ? sums : Matrix{}});
+        kernels_.product.multiply({outputs_,
+                                   block.count * taps_,
+                                   tile.count,
+                                   {at.response, columns_, 1},
+                                   {at.packed, panel, 1},
+                                   sums,
+                                   panel * tile.count,
+                                   tile.first > 0 ? sums : Matrix{}});
       });
     }
   }

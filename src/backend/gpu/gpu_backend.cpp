@@ -24,7 +24,11 @@ class GpuBackend final : public Backend {
     // A few arguments are left for the flag, the report and partial sums.
     const auto accesses =
         static_cast<int>(std::min<std::int64_t>(dialect.parameter_bytes / dialect.buffer_bytes - 4, 124));
-    return {.fuses_after_any_axes = true, .max_accesses = accesses, .concurrent_kernels = true, .alignment = 256, .multiplies_halves = true};
+    return {.fuses_after_any_axes = true,
+            .max_accesses = accesses,
+            .concurrent_kernels = true,
+            .alignment = 256,
+            .multiplies_halves = true};
   }
 
   std::unique_ptr<Runner> prepare(const Plan& plan, Effort effort) override {

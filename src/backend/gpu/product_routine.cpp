@@ -121,9 +121,10 @@ class ProductWriter {
       out_.line("const index begin = part * {0}, end = min(begin + {0}, {1});", share, out_.number(product_.depth));
     }
     for (const Operand& operand : operands_) {
-      const std::string first = out_.element(splice(domain_, batch_rank, 2, {}), operand.access, product_.operand_dtype);
-      out_.line("GLOBAL const {0}* {1} = &{2};\n{3} {1}_next[{4}];", type_name(product_.operand_dtype), operand.name, first,
-                type_, operand.per_thread(tiling_.stage));
+      const std::string first =
+          out_.element(splice(domain_, batch_rank, 2, {}), operand.access, product_.operand_dtype);
+      out_.line("GLOBAL const {0}* {1} = &{2};\n{3} {1}_next[{4}];", type_name(product_.operand_dtype), operand.name,
+                first, type_, operand.per_thread(tiling_.stage));
       out_.reach(operand.side.size * std::abs(operand.across_stride) + product_.depth * std::abs(operand.depth_stride));
     }
     out_.line("SHARED {0}* a_stage = (SHARED {0}*)shared;\nSHARED {0}* b_stage = a_stage + {1};", type_,
@@ -151,8 +152,10 @@ class ProductWriter {
     out_.line("const index x = {}_first + across, y = k + depth;", operand.name);
     const std::string size = out_.number(operand.side.size);
     const std::string across_stride = out_.number(operand.across_stride);
-    std::string element = fmt::format("{}[x * {} + y * {}]", operand.name, across_stride, out_.number(operand.depth_stride));
-    if (is_half(product_.operand_dtype)) element = expression(Op::cast, product_.operand_dtype, product_.dtype, {&element, 1});
+    std::string element =
+        fmt::format("{}[x * {} + y * {}]", operand.name, across_stride, out_.number(operand.depth_stride));
+    if (is_half(product_.operand_dtype))
+      element = expression(Op::cast, product_.operand_dtype, product_.dtype, {&element, 1});
     out_.line("{}_next[i] = x < {} && y < end ? {} : 0;\n}}", operand.name, size, element);
   }
 

@@ -31,7 +31,9 @@ void unroll(const Repeat& repeat, int arena, const std::vector<Launch>& body, st
 class Stager {
  public:
   Stager(Effort effort, const DeviceFacts& device)
-      : literal_sizes_(effort == Effort::replayed), device_(device), packer_(device.dialect, literal_sizes_, device.units) {}
+      : literal_sizes_(effort == Effort::replayed),
+        device_(device),
+        packer_(device.dialect, literal_sizes_, device.units) {}
 
   Stages run(const Plan& plan) {
     const int guarded = plan.checks.empty() ? 0 : plan.update_count;

@@ -90,11 +90,13 @@ std::vector<Work> library_work(const Product& product, const CodeOptions& option
   if (!a || !b) return {};
 
   const Access* store = product.plain_store();
-  const bool is_direct = store != nullptr && store->slot >= options.guarded_slots && is_contiguous(domain, store->strides);
+  const bool is_direct =
+      store != nullptr && store->slot >= options.guarded_slots && is_contiguous(domain, store->strides);
   const Location result = is_direct ? location_of(*store) : Location{scratch.product_slot, 0};
   const int64_t area = domain[-2] * domain[-1];
   const LibraryMatrix c{false, domain[-1], area};
-  const LibraryProduct task{product.operand_dtype, domain.elements() / area, domain[-2], domain[-1], product.depth, *a, *b, c};
+  const LibraryProduct task{
+      product.operand_dtype, domain.elements() / area, domain[-2], domain[-1], product.depth, *a, *b, c};
   const LibraryCall call{task, {location_of(product.a), location_of(product.b), result}};
   if (is_direct) return {call};
 
@@ -104,7 +106,8 @@ std::vector<Work> library_work(const Product& product, const CodeOptions& option
   return {call, generate(epilogue, {}, options)};
 }
 
-std::vector<Work> product_work(const Product& product, const CodeOptions& options, Libraries libraries, Scratch& scratch) {
+std::vector<Work> product_work(const Product& product, const CodeOptions& options, Libraries libraries,
+                               Scratch& scratch) {
   if (libraries.multiply_halves || !is_half(product.operand_dtype)) {
     if (std::vector<Work> work = library_work(product, options, scratch); !work.empty()) return work;
   }

@@ -26,7 +26,13 @@ WindowKernels window_kernels();
 
 template <class T>
 FloatKernels float_kernels() {
-  return {kLanes<T>, &run_chain<T>, &find_map<T>, &find_row_reduction<T>, &find_column_reduction<T>, product_kernels<T>(), window_kernels<T>()};
+  return {kLanes<T>,
+          &run_chain<T>,
+          &find_map<T>,
+          &find_row_reduction<T>,
+          &find_column_reduction<T>,
+          product_kernels<T>(),
+          window_kernels<T>()};
 }
 
 VectorKernels kernels(const char* name) {

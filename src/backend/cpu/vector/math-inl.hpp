@@ -34,7 +34,7 @@ struct Math {
   static HWY_INLINE BitVector bits_of(V x) { return hn::BitCast(Tag<Bits>(), x); }
   static HWY_INLINE V from_bits(BitVector bits) { return hn::BitCast(Tag<T>(), bits); }
   static HWY_INLINE V constant(T value) { return splat(value); }
-  
+
   // These keep a NaN. On x86 that is what the instructions do with their second operand.
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
   static HWY_INLINE V at_most(V x, T limit) { return hn::Min(constant(limit), x); }

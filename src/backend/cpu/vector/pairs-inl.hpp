@@ -1,4 +1,5 @@
-// Pooling straight from the image. Both lanes of a pair hold the same candidate, so a vector stays in the image's layout.
+// Pooling straight from the image. Both lanes of a pair hold the same candidate, so a vector stays in the image's
+// layout.
 #if defined(WEFT_PAIRS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef WEFT_PAIRS_INL
 #undef WEFT_PAIRS_INL

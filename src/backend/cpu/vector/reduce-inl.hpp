@@ -62,7 +62,8 @@ struct Reduce {
       V lanes[4];
       WEFT_UNROLL
       for (int i = 0; i < 4; ++i) {
-        lanes[i] = row + i < rows ? row_lanes(in.row<T>(row + i), columns / kLanes<T>, columns % kLanes<T>) : identity();
+        lanes[i] =
+            row + i < rows ? row_lanes(in.row<T>(row + i), columns / kLanes<T>, columns % kLanes<T>) : identity();
       }
       const std::array<T, 4> totals = across_lanes(lanes, [](auto a, auto b) HWY_ATTR { return combine(a, b); });
       WEFT_UNROLL

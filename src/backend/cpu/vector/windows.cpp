@@ -14,7 +14,8 @@ namespace weft::detail::cpu::HWY_NAMESPACE {
 
 template <class T>
 WindowKernels window_kernels() {
-  return {&stage<T>, &unstage<T>, &respond<T>, &add_to_staged<T>, &add_to_weights<T>, &max_pool<T>, &pool_pick<T>, &pool_spread<T>, &find_pair_pool<T>};
+  return {&stage<T>,    &unstage<T>,   &respond<T>,     &add_to_staged<T>, &add_to_weights<T>,
+          &max_pool<T>, &pool_pick<T>, &pool_spread<T>, &find_pair_pool<T>};
 }
 
 template WindowKernels window_kernels<float>();

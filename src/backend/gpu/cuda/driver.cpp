@@ -12,7 +12,10 @@ class CudaDriver final : public Driver {
   explicit CudaDriver(int index) : context_(index) {
     std::array<char, 256> name{};
     check(cuDeviceGetName(name.data(), name.size(), context_.device()), "cuDeviceGetName");
-    facts_ = {name.data(), kCuda, context_.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT), {.multiply_halves = context_.architecture() >= 80, .convolve = kHasCudnn}};
+    facts_ = {name.data(),
+              kCuda,
+              context_.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+              {.multiply_halves = context_.architecture() >= 80, .convolve = kHasCudnn}};
 
     // The report is host memory that the device writes directly, so reading it puts no copy in the stream.
     const Context::Use use(context_);

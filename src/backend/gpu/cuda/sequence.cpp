@@ -34,7 +34,11 @@ struct BoundLaunch {
     bool changed = false;
     auto argument = arguments.begin();
     const auto set = [&](std::uint64_t value) { changed |= std::exchange(*argument++, value) != value; };
-    std::visit([&](const auto& work) { for (const Location& buffer : work.buffers) set(pointer_to(address_of(buffer, slots))); }, launch);
+    std::visit(
+        [&](const auto& work) {
+          for (const Location& buffer : work.buffers) set(pointer_to(address_of(buffer, slots)));
+        },
+        launch);
     if (function == nullptr) set(tf32_allowed() ? 1 : 0);
     return changed;
   }
@@ -126,9 +130,8 @@ class GraphSequence final : public DirectSequence {
         const CUDA_KERNEL_NODE_PARAMS parameters = launch.node_parameters();
         check(cuGraphAddKernelNode(&launch.node, graph, nullptr, 0, &parameters), "cuGraphAddKernelNode");
       } else {
-        check(
-            cuGraphAddChildGraphNode(&launch.node, graph, nullptr, 0, context_.capture(launch.call(), slots).get()),
-            "cuGraphAddChildGraphNode");
+        check(cuGraphAddChildGraphNode(&launch.node, graph, nullptr, 0, context_.capture(launch.call(), slots).get()),
+              "cuGraphAddChildGraphNode");
       }
       if (previous != nullptr) link(*previous, launch);
       previous = &launch;
