@@ -22,7 +22,7 @@ compile = $(configure) && cmake --build --preset $(PRESET) --target $(1)
 virtualenv = (test -x $(1)/bin/pip || python3 -m venv $(1)) && \
              $(1)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $(2)
 
-.PHONY: all demo examples test test-models fuzz sanitize test-gpu bench bench-overheads accuracy footprint install lint format clean help
+.PHONY: all demo examples test test-models fuzz sanitize test-gpu bench bench-growth bench-overheads accuracy footprint install lint format clean help
 .NOTPARALLEL:
 .SILENT:
 
@@ -78,6 +78,12 @@ accuracy: ## Measure each maths function's error in units of the last place
 	$(call require,$(BUILD_PACKAGES)) >&2
 	($(call compile,weft_accuracy)) >&2
 	$(BUILD)/tests/weft_accuracy
+
+bench-growth: ## Measure a step's memory, and how it and the time grow with the batch and the steps
+	$(call require,$(BUILD_PACKAGES) python3-venv)
+	$(call compile,src/all weft_bench)
+	$(call virtualenv,.venv,bench/requirements.txt)
+	.venv/bin/python bench/growth.py --weft $(BUILD)/bench/weft_bench
 
 bench-overheads: ## Time eager ops beside libtorch, the compiling of loops, and steps on a flat vector
 	$(call require,$(BUILD_PACKAGES) python3-venv)

@@ -16,12 +16,15 @@ from pathlib import Path
 Compilation = dict[str, str]  # an entry of compile_commands.json
 
 
-def warnings_command(compilation: Compilation, build: Path) -> list[str]:
+def warnings_command(compilation: Compilation) -> list[str]:
     return [*shlex.split(compilation["command"]), "-fsyntax-only", "-Wall", "-Wextra", "-Werror"]
 
 
-def tidy_command(compilation: Compilation, build: Path) -> list[str]:
-    return ["clang-tidy-19", "--quiet", f"-p={build}", compilation["file"]]
+def tidy_command(compilation: Compilation) -> list[str]:
+    words = shlex.split(compilation["command"])
+    # Clang refuses GCC's options for scheduling.
+    flags = [flag for flag in words[1 : words.index("-o")] if not flag.startswith("-fsched")]
+    return ["clang-tidy-19", "--quiet", compilation["file"], "--", *flags]
 
 
 def sources_of(compilation: Compilation) -> list[Path]:
@@ -54,7 +57,7 @@ def main() -> int:
         parser.error("the build compiles no file under those paths")
 
     def passes(compilation: Compilation) -> bool:
-        command = CHECKS[args.check](compilation, build)
+        command = CHECKS[args.check](compilation)
         result = subprocess.run(command, cwd=compilation["directory"], capture_output=True, text=True, check=False)
         if result.returncode != 0:
             print(result.stdout + result.stderr, end="", flush=True)

@@ -1,3 +1,6 @@
+#include <bit>
+#include <cmath>
+
 #include "support/accuracy.hpp"
 #include "support/checks.hpp"
 #include "support/instruction_sets.hpp"
@@ -38,6 +41,18 @@ TEST_P(Accuracy, HoldsForASpecialValueInALaneOrATail) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, Accuracy, testing::ValuesIn(math_cases()), testing::PrintToStringParamName());
+
+TEST(SquareRoot, IsRoundedCorrectly) {
+  // Every exponent, and the numbers beside 1, 2 and 4, whose roots lie closest to a tie.
+  std::vector<float> values{0.0F, -0.0F};
+  for (std::uint32_t bits = 0; bits < 0x7f800000; bits += 4099) values.push_back(std::bit_cast<float>(bits));
+  for (const std::uint32_t near : {0x3f800000, 0x40000000, 0x40800000}) {
+    for (std::uint32_t bits = near - 999; bits < near + 999; ++bits) values.push_back(std::bit_cast<float>(bits));
+  }
+  const Tensor x = tensor(values);
+  for (float& value : values) value = std::sqrt(value);
+  for_each_instruction_set([&] { EXPECT_TRUE(is_equal(sqrt(x), tensor(values))); });
+}
 
 /// Whether this thread's own arithmetic gives and reads subnormals.
 bool host_keeps_subnormals() {

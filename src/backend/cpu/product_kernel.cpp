@@ -73,6 +73,8 @@ class ProductKernel final : public CpuKernel {
     column_blocks_ = ceil_div(n_, columns_);
     units_ = extent(domain(), all_axes(batch_rank())) * column_blocks_;
 
+    is_small_ = units_ == 1 && rows_ == m_ && depth_ == k_ && !packs_a_ && task_count(work_, 2) == 1;
+
     if (pack_ != nullptr) addend_ = take_addend(product_.epilogue);
     has_epilogue_ = product_.plain_store() == nullptr;
     if (has_epilogue_) epilogue_ = translate(product_.epilogue, {rows_, columns_}, kernels);
@@ -107,11 +109,32 @@ class ProductKernel final : public CpuKernel {
 
   int64_t scratch_bytes() const override { return scratch_bytes_; }
 
-  void run(const RunMemory& memory) const override {
+  void run(const RunMemory& memory) const override { is_small_ ? run_small(memory) : run_blocks(memory); }
+
+ private:
+  /// For one block on one thread, where finding the operands could take as long as multiplying them.
+  void run_small(const RunMemory& memory) const {
+    const auto whole = [&](const Access& access) {
+      return Matrix{memory.address(access), access.strides[-2], access.strides[-1]};
+    };
+    Block block{m_, n_, k_, whole(product_.a), whole(product_.b), {memory.scratch + c_offset_, n_, 1}, panel_width_};
+    block.lookahead = memory.lookahead;
+    if (!has_epilogue_) block.c = whole(product_.epilogue.stores[0].access);
+    if (addend_) block.addend = whole(*addend_);
+    if (packs_b_) use_panels(block, is_prepared_ ? memory.shared : memory.scratch);
+    multiply_(block);
+    if (has_epilogue_) epilogue_.run_first({memory.slots, memory.scratch, block.c.data});
+  }
+
+  /// `memory` is where `b_offset_` counts from.
+  void use_panels(Block& block, std::byte* memory) const {
+    if (!is_prepared_) pack_(block.b, block.depth, block.columns, memory + b_offset_);
+    block.b = {memory + b_offset_, panel_width_, 1};
+    block.panel_stride = panel_width_ * block.depth;
+  }
+
+  [[gnu::noinline]] void run_blocks(const RunMemory& memory) const {
     const int tasks = task_count(work_, memory.threads);
-    if (tasks == 1 && units_ == 1 && band_ == m_) {
-      return run_band(memory, memory.for_task(0), {kFirstPosition.data(), 0, 0, {m_, n_}});
-    }
     // Whole blocks of b are the better split, since then each is packed once.
     const bool by_units =
         tasks == 1 || units_ % tasks == 0 || units_ >= int64_t{4} * tasks || m_ < int64_t{kTileRows} * tasks;
@@ -122,7 +145,6 @@ class ProductKernel final : public CpuKernel {
     });
   }
 
- private:
   const Shape& domain() const { return product_.epilogue.domain; }
   int batch_rank() const { return domain().rank() - 2; }
 
@@ -196,12 +218,7 @@ class ProductKernel final : public CpuKernel {
       Block block{0, band.shape.columns, std::min(depth_, k_ - k), {}, from(b, k, 0), c, panel_width_};
       if (task.scratch == memory.scratch) block.lookahead = memory.lookahead;
       if (packs_a_) block.a_buffer = task.scratch + a_offset_;
-      if (packs_b_) {
-        std::byte* panels = b_offset_ + (is_prepared_ ? memory.shared + panels_offset(k, band.column) : task.scratch);
-        if (!is_prepared_) pack_(block.b, block.depth, block.columns, panels);
-        block.b = {panels, panel_width_, 1};
-        block.panel_stride = panel_width_ * block.depth;
-      }
+      if (packs_b_) use_panels(block, is_prepared_ ? memory.shared + panels_offset(k, band.column) : task.scratch);
       for (int64_t row = 0; row < band.shape.rows; row += rows_) {
         block.rows = std::min(rows_, band.shape.rows - row);
         block.a = from(a, row, k);
@@ -233,6 +250,7 @@ class ProductKernel final : public CpuKernel {
   int64_t panel_width_ = 0;
   bool packs_a_ = false;
   bool packs_b_ = false;
+  bool is_small_ = false;
   bool is_prepared_ = false;  // whether b is packed once for a whole loop
 
   // The sizes of the blocks. A band is the rows that share one packing of b.

@@ -61,15 +61,16 @@ class RegionKernel final : public CpuKernel {
   std::int64_t scratch_bytes() const override { return program_.scratch_bytes; }
 
   void run(const RunMemory& memory) const override {
-    if (tiles_ == 1 && program_.totals.empty()) {
-      return program_.run(memory.for_task(0), {kFirstPosition.data(), 0, 0, program_.tile});
-    }
+    tiles_ == 1 && program_.totals.empty() ? program_.run_first(memory.for_task(0)) : run_all(memory);
+  }
+
+ private:
+  [[gnu::noinline]] void run_all(const RunMemory& memory) const {
     const auto tasks = static_cast<int>(std::min<std::int64_t>(task_count(work_, memory.threads), tiles_));
     parallel(tasks, [&](Task task) { run_tiles(memory.for_task(task.index), task.begin(tiles_), task.end(tiles_)); });
     for (const Totals& totals : program_.totals) finish(totals, memory, tasks);
   }
 
- private:
   void run_tiles(const TaskMemory& memory, std::int64_t first, std::int64_t last) const {
     for (const Totals& totals : program_.totals) {
       const DType dtype = accumulator_dtype(totals.op, totals.dtype);

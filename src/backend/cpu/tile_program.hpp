@@ -72,6 +72,12 @@ struct TileProgram {
   TileProgram& operator=(TileProgram&&) = default;
 
   void run(const TaskMemory& memory, const Tile& tile) const;
+  /// The same for the domain's first tile, in less time.
+  void run_first(const TaskMemory& memory) const;
+
+ private:
+  /// `move(origin)` gives the bytes by which the tile's position moves a Window.
+  void run_moved(const TaskMemory& memory, TileShape shape, const auto& move) const;
 };
 
 /// With leading axes of size 1, if it has fewer than two.
@@ -81,19 +87,29 @@ Region with_two_axes(Region region);
 TileProgram translate(const Region& region, TileShape tile, const VectorKernels& kernels);
 
 inline void TileProgram::run(const TaskMemory& memory, const Tile& at) const {
+  const std::int64_t* outer_step = outer_steps.data();
+  run_moved(memory, at.shape, [&](const Origin& origin) {
+    std::int64_t bytes = at.row * origin.row_step + at.column * origin.column_step;
+    for (int axis = 0; axis < outer_rank; ++axis) bytes += at.outer[axis] * *outer_step++;
+    return bytes;
+  });
+}
+
+inline void TileProgram::run_first(const TaskMemory& memory) const {
+  run_moved(memory, tile, [](const Origin&) { return 0; });
+}
+
+inline void TileProgram::run_moved(const TaskMemory& memory, TileShape shape, const auto& move) const {
   auto* windows = reinterpret_cast<Window*>(memory.scratch);
   const std::array<std::intptr_t, 3> local{0, reinterpret_cast<std::intptr_t>(memory.scratch),
                                            reinterpret_cast<std::intptr_t>(memory.product)};
   Window* window = windows;
-  const std::int64_t* outer_step = outer_steps.data();
   for (const Origin& origin : origins) {
-    std::intptr_t address =
+    const std::intptr_t base =
         origin.slot > Origin::kAbsolute ? memory.slots[origin.slot] : local[Origin::kAbsolute - origin.slot];
-    for (int axis = 0; axis < outer_rank; ++axis) address += at.outer[axis] * *outer_step++;
-    *window++ = {address + origin.offset + at.row * origin.row_step + at.column * origin.column_step,
-                 origin.row_stride};
+    *window++ = {base + origin.offset + move(origin), origin.row_stride};
   }
-  const auto [rows, columns] = at.shape;
+  const auto [rows, columns] = shape;
   for (const Loop& loop : loops) {
     if (loop.extent == Loop::Extent::tile) {
       loop.run(loop, windows, rows, columns);
