@@ -36,7 +36,8 @@ KernelProfile with_steps(KernelProfile row, const Region& region) {
 
 KernelProfile row_for(const Region& region) {
   const std::string result = region.axes == 0 ? "" : fmt::format(" to {}", reduced_shape(region.domain, region.axes));
-  return with_steps({fmt::format("region {}{}", region.domain, result)}, region);
+  const bool only_copies = std::ranges::all_of(region.steps, [](const Step& step) { return step.operands.empty(); });
+  return with_steps({fmt::format("{} {}{}", only_copies ? "copy" : "region", region.domain, result)}, region);
 }
 
 KernelProfile row_for(const Product& product) {
@@ -64,8 +65,12 @@ KernelProfile row_for(const Sweep& sweep) {
   const auto response = static_cast<double>(sweep.response.elements());
   const double filter = taps * static_cast<double>(sweep.response[1] * sweep.response[2]);
   const double third = is_convolution(sweep.op) ? filter : (sweep.op == Op::max_pool ? 0 : image);
-  return {.name = fmt::format("{} of {} and {}", name_of(sweep.op), without_axes(sweep.image, unit_axes(sweep.image)),
-                              without_axes(sweep.response, unit_axes(sweep.response))),
+  const auto as_given = [&](const Shape& shape) {
+    const AxisMask unused = unit_axes(sweep.image) & unit_axes(sweep.response) & ~axis_bit(0);
+    return without_axes(shape, unused);
+  };
+  return {.name = fmt::format("{}, input {}, output {}", name_of(sweep.op), as_given(sweep.image),
+                              as_given(sweep.response)),
           .flops = response * taps * (is_convolution(sweep.op) ? 2 : 1),
           .bytes = (image + response + third) * static_cast<double>(size_of(sweep.dtype))};
 }
@@ -73,6 +78,7 @@ KernelProfile row_for(const Sweep& sweep) {
 KernelProfile row_for(const HostCall& call) { return {fmt::format("{} on the host", call.definition->name)}; }
 
 KernelProfile row_for(const Repeat& repeat) {
+  if (repeat.is_parallel) return {fmt::format("loop over {} blocks of rows", repeat.length)};
   return {repeat.limit == Limit::length ? fmt::format("loop of {} steps", repeat.length) : "loop"};
 }
 

@@ -37,6 +37,15 @@ std::vector<KernelProfile> Recorder::totals() const {
       rows.push_back({once.name, once.depth, calls, seconds, once.flops * count, once.bytes * count});
     }
   }
+  // A loop whose length is not fixed has done what its kernels did.
+  for (auto loop = rows.rbegin(); loop != rows.rend(); ++loop) {
+    if (loop->name != "loop") continue;
+    for (auto inner = loop.base(); inner != rows.end() && inner->depth > loop->depth; ++inner) {
+      if (inner->depth > loop->depth + 1) continue;
+      loop->flops += inner->flops;
+      loop->bytes += inner->bytes;
+    }
+  }
   return rows;
 }
 

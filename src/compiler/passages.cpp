@@ -72,6 +72,7 @@ std::vector<std::vector<int>> summed_axes(const Instruction& instruction) {
 
 std::vector<Passage> passages_of(const Program& program, const Instruction& instruction) {
   const Shape& shape = instruction.spec.shape;
+  // A loop over blocks needs a spare axis to number them.
   const auto is_full = [&](ValueId operand) { return program[operand].spec.shape.rank() == kMaxRank; };
   if (instruction.op == Op::require || shape.rank() == kMaxRank || std::ranges::any_of(instruction.operands, is_full)) {
     return {};

@@ -118,11 +118,11 @@ struct Repeat {
   };
 
   std::shared_ptr<const Plan> body;
-  std::vector<Argument> arguments;
+  std::vector<Argument> arguments;  // one per slot, so the last is the arena
   std::int64_t length;
   Limit limit;
   bool reverse;
-  bool is_parallel;
+  bool is_parallel;  // whether each step only adds to the carries, so that any thread may take it
   Access count{};
 };
 

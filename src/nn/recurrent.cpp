@@ -116,7 +116,6 @@ std::pair<Tensor, Tree> run_cell(const Cell& cell, const LayerCall& call, const 
     auto [h, next] = cell.step(call, gates_of(own), before.carry);
     return std::pair{Progress{std::move(next)}, std::move(h)};
   };
-  if (!projects_once) detail::require_last_axes(x, {cell.in});
   auto [last, outputs] = run(step, {cell.start(call, gates_of(xs[0]), carry)}, xs, is_live);
   return {std::move(outputs), std::move(last.carry)};
 }
@@ -149,6 +148,7 @@ Blueprint recurrence(const Layer& cell, RecurrenceOptions options) {
     const Tensor x = options.reverse ? in.reversed(in.x) : in.x;
     const Blueprint& child = Blueprint::of(call.layer.children[0].second);
     const auto own_cell = [&] {
+      detail::require_last_axes(in.as_given(x), {child.cell->in});
       const Tree own = detail::ComputeDType::convert(Tree{{"x", x}, {"carry", in.carry}, {"params", call.params}});
       const Tree params = own["params"];
       return run_cell(*child.cell, LayerCall(child, own, params, call.state), own.at("x"), own["carry"], in.is_live);
@@ -191,6 +191,7 @@ Blueprint both_ways(const Layer& cell, const BidirectionalOptions& options) {
 
 Tree run_stack(const std::vector<Cell>& cells, const LSTMOptions& options, LayerCall& call, const Tree& input) {
   const Sequences in(input, options.batch_first);
+  detail::require_last_axes(in.as_given(in.x), {cells[0].in});
   for (const auto& [path, part] : in.carry.leaves()) {
     if (part.rank() > 0 && part.size(0) == std::ssize(cells)) continue;
     fail("the carry has shape {}, but its first axis must be {}: the layers times the directions.", part.shape(),

@@ -34,6 +34,18 @@ TEST(Profile, ListsALoopBeforeItsKernels) {
   EXPECT_EQ(loop[1].calls, 7);
 }
 
+TEST(Profile, GivesAWhileLoopTheWorkOfTheStepsThatItTook) {
+  const auto f = jit([](const Tensor& start) {
+    return while_loop([](const Tensor& x) { return sum(x) < 100; }, [](const Tensor& x) { return x * 2; }, start);
+  });
+  const auto flops_from = [&](double start) {
+    const std::vector<KernelProfile> kernels = profile([&] { f(dense_copy(full({4}, start))); }).kernels;
+    return std::ranges::find(kernels, "loop", &KernelProfile::name)->flops;
+  };
+  EXPECT_GT(flops_from(20), 0);
+  EXPECT_EQ(flops_from(1), 5 * flops_from(20));
+}
+
 TEST(Profile, EndsWhenItsWorkThrows) {
   const auto f = jit([](const Tensor& x) { return exp(x); });
   EXPECT_ERROR(profile([] { throw Error("stop"); }), "stop");

@@ -44,7 +44,7 @@ std::int64_t checked_loops(const ManyToMany& f, const Tensors& inputs) {
     EXPECT_TRUE(all_close(compiled(inputs), expected, 1e-9)) << threads << " threads";
   }
   set_num_threads(threads_before);
-  const auto is_loop = [](const KernelProfile& kernel) { return kernel.name.starts_with("loop"); };
+  const auto is_loop = [](const KernelProfile& kernel) { return kernel.name.ends_with("blocks of rows"); };
   return std::ranges::count_if(profile([&] { compiled(inputs); }).kernels, is_loop);
 }
 

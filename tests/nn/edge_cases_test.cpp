@@ -204,5 +204,21 @@ TEST(Embedding, RefusesAnIndexOutOfRangeAndStartsItsPaddingAsZeros) {
   EXPECT_ERROR(layer(ones({2}), params, state), "integers");
 }
 
+TEST(Recurrent, NamesTheShapeThatItWasGiven) {
+  const auto [stack, params, state] = set_up(nn::GRU(6, 3, {.batch_first = true}));
+  EXPECT_ERROR(stack(ones({16, 4, 7}), params, state), "[16, 4, 7]", "must be 6");
+  const auto [one, own, none] = set_up(nn::Recurrence(nn::LSTMCell(6, 3), {.batch_first = true}));
+  EXPECT_ERROR(one(ones({16, 4, 7}), own, none), "[16, 4, 7]", "must be 6");
+}
+
+TEST(Recurrent, GivesABatchWhatItGivesEachSequence) {
+  // A batch this large has its input projected step by step, and a single sequence all at once.
+  const auto [layer, params, state] = set_up(nn::Recurrence(nn::LSTMCell(3, 5)));
+  const Tensor x = sample({4, 9, 3});
+  Tensors each;
+  for (std::int64_t row = 0; row < 9; ++row) each.push_back(layer(slice(x, 1, row, row + 1), params, state).first);
+  EXPECT_TRUE(is_close(layer(x, params, state).first, concat(each), 1e-5));
+}
+
 }  // namespace
 }  // namespace weft::test

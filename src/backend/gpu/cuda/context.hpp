@@ -32,6 +32,7 @@ class Context {
     ~Use() { cuCtxPopCurrent(nullptr); }
   };
 
+  CUcontext handle() const { return context_; }
   CUdevice device() const { return device_; }
   CUstream stream() const { return stream_; }
   int attribute(CUdevice_attribute attribute) const;

@@ -94,7 +94,7 @@ class Cudnn final : public Library<Sweep> {
         return candidate.status == CUDNN_STATUS_SUCCESS && candidate.memory <= workspace.bytes &&
                candidate.determinism == CUDNN_DETERMINISTIC;
       });
-      // Algorithm 0 needs no workspace.
+      // Algorithm 0 needs no workspace, but for gradients the order of its sums varies.
       const auto algorithm = choice != choices.begin() + count ? choice->algo : decltype(Choice::algo){};
       check(convolve(handle_, one_for(sweep.dtype), a.first, a.second, b.first, b.second, as.window.get(), algorithm,
                      workspace.data, workspace.bytes, &kZero, result.first, result.second),

@@ -54,7 +54,10 @@ class CudaDriver final : public Driver {
     synchronize();
   }
 
-  void synchronize() override { check(cuStreamSynchronize(context_.stream()), "cuStreamSynchronize"); }
+  void synchronize() override {
+    const Context::Use use(context_);
+    check(cuStreamSynchronize(context_.stream()), "cuStreamSynchronize");
+  }
 
   std::shared_ptr<Module> build(const std::string& source) override {
     return load_module(context_, compile_for_cuda(source, context_.architecture()));
@@ -66,8 +69,12 @@ class CudaDriver final : public Driver {
   }
 
   Address report_address() const override { return {reinterpret_cast<std::byte*>(device_report_)}; }
-  void request_report() override { check(cuEventRecord(reported_, context_.stream()), "cuEventRecord"); }
+  void request_report() override {
+    const Context::Use use(context_);
+    check(cuEventRecord(reported_, context_.stream()), "cuEventRecord");
+  }
   Report take_report() override {
+    const Context::Use use(context_);
     check(cuEventSynchronize(reported_), "cuEventSynchronize");
     return std::exchange(*report_, {});
   }

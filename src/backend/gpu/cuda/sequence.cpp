@@ -13,8 +13,10 @@ struct CudaModule final : Module {
     check(cuModuleLoadData(&handle, binary.data()), "cuModuleLoadData");
   }
   ~CudaModule() override {
-    // Its kernels may still be queued.
+    // This cannot throw, since at exit the driver may be gone already. Its kernels may still be queued.
+    if (cuCtxPushCurrent(context.handle()) != CUDA_SUCCESS) return;
     if (cuStreamSynchronize(context.stream()) == CUDA_SUCCESS) cuModuleUnload(handle);
+    cuCtxPopCurrent(nullptr);
   }
 
   Context& context;
