@@ -20,7 +20,7 @@ int axis_before_reshape(const Shape& from, const Shape& to, int axis) {
 std::vector<int> axes_behind(const Program& program, const Instruction& instruction, int axis) {
   const auto& [op, spec, operands, attributes] = instruction;
   const int rank = spec.shape.rank();
-  const std::vector<int> same(operands.size(), axis);
+  std::vector<int> same(operands.size(), axis);
   if (kind_of(op) == OpKind::elementwise || op == Op::broadcast || op == Op::barrier) {
     std::vector<int> axes;
     for (const ValueId operand : operands) {
