@@ -13,8 +13,8 @@ const OpInput kSignal{{kBatch, 2, 7}};
 Tensor class_weights(const Tensor& like) { return arange(1, 5, like.dtype()).to(like.device()); }
 
 template <class Options>
-OpCase with(const char* name, Tensor (*op)(const Tensor&, const Tensor&, Options),
-            const std::decay_t<Options>& options, const OpInput& a, const OpInput& b) {
+OpCase with(const char* name, Tensor (*op)(const Tensor&, const Tensor&, Options), const std::decay_t<Options>& options,
+            const OpInput& a, const OpInput& b) {
   return {name, [=](In in) { return op(in[0], in[1], options); }, {a, b}};
 }
 
