@@ -125,8 +125,8 @@ class Accumulator {
   int64_t lanes_;
 };
 
-/// Runs the chain on the rows [top, bottom) and the columns [first, last).
-template <class T, int Rows, int Count>
+/// Runs the chain on the rows [top, bottom) and the columns [first, last). `IsFlat` says that there is only row 0.
+template <class T, int Rows, int Count, bool IsFlat = false>
 HWY_NOINLINE void run_links(const Loop& loop, const Window* windows, int64_t top, int64_t bottom, int64_t first,
                             int64_t last) {
   const Link* const begin = loop.links.data();
@@ -136,7 +136,7 @@ HWY_NOINLINE void run_links(const Loop& loop, const Window* windows, int64_t top
     for (int64_t column = first; column < last; column += accumulator.kPerRow * kLanes<T>) {
       for (const Link* link = begin; link != end; ++link) {
         const Window& window = windows[link->window];
-        const Window scalars{window.address + row * window.row_stride, window.row_stride};
+        const Window scalars{window.address + (IsFlat ? 0 : row) * window.row_stride, window.row_stride};
         const Window vectors{scalars.address + column * int64_t{sizeof(T)}, window.row_stride};
         switch (link->code) {
 #undef WEFT_LINK_CASES
@@ -172,7 +172,9 @@ HWY_INLINE void run_from(const Loop& loop, const Window* windows, int64_t rows, 
 
 template <class T>
 void run_chain(const Loop& loop, const Window* windows, int64_t rows, int64_t columns) {
-  run_from<T>(loop, windows, rows, 0, columns);
+  const int64_t flat = rows == 1 ? columns - columns % (8 * kLanes<T>) : 0;
+  if (flat > 0) run_links<T, 1, 8, true>(loop, windows, 0, 1, 0, flat);
+  if (flat < columns) run_from<T>(loop, windows, rows, flat, columns);
 }
 
 }  // namespace weft::detail::cpu::HWY_NAMESPACE

@@ -44,7 +44,7 @@ void map_tile(const Loop& loop, const Window* windows, int64_t rows, int64_t col
 /// too few instructions ahead to overlap many, so several vectors go through it side by side.
 template <class T, auto Function>
 void map_side_by_side(const Loop& loop, const Window* windows, int64_t rows, int64_t columns) {
-  constexpr int kCount = HWY_TARGET == HWY_AVX3 ? 4 : 2;
+  constexpr int kCount = 4;
   if (columns % (kCount * kLanes<T>) != 0 && rows > 1) return map_tile<T, Function, 0>(loop, windows, rows, columns);
   for (int64_t row = 0; row < rows; ++row) {
     const T* in = windows[loop.in[0]].row<T>(row);
