@@ -30,6 +30,8 @@ struct Cell {
   Tree start(const LayerCall& call, const Tensor& gates, const Tree& given) const;
   /// (h, next carry).
   std::pair<Tensor, Tree> step(const LayerCall& call, const Tensor& gates, const Tree& carry) const;
+  /// The h of the step that left `carry`.
+  Tensor output(const Tree& carry) const { return carry.at(kind == Kind::lstm ? "0" : ""); }
 };
 
 }  // namespace weft::detail

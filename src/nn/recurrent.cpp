@@ -155,7 +155,10 @@ Blueprint recurrence(const Layer& cell, RecurrenceOptions options) {
     };
     const auto [all, carry] =
         child.cell ? detail::as_layer(child.description, own_cell) : run_any_cell(call, x, in.carry, in.is_live);
-    const Tree output = options.return_sequence ? in.as_given(options.reverse ? in.reversed(all) : all) : in.last(all);
+    // An output taken from the carry spares the loop from stacking the others, and a gradient of zeros for them.
+    const Tree output = options.return_sequence ? in.as_given(options.reverse ? in.reversed(all) : all)
+                        : child.cell            ? child.cell->output(carry)
+                                                : in.last(all);
     return options.return_carry ? pack({output, carry}) : output;
   };
   return {.description = "Recurrence", .traits = Blueprint::of(cell).traits, .children = {{"", cell}}, .body = body};

@@ -175,6 +175,15 @@ TEST(Recurrence, NeverLooksAtThePadding) {
   EXPECT_ERROR(gradient(0, tensor({2})), "lengths", "[2]");
 }
 
+TEST(Recurrence, GivesEachSequencesLastOutput) {
+  const Tree input{{"x", sample({4, 2, 2})}, {"lengths", tensor({4, 2})}};
+  for (const nn::Layer& cell : std::vector<nn::Layer>{nn::RNNCell(2, 3), nn::GRUCell(2, 3), nn::LSTMCell(2, 3)}) {
+    const auto [layer, params, state] = set_up(nn::Recurrence(cell));
+    const Tensor all = nn::Recurrence(cell, {.return_sequence = true}).apply(input, params, state).first.at("");
+    EXPECT_TRUE(trees_close(layer.apply(input, params, state).first.at(""), stack({all[3][0], all[1][1]}), 0));
+  }
+}
+
 TEST(Recurrence, TracesOneStepWhateverTheLength) {
   const auto [layer, params, state] = set_up(nn::GRU(2, 3));
   EXPECT_EQ(make_program(layer, ones({5, 1, 2}), params, state).operations().size(),
