@@ -61,8 +61,13 @@ def parse_arguments() -> argparse.Namespace:
     return args
 
 
-def weft_command(args: argparse.Namespace, *task: str) -> list[str]:
-    return [str(args.weft), f"--data={args.data}", f"--device={args.device}", f"--threads={args.threads}", *task]
+def weft_command(args: argparse.Namespace, *task: str, threads: int | None = None) -> list[str]:
+    options = [f"--data={args.data}", f"--device={args.device}", f"--threads={threads or args.threads}"]
+    return [str(args.weft), *options, *task]
+
+
+def weft_entry(args: argparse.Namespace, name: str, workload: str, threads: int) -> Entry:
+    return Entry(name, workload, Worker(weft_command(args, "--serve", workload, threads=threads), args.timeout))
 
 
 def ask_weft(args: argparse.Namespace, question: str) -> str:
@@ -78,8 +83,9 @@ def hold_contests(args: argparse.Namespace, workloads: list[str]) -> Iterator[Co
     workers = {peer: Worker([*serve, peer], args.timeout) for peer in args.peers}
     contests = [
         Contest(
-            Entry("weft", name, Worker(weft_command(args, "--serve", name), args.timeout)),
+            weft_entry(args, "weft", name, args.threads),
             [Entry(peer, name, worker) for peer, worker in workers.items() if name not in PEERS[peer].unsupported],
+            weft_entry(args, "weft, 1 thread", name, 1) if args.threads > 1 else None,
         )
         for name in workloads
     ]

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import statistics
+import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -12,6 +13,9 @@ from worker import Worker, WorkerError
 # Relative. Adam amplifies rounding differences, so ten steps need more room than one. A loss that has all but vanished
 # is held to the first one's tolerance, since there the peers differ from each other by percents.
 LOSS_TOLERANCES = {1: 1e-5, 10: 1e-3}
+
+# After a turn, a thread pool spins for tens of milliseconds, on a core that the next entry needs.
+SPIN_SECONDS = 0.1
 
 
 @dataclass
@@ -67,6 +71,7 @@ class Contest:
 
     weft: Entry
     peers: list[Entry]
+    one_thread: Entry | None = None  # Weft again, if the others have several threads
 
     @property
     def workload(self) -> str:
@@ -74,7 +79,7 @@ class Contest:
 
     @property
     def entries(self) -> list[Entry]:
-        return [self.weft, *self.peers]
+        return [self.weft, *self.peers] + ([self.one_thread] if self.one_thread else [])
 
     @property
     def best_peer(self) -> Entry | None:
@@ -85,6 +90,7 @@ class Contest:
             entry.calibrate(turn_seconds)
         for _ in range(rounds):
             for entry in running(self.entries):
+                time.sleep(SPIN_SECONDS if self.one_thread else 0)
                 entry.take_turn()
 
     def faults(self) -> list[str]:
