@@ -95,8 +95,9 @@ class Contest:
 
     def faults(self) -> list[str]:
         """The reasons, if any, not to trust Weft's time."""
-        if self.weft.failure:
-            return [f"Weft failed: {self.weft.failure}."]
+        for own in (self.weft, self.one_thread):
+            if own and own.failure:
+                return [f"Weft failed: {own.failure}."]
         if self.peers and not running(self.peers):
             return ["no peer ran, so Weft's losses are unchecked."]
         floor = LOSS_TOLERANCES[1] * abs(self.weft.losses[1])

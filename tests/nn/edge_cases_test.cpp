@@ -181,6 +181,11 @@ TEST(Recurrence, GivesEachSequencesLastOutput) {
     const auto [layer, params, state] = set_up(nn::Recurrence(cell));
     const Tensor all = nn::Recurrence(cell, {.return_sequence = true}).apply(input, params, state).first.at("");
     EXPECT_TRUE(trees_close(layer.apply(input, params, state).first.at(""), stack({all[3][0], all[1][1]}), 0));
+
+    const auto reversed = [&, &params = params](bool whole) {
+      return nn::Recurrence(cell, {.return_sequence = whole, .reverse = true}).apply(input, params, {}).first.at("");
+    };
+    EXPECT_TRUE(trees_close(reversed(false), reversed(true)[0], 0));
   }
 }
 

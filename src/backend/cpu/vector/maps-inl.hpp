@@ -42,20 +42,22 @@ void map_tile(const Loop& loop, const Window* windows, int64_t rows, int64_t col
 
 /// For the functions that networks lean on. Each is one long chain of dependent instructions, and a processor looks
 /// too few instructions ahead to overlap many, so several vectors go through it side by side.
-template <class T, auto Function>
+template <class T, auto Function, int Count = 4>
 void map_side_by_side(const Loop& loop, const Window* windows, int64_t rows, int64_t columns) {
-  constexpr int kCount = 4;
-  if (columns % (kCount * kLanes<T>) != 0 && rows > 1) return map_tile<T, Function, 0>(loop, windows, rows, columns);
+  if constexpr (Count > 1) {
+    const bool has_remainders = columns % (Count * kLanes<T>) != 0 && rows > 1;
+    if (has_remainders) return map_side_by_side<T, Function, Count / 2>(loop, windows, rows, columns);
+  }
   for (int64_t row = 0; row < rows; ++row) {
     const T* in = windows[loop.in[0]].row<T>(row);
     T* out = windows[loop.out].row<T>(row);
     int64_t column = 0;
-    for (; column + kCount * kLanes<T> <= columns; column += kCount * kLanes<T>) {
-      Vector<T> values[kCount];
+    for (; column + Count * kLanes<T> <= columns; column += Count * kLanes<T>) {
+      Vector<T> values[Count];
       WEFT_UNROLL
-      for (int i = 0; i < kCount; ++i) values[i] = Function(load(in + column + i * kLanes<T>));
+      for (int i = 0; i < Count; ++i) values[i] = Function(load(in + column + i * kLanes<T>));
       WEFT_UNROLL
-      for (int i = 0; i < kCount; ++i) store(values[i], out + column + i * kLanes<T>);
+      for (int i = 0; i < Count; ++i) store(values[i], out + column + i * kLanes<T>);
     }
     for (; column < columns; column += kLanes<T>) {
       const int64_t count = std::min(kLanes<T>, columns - column);
