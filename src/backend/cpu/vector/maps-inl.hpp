@@ -44,9 +44,9 @@ void map_tile(const Loop& loop, const Window* windows, int64_t rows, int64_t col
 /// too few instructions ahead to overlap many, so several vectors go through it side by side.
 template <class T, auto Function, int Count = 4>
 void map_side_by_side(const Loop& loop, const Window* windows, int64_t rows, int64_t columns) {
-  if constexpr (Count > 1) {
-    const bool has_remainders = columns % (Count * kLanes<T>) != 0 && rows > 1;
-    if (has_remainders) return map_side_by_side<T, Function, Count / 2>(loop, windows, rows, columns);
+  if (columns % (Count * kLanes<T>) != 0 && rows > 1) {
+    constexpr LoopFunction kNarrower = Count > 2 ? &map_side_by_side<T, Function, 2> : &map_tile<T, Function, 0>;
+    return kNarrower(loop, windows, rows, columns);
   }
   for (int64_t row = 0; row < rows; ++row) {
     const T* in = windows[loop.in[0]].row<T>(row);
