@@ -6,7 +6,8 @@ PREFIX ?= /usr/local
 BUILD := $(if $(filter release,$(PRESET)),build,build-$(PRESET))
 
 BUILD_PACKAGES := g++ cmake ninja-build libhwy-dev libpthreadpool-dev libfmt-dev nlohmann-json3-dev zlib1g-dev \
-                  libeigen3-dev libminizip-dev libcli11-dev libnlopt-dev libpcre2-dev libstb-dev libgtest-dev libgmock-dev
+                  libeigen3-dev libminizip-dev libcli11-dev libnlopt-dev libpcre2-dev libstb-dev libgtest-dev libgmock-dev \
+                  libdlpack-dev libsundials-dev
 DATA_PACKAGES := dataset-fashion-mnist
 TEST_PACKAGES := $(BUILD_PACKAGES) $(DATA_PACKAGES) ocl-icd-opencl-dev libclblast-dev pocl-opencl-icd
 FORMAT_PACKAGES := clang-format-19 python3-venv
