@@ -104,6 +104,18 @@ TEST_F(Threads, AChildComputesAfterAFork) {
   EXPECT_TRUE(all_close(compiled(inputs_), expected, 0));
 }
 
+TEST(InstructionSets, EachThatTheProcessorHasIsOfferedBestFirst) {
+  std::vector<std::string> expected;
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx512bw")) expected.emplace_back("avx512");
+  if (__builtin_cpu_supports("avx2")) expected.emplace_back("avx2");
+#elif defined(__aarch64__)
+  expected.emplace_back("neon");
+#endif
+  expected.emplace_back("portable");
+  EXPECT_EQ(detail::cpu::instruction_sets(), expected);
+}
+
 TEST(InstructionSets, AnOverrideChoosesEachWhileItLives) {
   const std::string usual = describe(Device::cpu());
   ASSERT_FALSE(detail::cpu::instruction_sets().empty());

@@ -15,7 +15,7 @@ namespace weft::detail::cpu::HWY_NAMESPACE {
 // Vectors are held in C arrays, because std::array would drop their attributes.
 
 /// With 32 registers a tile takes 24 of them, and with 16 it takes 12.
-inline constexpr int kTileVectors = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON ? 4 : 2;
+inline constexpr int kTileVectors = HWY_TARGET == HWY_AVX3 || HWY_TARGET == WEFT_NEON ? 4 : 2;
 template <class T>
 inline constexpr int64_t kPanelWidth = kTileVectors * kLanes<T>;
 

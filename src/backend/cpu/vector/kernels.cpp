@@ -53,7 +53,9 @@ std::vector<VectorKernels> supported_vector_kernels() {
   };
   add(HWY_AVX3, "avx512", HWY_CHOOSE_AVX3(kernels));
   add(HWY_AVX2, "avx2", HWY_CHOOSE_AVX2(kernels));
-  add(HWY_NEON, "neon", HWY_CHOOSE_NEON(kernels));
+#if HWY_STATIC_TARGET == WEFT_NEON
+  supported.push_back(HWY_STATIC_DISPATCH(kernels)("neon"));
+#endif
   supported.push_back((HWY_CHOOSE_FALLBACK(kernels))("portable"));
   return supported;
 }

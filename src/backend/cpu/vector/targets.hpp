@@ -2,6 +2,10 @@
 
 // The instruction sets that the kernels are compiled for. This comes before any of Highway's headers.
 //
-// Few machines stop at SSE, and SVE's vectors cannot be held in arrays: those use the next set down.
-#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
+// The sets are listed, since each release of Highway adds variants that have nothing more for these kernels. Few
+// machines stop at SSE, and SVE's vectors cannot be held in arrays: those use the next set down.
+#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | WEFT_NEON | HWY_EMU128 | HWY_SCALAR))
 #define HWY_COMPILE_ALL_ATTAINABLE
+
+// The NEON that every 64-bit Arm has. After 1.0.3 that is HWY_NEON_WITHOUT_AES, the bit above HWY_NEON.
+#define WEFT_NEON ((HWY_BASELINE_NEON & (HWY_NEON << 1)) != 0 ? HWY_NEON << 1 : HWY_NEON)
