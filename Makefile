@@ -9,9 +9,9 @@ BUILD_PACKAGES := g++ cmake ninja-build libhwy-dev libpthreadpool-dev libfmt-dev
                   libeigen3-dev libminizip-dev libcli11-dev libnlopt-dev libpcre2-dev libstb-dev libgtest-dev libgmock-dev \
                   libdlpack-dev libsundials-dev
 DATA_PACKAGES := dataset-fashion-mnist
-TEST_PACKAGES := $(BUILD_PACKAGES) $(DATA_PACKAGES) ocl-icd-opencl-dev libclblast-dev pocl-opencl-icd
+TEST_PACKAGES := $(BUILD_PACKAGES) $(DATA_PACKAGES) git pkg-config ocl-icd-opencl-dev libclblast-dev pocl-opencl-icd
 FORMAT_PACKAGES := clang-format-19 python3-venv
-LINT_PACKAGES := $(TEST_PACKAGES) $(FORMAT_PACKAGES) clang-tidy-19
+LINT_PACKAGES := $(TEST_PACKAGES) $(FORMAT_PACKAGES) clang-tidy-19 doxygen
 
 CPP_FOLDERS := include src tests bench examples
 CPP_FILES = $(shell find $(CPP_FOLDERS) -name '*.[ch]pp')
@@ -24,6 +24,7 @@ virtualenv = (test -x $(1)/bin/pip || python3 -m venv $(1)) && \
              $(1)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $(2)
 
 .PHONY: all demo examples test test-models fuzz sanitize test-gpu bench bench-growth bench-overheads accuracy footprint install lint format clean help
+.PHONY: test-subproject test-clang test-highway test-aarch64 package reference
 .NOTPARALLEL:
 .SILENT:
 
@@ -53,6 +54,26 @@ test-models: ## Check the examples on pretrained weights against PyTorch. It dow
 	$(call compile,src/all examples/pretrained/all)
 	$(call virtualenv,.venv,tests/models/requirements.txt)
 	.venv/bin/python tests/models/check.py $(BUILD)/examples/pretrained
+
+test-subproject: ## Build and run a host that fetches Weft, with -ffast-math and no build type
+	$(call require,$(BUILD_PACKAGES) git)
+	tests/package/subproject.sh --build
+
+test-clang: ## Run the tests with Clang 19
+	$(call require,clang-19)
+	$(MAKE) --no-print-directory test PRESET=clang
+
+test-highway: ## Run the tests against conda-forge's Highway. It needs micromamba
+	test -d build-highway/conda || micromamba create --yes --quiet --prefix "$(CURDIR)/build-highway/conda" \
+	  --override-channels --channel conda-forge libhwy
+	$(MAKE) --no-print-directory test PRESET=highway
+
+test-aarch64: override PRESET := aarch64
+test-aarch64: ## Run the kernel tests for 64-bit Arm under QEMU
+	$(call require,cmake ninja-build g++-aarch64-linux-gnu qemu-user)
+	scripts/unpack_arm64.sh build-aarch64/arm64
+	$(call compile,weft_tests)
+	GTEST_BRIEF=1 ctest --preset $(PRESET) --verbose
 
 fuzz: ## Fuzz each parser of files for SECONDS, by default 600
 	$(call require,$(BUILD_PACKAGES) clang-19 libclang-rt-19-dev)
@@ -100,12 +121,22 @@ footprint: ## Print the compile time and the size of a program that uses Weft
 	$(call compile,src/all)
 	scripts/footprint.sh $(BUILD)
 
-install: ## Install the library, its headers and its CMake package under PREFIX
+install: ## Install the libraries, their headers and their packages under PREFIX
 	$(call require,$(BUILD_PACKAGES))
 	$(call compile,src/all)
 	cmake --install $(BUILD) --prefix "$(PREFIX)"
 
-lint: ## Check formatting, include order, types and clang-tidy's rules
+package: ## Pack what `install` installs as a .tar.gz in the build folder
+	$(call require,$(BUILD_PACKAGES))
+	$(call compile,src/all)
+	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)
+
+reference: ## Write the API reference to build-reference/index.html
+	$(call require,doxygen)
+	rm -rf build-reference
+	doxygen docs/reference/Doxyfile
+
+lint: reference ## Check formatting, include order, types, doc comments and clang-tidy's rules
 	$(call require,$(LINT_PACKAGES))
 	$(call virtualenv,.venv-lint,scripts/requirements.txt)
 	$(configure)
@@ -125,7 +156,7 @@ format: ## Format the C++ and the Python in place
 	.venv-lint/bin/ruff format
 
 clean: ## Remove the build folders
-	rm -rf build build-debug build-sanitizers build-thread-sanitizer
+	rm -rf build build-debug build-sanitizers build-thread-sanitizer build-clang build-highway build-aarch64 build-reference
 
 help: ## List the commands
 	awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' Makefile

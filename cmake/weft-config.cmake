@@ -1,1 +1,26 @@
+# weft::weft is the shared library, whose dependencies are private. The component `static` adds weft::weft_static,
+# whose dependencies must be found again.
 include("${CMAKE_CURRENT_LIST_DIR}/weft-targets.cmake")
+
+if("static" IN_LIST weft_FIND_COMPONENTS AND NOT TARGET weft::weft_static)
+  find_package(fmt QUIET)
+  find_package(hwy QUIET)
+  find_package(Threads QUIET)
+  find_package(ZLIB QUIET)
+  find_library(MINIZIP_LIBRARY minizip)
+  find_library(PTHREADPOOL_LIBRARY pthreadpool)
+  if(fmt_FOUND AND hwy_FOUND AND Threads_FOUND AND ZLIB_FOUND AND MINIZIP_LIBRARY AND PTHREADPOOL_LIBRARY)
+    include("${CMAKE_CURRENT_LIST_DIR}/weft_static-targets.cmake")
+    target_link_libraries(weft::weft_static INTERFACE ${MINIZIP_LIBRARY} ${PTHREADPOOL_LIBRARY})
+  endif()
+endif()
+
+foreach(weft_component IN LISTS weft_FIND_COMPONENTS)
+  if(TARGET weft::weft_${weft_component})
+    set(weft_${weft_component}_FOUND TRUE)
+  elseif(weft_FIND_REQUIRED_${weft_component})
+    set(weft_FOUND FALSE)
+    string(CONCAT weft_NOT_FOUND_MESSAGE "The component \"${weft_component}\" was not found. Weft's only component is "
+      "\"static\", which needs the development files of fmt, Highway, zlib, minizip and pthreadpool.")
+  endif()
+endforeach()

@@ -5,10 +5,15 @@ set -euo pipefail
 
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
-"$(dirname "$0")/../tests/package/build_app.sh" "$1" "$folder" > /dev/null
+app=$(dirname "$0")/../tests/package/app
+{
+  cmake --install "$1" --prefix "$folder/prefix"
+  cmake -S "$app" -B "$folder/build" -G Ninja -DCMAKE_BUILD_TYPE=Release -DCMAKE_PREFIX_PATH="$folder/prefix"
+  cmake --build "$folder/build"
+} > /dev/null
 
 TIMEFORMAT='Compiling tests/package/app/main.cpp at -O2 takes %1R s.'
-time "${CXX:-c++}" -std=c++20 -O2 -I "$folder/prefix/include" -c "$folder/app/main.cpp" -o "$folder/main.o"
+time "${CXX:-c++}" -std=c++20 -O2 -I "$folder/prefix/include" -c "$app/main.cpp" -o "$folder/main.o"
 
 # Every C++ program needs the C and C++ runtimes, so they are not counted.
 runtimes='^lib(c|m|dl|rt|pthread|gcc_s|stdc[+][+])[.]so'

@@ -11,6 +11,8 @@ has_header() { printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$1" | compil
 is_present() {
   case $1 in
     g++) compiler --version ;;
+    g++-aarch64-linux-gnu) command -v aarch64-linux-gnu-g++ ;;
+    qemu-user) command -v qemu-aarch64 ;;
     ninja-build) command -v ninja ;;
     python3-venv) python3 -c 'import ensurepip' ;;
     libhwy-dev) has_header hwy/highway.h ;;

@@ -17,8 +17,11 @@ add_custom_command(OUTPUT docs_test.cpp DEPENDS docs/extract.awk ${pages} VERBAT
   COMMAND awk -v out=docs_test.cpp -f ${CMAKE_CURRENT_SOURCE_DIR}/docs/extract.awk ${pages})
 # Examples name their results, and often stop there.
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/docs_test.cpp PROPERTIES COMPILE_OPTIONS -Wno-unused)
+list(APPEND sources ${CMAKE_CURRENT_BINARY_DIR}/docs_test.cpp)
 
-add_executable(weft_tests ${sources} ${CMAKE_CURRENT_BINARY_DIR}/docs_test.cpp)
+set(WEFT_TEST_FILES "." CACHE STRING "weft_tests holds the files that match this pattern")
+list(FILTER sources INCLUDE REGEX "${WEFT_TEST_FILES}")
+add_executable(weft_tests ${sources})
 weft_compile_by_folder(weft_tests)
 target_link_libraries(weft_tests PRIVATE weft_test_support GTest::gtest_main)
 add_test(NAME weft_tests COMMAND weft_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -1,14 +1,12 @@
 #include "weft/backend/devices.hpp"
 
-#include <dlfcn.h>
-
 #include <atomic>
 #include <map>
 #include <mutex>
 
 #include "backend/backend.hpp"
 #include "backend/cpu/cpu_backend.hpp"
-#include "core/fail.hpp"
+#include "backend/loader/loader.hpp"
 
 namespace weft {
 
@@ -17,17 +15,6 @@ namespace detail {
 namespace {
 
 std::atomic<bool> tf32 = false;
-
-Backend* open_component(Device device) {
-  const bool is_cuda = device.kind() == Device::Kind::cuda;
-  void* library = dlopen(is_cuda ? "libweft_cuda.so" : "libweft_opencl.so", RTLD_NOW | RTLD_LOCAL);
-  void* entry = library != nullptr ? dlsym(library, "weft_open_backend") : nullptr;
-  if (entry == nullptr) {
-    fail("{} is not available: {}. It needs a Weft that was built with {}.", device, dlerror(),
-         is_cuda ? "the CUDA toolkit, and NVIDIA's driver" : "OpenCL and CLBlast, and an OpenCL driver");
-  }
-  return reinterpret_cast<OpenBackend*>(entry)(device.index());
-}
 
 }  // namespace
 

@@ -1,9 +1,66 @@
 #!/usr/bin/env bash
-# Usage: check.sh BUILD
-# Passes if a project outside the checkout builds against the installed package, and trains a model.
+# Usage: check.sh ROUTE BUILD
+# Passes if a project outside the checkout gets the Weft built in BUILD by that route, and trains a model.
 set -euo pipefail
+route=$1 build=$(realpath "$2") here=$(dirname "$(realpath "$0")")
 
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
-"$(dirname "$0")/build_app.sh" "$1" "$folder"
-"$folder/build/app"
+cd "$folder"
+cp -r "$here/app" "$here/static" .
+
+# An installed package must work wherever it is moved to.
+install_and_move() {
+  cmake --install "$build" --prefix staged > /dev/null
+  mv staged prefix
+}
+
+run_with_cmake() {
+  cmake -S "$1" -B build -G Ninja --log-level=WARNING -DCMAKE_PREFIX_PATH="$folder/prefix"
+  cmake --build build
+  build/app
+}
+
+run_with_pkg_config() {
+  "${CXX:-c++}" ${CXXFLAGS:-} main.o $(pkg-config --libs "$1") -Wl,-rpath,"$2" -o build/app
+  build/app
+}
+
+loads_weft() { [[ $(ldd build/app) == *"$folder/prefix/"*libweft.so* ]]; }
+holds_weft() { [[ $(ldd build/app) != *libweft* ]]; }
+
+case $route in
+  shared)
+    install_and_move
+    run_with_cmake app
+    loads_weft
+    ;;
+  static)
+    install_and_move
+    run_with_cmake static
+    holds_weft
+    ;;
+  archive)
+    cpack --config "$build/CPackConfig.cmake" -B packed > /dev/null
+    mkdir prefix
+    tar --extract --file packed/weft-*.tar.gz --strip-components 1 --directory prefix
+    rm -r packed
+    run_with_cmake app
+    loads_weft
+    ;;
+  pkg_config)
+    install_and_move
+    PKG_CONFIG_PATH=$(find "$folder/prefix" -name pkgconfig):${PKG_CONFIG_PATH:-}
+    export PKG_CONFIG_PATH
+    mkdir build
+    "${CXX:-c++}" ${CXXFLAGS:-} -std=c++20 $(pkg-config --cflags weft) -c app/main.cpp -o main.o
+    run_with_pkg_config weft "$(pkg-config --variable=libdir weft)"
+    loads_weft
+    run_with_pkg_config weft-static "$(pkg-config --variable=libdir libhwy)"
+    holds_weft
+    ;;
+  *)
+    echo "The routes are shared, static, archive and pkg_config." >&2
+    exit 2
+    ;;
+esac

@@ -1,13 +1,14 @@
 # Each component is built if what it needs is found. -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON leaves CUDA out, and
 # -DCMAKE_DISABLE_FIND_PACKAGE_OpenCL=ON OpenCL.
-find_package(CUDAToolkit 12.3 QUIET)
-find_package(OpenCL QUIET)
-find_package(CLBlast QUIET)
+if(WEFT_BUILD_GPU)
+  find_package(CUDAToolkit 12.3 QUIET)
+  find_package(OpenCL QUIET)
+  find_package(CLBlast QUIET)
+endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(weft_gpu STATIC EXCLUDE_FROM_ALL ${sources})
 weft_compile_by_folder(weft_gpu)
-set_target_properties(weft_gpu PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(weft_gpu PUBLIC ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(weft_gpu PUBLIC weft fmt::fmt)
 
@@ -15,15 +16,12 @@ target_link_libraries(weft_gpu PUBLIC weft fmt::fmt)
 function(weft_component name)
   add_library(${name} MODULE ${ARGN})
   target_link_libraries(${name} PRIVATE weft_gpu)
-  set_target_properties(${name} PROPERTIES
-    LIBRARY_OUTPUT_DIRECTORY $<TARGET_FILE_DIR:weft> INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON)
-  install(TARGETS ${name} DESTINATION ${CMAKE_INSTALL_LIBDIR})
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY $<TARGET_FILE_DIR:weft>)
 endfunction()
 
-if(CUDAToolkit_FOUND)
+if(WEFT_BUILD_GPU AND CUDAToolkit_FOUND)
   # Apart from the component, so that tests can compile kernels without a driver.
   add_library(weft_nvrtc STATIC cuda/nvrtc.cpp)
-  set_target_properties(weft_nvrtc PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_include_directories(weft_nvrtc SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
   target_link_libraries(weft_nvrtc PUBLIC weft_gpu PRIVATE ${CUDA_nvrtc_LIBRARY})
 
@@ -39,7 +37,7 @@ if(CUDAToolkit_FOUND)
   endif()
 endif()
 
-if(OpenCL_FOUND AND CLBlast_FOUND)
+if(WEFT_BUILD_GPU AND OpenCL_FOUND AND CLBlast_FOUND)
   weft_component(weft_opencl opencl/driver.cpp opencl/sequence.cpp)
   target_compile_definitions(weft_opencl PRIVATE CL_TARGET_OPENCL_VERSION=120)
   target_link_libraries(weft_opencl PRIVATE OpenCL::OpenCL clblast)
