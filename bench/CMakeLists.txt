@@ -27,3 +27,10 @@ if(WEFT_TORCH_DIR)
   target_link_directories(weft_bench_eager PRIVATE ${WEFT_TORCH_DIR}/lib)
   target_link_libraries(weft_bench_eager PRIVATE weft_bench_eager_main torch_cpu c10)
 endif()
+
+find_package(Eigen3 REQUIRED NO_MODULE)
+add_executable(weft_bench_latency EXCLUDE_FROM_ALL latency.cpp)
+# GCC 12 warns of its own AVX-512 intrinsics.
+target_compile_options(weft_bench_latency PRIVATE -O3 -march=native -Wno-uninitialized
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+target_link_libraries(weft_bench_latency PRIVATE weft::weft Eigen3::Eigen fmt::fmt)

@@ -51,6 +51,7 @@
 #include "weft/transform/check_grads.hpp"
 #include "weft/transform/control.hpp"
 #include "weft/transform/custom.hpp"
+#include "weft/transform/executable.hpp"
 #include "weft/transform/grad.hpp"
 #include "weft/transform/host_op.hpp"
 #include "weft/transform/jacobian.hpp"

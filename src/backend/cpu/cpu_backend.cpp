@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "backend/cpu/float_mode.hpp"
 #include "backend/cpu/isa.hpp"
 #include "backend/cpu/kernel.hpp"
-#include "backend/cpu/parallel.hpp"
 #include "weft/backend/threads.hpp"
 
 namespace weft::detail::cpu {
@@ -46,7 +46,7 @@ class CpuRunner final : public Runner {
         arena_bytes_(plan.arena_bytes),
         checked_after_(plan.checked_after),
         flush_denormals_(plan.flush_denormals),
-        needs_mode_(plan.flush_denormals || plan.calls_host) {}
+        needs_mode_(plan.calls_host) {}
 
   Failure run(std::span<const Binding> bindings, KernelTime* times) const override {
     const int threads = num_threads();
@@ -71,7 +71,7 @@ class CpuRunner final : public Runner {
                            needs_mode_ ? FloatMode::current() : 0,
                            times};
     std::optional<FloatMode> mode;
-    if (flush_denormals_) mode.emplace(FloatMode::flushing(memory.callers_mode));
+    if (flush_denormals_) mode.emplace(FloatMode::Flushing{});
     list_.run(memory, 0, checked_after_);
     if (failure.check < 0) list_.run(memory, checked_after_, list_.size());
     return failure;

@@ -1,5 +1,5 @@
+#include "backend/cpu/float_mode.hpp"
 #include "backend/cpu/kernel.hpp"
-#include "backend/cpu/parallel.hpp"
 
 namespace weft::detail::cpu {
 

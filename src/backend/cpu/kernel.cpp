@@ -15,25 +15,29 @@ std::size_t table_rows(const Kernel& kernel) {
   return rows;
 }
 
+std::unique_ptr<CpuKernel> choose_kernel(const Kernel& kernel, const VectorKernels& vector,
+                                         const std::vector<bool>& fixed_slots) {
+  if (const auto* product = std::get_if<Product>(&kernel)) {
+    if (auto row = make_row_kernel(*product, vector, !fixed_slots.empty() && fixed_slots[product->b.slot])) return row;
+  }
+  return std::visit([&](const auto& work) { return make_kernel(work, vector); }, kernel);
+}
+
 }  // namespace
 
 KernelList::KernelList(const Plan& plan, const VectorKernels& vector, const std::vector<bool>& fixed_slots) {
   std::size_t row = 0;
   for (const Kernel& kernel : plan.kernels) {
     rows_.push_back(std::exchange(row, row + table_rows(kernel)));
-    kernels_.push_back(std::visit([&](const auto& work) { return make_kernel(work, vector); }, kernel));
-    if (!fixed_slots.empty()) shared_bytes += kernels_.back()->keep_prepared(fixed_slots, -shared_bytes);
-  }
-  prepared_bytes_ = shared_bytes;
-  for (const auto& kernel : kernels_) {
-    scratch_bytes = std::max(scratch_bytes, kernel->scratch_bytes());
-    shared_bytes = std::max(shared_bytes, prepared_bytes_ + kernel->shared_bytes());
+    CpuKernel& made = *kernels_.emplace_back(choose_kernel(kernel, vector, fixed_slots));
+    if (!fixed_slots.empty()) prepared_bytes += made.keep_prepared(fixed_slots, prepared_bytes);
+    scratch_bytes = std::max(scratch_bytes, made.scratch_bytes());
+    shared_bytes = std::max(shared_bytes, made.shared_bytes());
   }
 }
 
-void KernelList::prepare(RunMemory& memory) const {
-  memory.shared += prepared_bytes_;
-  if (prepared_bytes_ == 0) return;
+void KernelList::prepare(const RunMemory& memory) const {
+  if (prepared_bytes == 0) return;
   for (const auto& kernel : kernels_) kernel->prepare(memory);
 }
 

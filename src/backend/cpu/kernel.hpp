@@ -10,13 +10,14 @@ namespace weft::detail::cpu {
 /// What a kernel runs with. Nothing is allocated once this exists.
 struct RunMemory {
   const std::intptr_t* slots;  // as in TaskMemory
-  std::byte* scratch;
-  std::int64_t scratch_stride;  // from one task's scratch memory to the next
-  int threads;
-  std::byte* shared;               // scratch memory that all of a kernel's tasks use
-  std::uint64_t callers_mode;      // see FloatMode
-  KernelTime* times;               // of the kernels that are about to run, or null
+  std::byte* scratch = nullptr;
+  std::int64_t scratch_stride = 0;  // from one task's scratch memory to the next
+  int threads = 1;
+  std::byte* shared = nullptr;     // scratch memory that all of a kernel's tasks use
+  std::uint64_t callers_mode = 0;  // see FloatMode
+  KernelTime* times = nullptr;     // of the kernels that are about to run, or null
   Lookahead* lookahead = nullptr;  // only for the first task
+  std::byte* prepared = nullptr;   // see `keep_prepared`
 
   bool has_failed() const { return reinterpret_cast<const Failure*>(slots[Origin::kFailure])->check >= 0; }
   TaskMemory for_task(int index) const { return {slots, scratch + index * scratch_stride}; }
@@ -33,9 +34,9 @@ class CpuKernel {
   virtual std::int64_t scratch_bytes() const = 0;
   virtual std::int64_t shared_bytes() const { return 0; }
 
-  /// Lets a kernel in a loop do once what depends only on slots that no step changes. Returns the bytes that it keeps
-  /// for that, which end `end` bytes from the start of the shared memory.
-  virtual std::int64_t keep_prepared(const std::vector<bool>& /*fixed_slots*/, std::int64_t /*end*/) { return 0; }
+  /// Lets a kernel do once what depends only on slots that stay the same from run to run. Returns the bytes that it
+  /// keeps for that, from `offset` on in the prepared memory.
+  virtual std::int64_t keep_prepared(const std::vector<bool>& /*fixed_slots*/, std::int64_t /*offset*/) { return 0; }
   virtual void prepare(const RunMemory& /*memory*/) const {}
 };
 
@@ -46,6 +47,8 @@ std::unique_ptr<CpuKernel> make_kernel(const Sweep& sweep, const VectorKernels& 
 std::unique_ptr<CpuKernel> make_kernel(const Repeat& repeat, const VectorKernels& kernels);
 std::unique_ptr<CpuKernel> make_kernel(const HostCall& call, const VectorKernels& kernels);
 
+/// Null unless the product is small and has one row.
+std::unique_ptr<CpuKernel> make_row_kernel(const Product& product, const VectorKernels& kernels, bool b_is_fixed);
 /// Null unless the convolution has enough channels.
 std::unique_ptr<CpuKernel> make_unfolded_kernel(const Sweep& sweep, const FloatKernels& kernels);
 /// Null unless the pooling fits `Pairs`.
@@ -54,13 +57,13 @@ std::unique_ptr<CpuKernel> make_pair_kernel(const Sweep& sweep, const FloatKerne
 /// A Plan's kernels, ready to run.
 class KernelList {
  public:
-  /// `fixed_slots` is empty, unless the Plan is the body of a loop.
+  /// `fixed_slots` is empty, unless some slots hold the same values at every run after a `prepare`.
   KernelList(const Plan& plan, const VectorKernels& vector, const std::vector<bool>& fixed_slots = {});
 
   std::size_t size() const { return kernels_.size(); }
 
-  /// Comes before a loop's first step. What the kernels keep takes the start of the shared memory.
-  void prepare(RunMemory& memory) const;
+  /// Fills the prepared memory from the fixed slots.
+  void prepare(const RunMemory& memory) const;
 
   /// Runs the kernels [first, last).
   void run(const RunMemory& memory, std::size_t first, std::size_t last) const {
@@ -71,14 +74,18 @@ class KernelList {
 
   std::int64_t scratch_bytes = 0;  // per task
   std::int64_t shared_bytes = 0;
+  std::int64_t prepared_bytes = 0;
 
  private:
   void run_timed(const RunMemory& memory, std::size_t first, std::size_t last) const;
 
   std::vector<std::unique_ptr<CpuKernel>> kernels_;
   std::vector<std::size_t> rows_;  // per kernel: its place in the KernelTable
-  std::int64_t prepared_bytes_ = 0;
 };
+
+/// If the epilogue's only use of the product is to add something with contiguous rows, removes that sum from it and
+/// returns what was added.
+std::optional<Access> take_addend(Region& epilogue);
 
 /// For `count` elements of float32 or float64.
 void add_to(DType dtype, std::byte* totals, const std::byte* terms, std::int64_t count);

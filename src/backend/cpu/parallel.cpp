@@ -10,12 +10,10 @@
 #include <cstdlib>
 #include <limits>
 
+#include "backend/cpu/float_mode.hpp"
 #include "core/fail.hpp"
 #include "weft/backend/threads.hpp"
 
-#if defined(__x86_64__)
-#include <xmmintrin.h>
-#endif
 #if defined(__SANITIZE_THREAD__)
 #include <sanitizer/tsan_interface.h>
 #endif
@@ -69,24 +67,6 @@ namespace detail::cpu {
 
 namespace {
 
-#if defined(__x86_64__)
-constexpr std::uint64_t kFlushToZero = 0x8000;
-std::uint64_t float_mode() { return _mm_getcsr(); }
-void set_float_mode(std::uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
-#elif defined(__aarch64__)
-constexpr std::uint64_t kFlushToZero = 1U << 24;  // Arm's one switch flushes inputs too
-std::uint64_t float_mode() {
-  std::uint64_t mode;
-  asm volatile("mrs %0, fpcr" : "=r"(mode));
-  return mode;
-}
-void set_float_mode(std::uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
-#else
-constexpr std::uint64_t kFlushToZero = 0;
-std::uint64_t float_mode() { return 0; }
-void set_float_mode(std::uint64_t /*mode*/) {}
-#endif
-
 std::atomic<bool> pool_is_busy = false;
 pthreadpool_t pool = nullptr;  // belongs to whoever set `pool_is_busy`
 
@@ -135,25 +115,13 @@ pthreadpool_t pool_for_caller() {
 
 }  // namespace
 
-FloatMode::FloatMode(std::uint64_t mode) : saved_(float_mode()), changed_(mode != saved_) {
-  if (changed_) set_float_mode(mode);
-}
-
-FloatMode::~FloatMode() {
-  if (changed_) set_float_mode(saved_);
-}
-
-std::uint64_t FloatMode::current() { return float_mode(); }
-
-std::uint64_t FloatMode::flushing(std::uint64_t mode) { return mode | kFlushToZero; }
-
 int task_count(std::int64_t work, int threads) {
   constexpr std::int64_t kWorkPerTask = 1 << 18;  // about 10 microseconds
   return static_cast<int>(std::clamp<std::int64_t>(work / kWorkPerTask, 1, threads));
 }
 
 void run_tasks(int count, void (*function)(const void*, Task), const void* context) {
-  Job job{function, context, count, float_mode()};
+  Job job{function, context, count, FloatMode::current()};
   const bool has_pool = !pool_is_busy.exchange(true, std::memory_order_acquire);
   pthreadpool_t workers = has_pool ? pool_for_caller() : nullptr;
   happens_before(job.start());

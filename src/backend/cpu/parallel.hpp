@@ -4,23 +4,6 @@
 
 namespace weft::detail::cpu {
 
-/// Sets this thread's floating-point mode while it lives.
-class FloatMode {
- public:
-  explicit FloatMode(std::uint64_t mode);
-  FloatMode(const FloatMode&) = delete;
-  FloatMode& operator=(const FloatMode&) = delete;
-  ~FloatMode();
-
-  static std::uint64_t current();
-  /// `mode`, but with subnormal results becoming zero. Subnormal inputs still count.
-  static std::uint64_t flushing(std::uint64_t mode);
-
- private:
-  std::uint64_t saved_;
-  bool changed_;
-};
-
 /// How many tasks to cut `work` into, in units of one vectorised pass over a float. One, unless each thread gains.
 int task_count(std::int64_t work, int threads);
 

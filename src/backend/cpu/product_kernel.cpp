@@ -35,32 +35,6 @@ void multiply_integers(const Block& block) {
   }
 }
 
-/// If the epilogue's only use of the product is to add something with contiguous rows, removes that sum from it and
-/// returns what was added.
-std::optional<Access> take_addend(Region& epilogue) {
-  std::vector<Step>& steps = epilogue.steps;
-  const auto uses_of = [&](int index) {
-    auto count = std::ranges::count(epilogue.stores, index, &Store::step);
-    for (const Step& step : steps) count += std::ranges::count(step.operands, index);
-    return count;
-  };
-  const auto product = static_cast<int>(std::ranges::find(steps, Op::matmul, &Step::op) - steps.begin());
-  const auto sum = std::ranges::find_if(
-      steps, [&](const Step& step) { return step.op == Op::add && std::ranges::count(step.operands, product) == 1; });
-  if (sum == steps.end() || uses_of(product) != 1) return std::nullopt;
-  const int other = sum->operands[0] + sum->operands[1] - product;
-  if (steps[other].op != Op::input || steps[other].access.strides[-1] != 1 || uses_of(other) != 1) return std::nullopt;
-
-  const Access addend = steps[other].access;
-  *sum = steps[product];
-  const auto renumber = [&](int& index) { index -= (index > product ? 1 : 0) + (index > other ? 1 : 0); };
-  for (Step& step : steps) std::ranges::for_each(step.operands, renumber);
-  for (Store& store : epilogue.stores) renumber(store.step);
-  steps.erase(steps.begin() + std::max(product, other));
-  steps.erase(steps.begin() + std::min(product, other));
-  return addend;
-}
-
 class ProductKernel final : public CpuKernel {
  public:
   ProductKernel(const Product& product, const VectorKernels& kernels)
@@ -89,10 +63,10 @@ class ProductKernel final : public CpuKernel {
     if (packs_b_) b_offset_ = reserve(depth_ * round_up(columns_, panel_width_));
   }
 
-  int64_t keep_prepared(const std::vector<bool>& fixed_slots, int64_t end) override {
+  int64_t keep_prepared(const std::vector<bool>& fixed_slots, int64_t offset) override {
     if (!packs_b_ || !fixed_slots[product_.b.slot] || units_ != column_blocks_) return 0;
     const int64_t bytes = round_up(panels_offset(0, column_blocks_ * columns_), 64);
-    scratch_bytes_ = std::exchange(b_offset_, end - bytes);
+    scratch_bytes_ = std::exchange(b_offset_, offset);
     is_prepared_ = true;
     return bytes;
   }
@@ -102,7 +76,7 @@ class ProductKernel final : public CpuKernel {
     for (int64_t column = 0; column < n_ && is_prepared_; column += columns_) {
       for (int64_t k = 0; k < k_; k += depth_) {
         pack_(from(b, k, column), std::min(depth_, k_ - k), std::min(columns_, n_ - column),
-              memory.shared + b_offset_ + panels_offset(k, column));
+              memory.prepared + b_offset_ + panels_offset(k, column));
       }
     }
   }
@@ -121,7 +95,7 @@ class ProductKernel final : public CpuKernel {
     block.lookahead = memory.lookahead;
     if (!has_epilogue_) block.c = whole(product_.epilogue.stores[0].access);
     if (addend_) block.addend = whole(*addend_);
-    if (packs_b_) use_panels(block, is_prepared_ ? memory.shared : memory.scratch);
+    if (packs_b_) use_panels(block, is_prepared_ ? memory.prepared : memory.scratch);
     multiply_(block);
     if (has_epilogue_) epilogue_.run_first({memory.slots, memory.scratch, block.c.data});
   }
@@ -218,7 +192,7 @@ class ProductKernel final : public CpuKernel {
       Block block{0, band.shape.columns, std::min(depth_, k_ - k), {}, from(b, k, 0), c, panel_width_};
       if (task.scratch == memory.scratch) block.lookahead = memory.lookahead;
       if (packs_a_) block.a_buffer = task.scratch + a_offset_;
-      if (packs_b_) use_panels(block, is_prepared_ ? memory.shared + panels_offset(k, band.column) : task.scratch);
+      if (packs_b_) use_panels(block, is_prepared_ ? memory.prepared + panels_offset(k, band.column) : task.scratch);
       for (int64_t row = 0; row < band.shape.rows; row += rows_) {
         block.rows = std::min(rows_, band.shape.rows - row);
         block.a = from(a, row, k);
@@ -251,7 +225,7 @@ class ProductKernel final : public CpuKernel {
   bool packs_a_ = false;
   bool packs_b_ = false;
   bool is_small_ = false;
-  bool is_prepared_ = false;  // whether b is packed once for a whole loop
+  bool is_prepared_ = false;  // whether b is packed once for many runs
 
   // The sizes of the blocks. A band is the rows that share one packing of b.
   int64_t depth_ = 0;
@@ -273,6 +247,30 @@ class ProductKernel final : public CpuKernel {
 };
 
 }  // namespace
+
+std::optional<Access> take_addend(Region& epilogue) {
+  std::vector<Step>& steps = epilogue.steps;
+  const auto uses_of = [&](int index) {
+    auto count = std::ranges::count(epilogue.stores, index, &Store::step);
+    for (const Step& step : steps) count += std::ranges::count(step.operands, index);
+    return count;
+  };
+  const auto product = static_cast<int>(std::ranges::find(steps, Op::matmul, &Step::op) - steps.begin());
+  const auto sum = std::ranges::find_if(
+      steps, [&](const Step& step) { return step.op == Op::add && std::ranges::count(step.operands, product) == 1; });
+  if (sum == steps.end() || uses_of(product) != 1) return std::nullopt;
+  const int other = sum->operands[0] + sum->operands[1] - product;
+  if (steps[other].op != Op::input || steps[other].access.strides[-1] != 1 || uses_of(other) != 1) return std::nullopt;
+
+  const Access addend = steps[other].access;
+  *sum = steps[product];
+  const auto renumber = [&](int& index) { index -= (index > product ? 1 : 0) + (index > other ? 1 : 0); };
+  for (Step& step : steps) std::ranges::for_each(step.operands, renumber);
+  for (Store& store : epilogue.stores) renumber(store.step);
+  steps.erase(steps.begin() + std::max(product, other));
+  steps.erase(steps.begin() + std::min(product, other));
+  return addend;
+}
 
 std::unique_ptr<CpuKernel> make_kernel(const Product& product, const VectorKernels& kernels) {
   return std::make_unique<ProductKernel>(product, kernels);

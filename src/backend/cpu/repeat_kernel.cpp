@@ -41,7 +41,7 @@ class RepeatKernel final : public CpuKernel {
     scratch_bytes_ = head_bytes_ + body_.scratch_bytes;
     if (!repeat.is_parallel) return;
 
-    scratch_bytes_ += body_.shared_bytes;
+    scratch_bytes_ += body_shared_bytes();
     for (std::size_t slot = 0; slot < repeat.arguments.size(); ++slot) {
       const Repeat::Argument& argument = repeat.arguments[slot];
       if (!argument.is_written || argument.step != 0) continue;
@@ -51,7 +51,7 @@ class RepeatKernel final : public CpuKernel {
   }
 
   int64_t scratch_bytes() const override { return scratch_bytes_; }
-  int64_t shared_bytes() const override { return repeat_.is_parallel ? 0 : body_.shared_bytes; }
+  int64_t shared_bytes() const override { return repeat_.is_parallel ? 0 : body_shared_bytes(); }
 
   void run(const RunMemory& memory) const override {
     if (repeat_.is_parallel) return run_in_parallel(memory);
@@ -66,6 +66,9 @@ class RepeatKernel final : public CpuKernel {
     int64_t offset;  // from one step to the next, or from the start of a task's scratch memory
     int64_t bytes;
   };
+
+  /// What the body's kernels keep prepared comes first.
+  int64_t body_shared_bytes() const { return body_.prepared_bytes + body_.shared_bytes; }
 
   /// Makes the body's table of slots, for the step at `position`.
   std::intptr_t* bind(const RunMemory& outer, int64_t position) const {
@@ -85,6 +88,8 @@ class RepeatKernel final : public CpuKernel {
     if (looks_ahead_) memory.lookahead = &lookahead;
     memory.slots = slots;
     memory.scratch += head_bytes_;
+    memory.prepared = memory.shared;
+    memory.shared += body_.prepared_bytes;
 
     const auto goes_on = [&](int64_t step) {
       return repeat_.limit == Limit::condition ? *reinterpret_cast<const bool*>(slots[0]) : step < steps;

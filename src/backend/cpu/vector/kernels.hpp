@@ -42,6 +42,16 @@ struct Block {
 inline constexpr int kTileRows = 6;
 inline constexpr int kTallTileRows = 8;
 
+/// c = a b + addend, where `a` is one row. The addend may be null. Strides count elements.
+struct RowShape {
+  std::int64_t columns;
+  std::int64_t depth;
+  std::int64_t a_stride;
+  std::int64_t b_stride;  // on the axis that is not contiguous
+  std::int64_t panel_stride;
+};
+using RowFunction = void (*)(const RowShape& shape, const void* a, const void* b, const void* addend, void* c);
+
 struct ProductKernels {
   /// The columns of a register tile, and so of a panel.
   std::int64_t panel_width;
@@ -51,6 +61,9 @@ struct ProductKernels {
   void (*multiply)(const Block& block);
   /// For operands that are both contiguous along the depth.
   void (*dot)(const Block& block);
+  /// As `multiply` and `dot`, for one row. The first gives the function for a number of columns.
+  RowFunction (*row_multiply)(std::int64_t columns);
+  RowFunction row_dots;
 };
 
 struct FloatKernels {

@@ -5,14 +5,14 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "backend/cpu/vector/gemm-inl.hpp"
+#include "backend/cpu/vector/row-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::detail::cpu::HWY_NAMESPACE {
 
 template <class T>
 ProductKernels product_kernels() {
-  return {kPanelWidth<T>, &pack<T>, &multiply<T>, &dot<T>};
+  return {kPanelWidth<T>, &pack<T>, &multiply<T>, &dot<T>, &find_row_multiply<T>, &row_dots<T>};
 }
 
 template ProductKernels product_kernels<float>();

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
+
+namespace weft::detail::cpu {
+
+/// Sets this thread's floating-point mode while it lives.
+class FloatMode {
+ public:
+  /// The present mode, but with subnormal results becoming zero. Subnormal inputs still count.
+  struct Flushing {};
+
+  explicit FloatMode(std::uint64_t mode) { change_to(mode); }
+  explicit FloatMode(Flushing /*tag*/) { change_to(saved_ | kFlushToZero); }
+  FloatMode(const FloatMode&) = delete;
+  FloatMode& operator=(const FloatMode&) = delete;
+  ~FloatMode() {
+    if (changed_) set(saved_);
+  }
+
+#if defined(__x86_64__)
+  static std::uint64_t current() { return _mm_getcsr(); }
+
+ private:
+  static constexpr std::uint64_t kFlushToZero = 0x8000;
+  static void set(std::uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
+#elif defined(__aarch64__)
+  static std::uint64_t current() {
+    std::uint64_t mode;
+    asm volatile("mrs %0, fpcr" : "=r"(mode));
+    return mode;
+  }
+
+ private:
+  static constexpr std::uint64_t kFlushToZero = 1U << 24;  // Arm's one switch flushes inputs too
+  static void set(std::uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
+#else
+  static std::uint64_t current() { return 0; }
+
+ private:
+  static constexpr std::uint64_t kFlushToZero = 0;
+  static void set(std::uint64_t /*mode*/) {}
+#endif
+
+  void change_to(std::uint64_t mode) {
+    changed_ = mode != saved_;
+    if (changed_) set(mode);
+  }
+
+  std::uint64_t saved_ = current();
+  bool changed_ = false;
+};
+
+}  // namespace weft::detail::cpu

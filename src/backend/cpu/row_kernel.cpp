@@ -1,0 +1,86 @@
+// A small product of one row, as in a network at batch 1. It is over in tens of nanoseconds, so everything about it is
+// decided beforehand.
+
+#include "backend/cpu/kernel.hpp"
+
+namespace weft::detail::cpu {
+
+namespace {
+
+class RowKernel final : public CpuKernel {
+ public:
+  enum class Method : std::uint8_t { direct, packed, dots };
+
+  RowKernel(const Product& product, const VectorKernels& kernels, Method method)
+      : product_(product),
+        kernels_(kernels[product.dtype].product),
+        shape_{product.epilogue.domain[-1], product.depth, product.a.strides[-1],
+               product.b.strides[method == Method::dots ? -1 : -2], kernels_.panel_width},
+        multiply_(method == Method::dots ? kernels_.row_dots : kernels_.row_multiply(shape_.columns)),
+        is_packed_(method == Method::packed),
+        addend_(take_addend(product_.epilogue).value_or(Access())) {
+    if (is_packed_) shape_.b_stride = kernels_.panel_width;
+    if (is_packed_) shape_.panel_stride *= shape_.depth;
+    if (const Access* store = product_.plain_store()) {
+      store_ = *store;
+    } else {
+      epilogue_ = translate(product_.epilogue, {1, shape_.columns}, kernels);
+    }
+  }
+
+  std::int64_t scratch_bytes() const override {
+    return epilogue_.scratch_bytes + round_up(shape_.columns * size_of(product_.dtype), 64);
+  }
+
+  std::int64_t keep_prepared(const std::vector<bool>& /*fixed_slots*/, std::int64_t offset) override {
+    packed_offset_ = offset;
+    const std::int64_t elements = round_up(shape_.columns, kernels_.panel_width) * shape_.depth;
+    return is_packed_ ? round_up(elements * size_of(product_.dtype), 64) : 0;
+  }
+
+  void prepare(const RunMemory& memory) const override {
+    if (!is_packed_) return;
+    kernels_.pack({memory.address(product_.b), product_.b.strides[-2], product_.b.strides[-1]}, shape_.depth,
+                  shape_.columns, memory.prepared + packed_offset_);
+  }
+
+  void run(const RunMemory& memory) const override {
+    const bool has_epilogue = store_.slot < 0;
+    std::byte* c = has_epilogue ? memory.scratch + epilogue_.scratch_bytes : memory.address(store_);
+    multiply_(shape_, memory.address(product_.a),
+              is_packed_ ? memory.prepared + packed_offset_ : memory.address(product_.b),
+              addend_.slot < 0 ? nullptr : memory.address(addend_), c);
+    if (has_epilogue) epilogue_.run_first({memory.slots, memory.scratch, c});
+  }
+
+ private:
+  Product product_;
+  ProductKernels kernels_;
+  RowShape shape_;
+  RowFunction multiply_;
+  bool is_packed_;
+  Access addend_;
+  Access store_{};
+  TileProgram epilogue_;
+  std::int64_t packed_offset_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<CpuKernel> make_row_kernel(const Product& product, const VectorKernels& kernels, bool b_is_fixed) {
+  const Shape& domain = product.epilogue.domain;
+  const std::int64_t columns = domain[-1];
+  if (!is_floating(product.dtype) || domain.elements() != columns || columns > kMaxRow ||
+      product.depth > kL2Bytes / size_of(product.dtype) / columns) {
+    return nullptr;
+  }
+  const auto make = [&](RowKernel::Method method) { return std::make_unique<RowKernel>(product, kernels, method); };
+  const Strides& b = product.b.strides;
+  const bool suits_dots = product.a.strides[-1] == 1 && b[-2] == 1;
+  const std::int64_t lanes = kernels[product.dtype].lanes;
+  if (b[-1] == 1 && columns % lanes == 0) return make(RowKernel::Method::direct);
+  if (b_is_fixed && (columns > 4 || !suits_dots)) return make(RowKernel::Method::packed);
+  return suits_dots && (product.depth >= lanes || columns <= 4) ? make(RowKernel::Method::dots) : nullptr;
+}
+
+}  // namespace weft::detail::cpu

@@ -1,0 +1,19 @@
+#include "weft/transform/status.hpp"
+
+#include <ostream>
+
+#include "core/fail.hpp"
+
+namespace weft {
+
+std::string Status::message() const {
+  return fmt::format(fmt::runtime(format_), numbers_[0], numbers_[1], numbers_[2], dtypes_[0], dtypes_[1]);
+}
+
+void Status::check() const {
+  if (!ok()) throw Error(message());
+}
+
+std::ostream& operator<<(std::ostream& out, const Status& status) { return out << status.message(); }
+
+}  // namespace weft

@@ -1,0 +1,72 @@
+#pragma once
+
+// A value that writers replace and readers take without a lock, by hazard pointers. Each Reader shows the version that
+// it holds, and a writer frees those that none shows. So an idle Reader keeps one old version alive, and no more.
+
+#include <algorithm>
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+namespace weft::detail {
+
+template <class T>
+class Versions {
+ public:
+  void publish(T value) {
+    const std::scoped_lock lock(mutex_);
+    latest_ = kept_.emplace_back(std::make_unique<const T>(std::move(value))).get();
+    free_unused();
+  }
+
+  /// For one thread at a time. Making and destroying it take a lock.
+  class Reader {
+   public:
+    explicit Reader(Versions& versions) : versions_(versions) {
+      const std::scoped_lock lock(versions_.mutex_);
+      versions_.readers_.push_back(this);
+    }
+    Reader(const Reader&) = delete;
+    Reader& operator=(const Reader&) = delete;
+    ~Reader() {
+      const std::scoped_lock lock(versions_.mutex_);
+      std::erase(versions_.readers_, this);
+      versions_.free_unused();
+    }
+
+    /// Moves on to the latest version, and returns it. Null if it holds that already.
+    const T* take_newer() noexcept {
+      const T* latest = versions_.latest_;
+      if (latest == held_.load(std::memory_order_relaxed)) return nullptr;
+      // A version is safe only if it was still the latest after this Reader showed it.
+      while (true) {
+        held_ = latest;
+        const T* now = versions_.latest_;
+        if (now == latest) return latest;
+        latest = now;
+      }
+    }
+
+   private:
+    friend Versions;
+
+    Versions& versions_;
+    std::atomic<const T*> held_ = nullptr;
+  };
+
+ private:
+  void free_unused() {
+    std::erase_if(kept_, [&](const std::unique_ptr<const T>& version) {
+      const auto holds_it = [&](const Reader* reader) { return reader->held_ == version.get(); };
+      return version.get() != latest_ && std::ranges::none_of(readers_, holds_it);
+    });
+  }
+
+  std::atomic<const T*> latest_ = nullptr;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<const T>> kept_;
+  std::vector<const Reader*> readers_;
+};
+
+}  // namespace weft::detail
