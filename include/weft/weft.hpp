@@ -21,6 +21,7 @@
 #include "weft/nn/recurrent.hpp"
 #include "weft/nn/resample.hpp"
 #include "weft/nn/shape.hpp"
+#include "weft/ode/solve.hpp"
 #include "weft/ops/activation.hpp"
 #include "weft/ops/complex.hpp"
 #include "weft/ops/creation.hpp"

@@ -1,0 +1,91 @@
+#include "ode/problem.hpp"
+
+#include "core/fail.hpp"
+#include "ops/building.hpp"
+#include "transform/trace.hpp"
+#include "weft/ops/indexing.hpp"
+#include "weft/ops/manipulation.hpp"
+
+namespace weft::detail {
+
+namespace {
+
+std::string place_of(const NamedLeaves& tree, std::size_t leaf) {
+  return tree.paths[leaf].empty() ? "" : fmt::format(" at \"{}\"", tree.paths[leaf]);
+}
+
+Flags moving_leaves(std::string_view caller, const NamedLeaves& y0) {
+  Flags moves;
+  for (std::size_t leaf = 0; leaf < y0.leaves.size(); ++leaf) {
+    moves.push_back(y0.is_parameter(leaf));
+    if (!moves.back() || !is_half(y0.leaves[leaf].dtype())) continue;
+    fail("{}: the state{} is {}, which is too coarse to add small steps to. Convert it to float32.", caller,
+         place_of(y0, leaf), y0.leaves[leaf].dtype());
+  }
+  if (std::ranges::count(moves, true) == 0) {
+    fail("{}: the state has no floating tensor to integrate. Convert it with Tensor::to.", caller);
+  }
+  return moves;
+}
+
+VectorField trace_field(std::string_view caller, const FlatSlope& f, const NamedLeaves& y0, const Flags& moves,
+                        DType time) {
+  const std::string unlike = fmt::format("{}: the state and the slope that f gives must be alike", caller);
+  const auto slope = [&](Leaves inputs) {
+    const Tensor t = take_front(inputs, 1)[0];
+    Leaves y = unpick(inputs, moves);
+    for (std::size_t leaf = 0; leaf < y.size(); ++leaf) {
+      if (!moves[leaf]) y[leaf] = y0.leaves[leaf];
+    }
+    const Leaves slopes = aligned(unlike, y0, f(t, y));
+    for (std::size_t leaf = 0; leaf < y.size(); ++leaf) {
+      if (!moves[leaf] || (slopes[leaf].shape() == y[leaf].shape() && slopes[leaf].dtype() == y[leaf].dtype()))
+        continue;
+      fail("{}, but{} the state is {} and the slope is {}.", unlike, place_of(y0, leaf), y[leaf].spec(),
+           slopes[leaf].spec());
+    }
+    return pick(slopes, moves);
+  };
+  Trace traced =
+      trace_anywhere(trace_body, slope, input_specs(caller, join(Leaves{zeros({}, time)}, pick(y0.leaves, moves))));
+  // Flattening drops their ties.
+  return {std::make_shared<Program>(std::move(traced.program)), flatten(traced.captures)};
+}
+
+}  // namespace
+
+Leaves VectorField::operator()(const Tensor& t, const Leaves& y) const {
+  return replay(*program, join(Leaves{t.to((*program)[0].spec.dtype)}, y, captures));
+}
+
+OdeProblem::OdeProblem(std::string_view caller, const FlatSlope& f, const NamedLeaves& y0, const Tensor& output_times)
+    : all_(y0.leaves), moves_(moving_leaves(caller, y0)) {
+  const DType given = output_times.dtype();
+  if (output_times.rank() != 1 || output_times.size() == 0 || !(is_floating(given) || is_integer(given))) {
+    fail("{}: the times must be a real vector that starts with the time of y0, but are {}.", caller,
+         output_times.spec());
+  }
+  start = pick(all_, moves_);
+  DType precision = DType::f32;
+  for (const Tensor& leaf : start) precision = result_type(precision, real_dtype(leaf.dtype()));
+  field = trace_field(caller, f, y0, moves_, precision);
+
+  times = output_times.to(result_type(precision, given));
+  direction = where(times[-1] < times[0], -1, ones({}, times.dtype()));
+  const Tensor previous = concat({slice(times, 0, 0, 1), slice(times, 0, 0, -1)});
+  const Tensor is_in_order = isfinite(times) && !(times * direction < previous * direction);
+  const Attributes check{.message =
+                             "ode: the times must be finite, and all rise or all fall, but times[{0}] does not."};
+  times = take(times, apply(Op::require, times.shape(), DType::i64,
+                            {is_in_order, iota(times.shape(), DType::i64, times)}, check));
+}
+
+Leaves OdeProblem::solution(Leaves path) const {
+  Leaves leaves = unpick(path, moves_);
+  for (std::size_t leaf = 0; leaf < leaves.size(); ++leaf) {
+    if (!moves_[leaf]) leaves[leaf] = broadcast_to(all_[leaf], splice(all_[leaf].shape(), 0, 0, {times.size()}));
+  }
+  return leaves;
+}
+
+}  // namespace weft::detail
