@@ -112,18 +112,18 @@ Tensor checked(const Tensor& holds, const Tensor& number, const char* message, s
 
 class AdaptiveSolver {
  public:
-  AdaptiveSolver(const OdeProblem& problem, const ode::SolveOptions& options)
-      : problem_(problem), sizer_(options), max_steps_(options.max_steps), end_(without_gradient(problem.times[-1])) {}
+  AdaptiveSolver(const OdeProblem& problem, const ode::SolveOptions& options, bool times_vary)
+      : problem_(problem),
+        times_vary_(times_vary),
+        max_steps_(options.max_steps),
+        end_(without_gradient(problem.times[-1])),
+        start_(starting_point()),
+        sizer_(options, problem.field, start_.t, end_ - start_.t, start_.y, start_.slope) {}
 
-  Leaves run(bool times_vary) const {
-    const VectorField& f = problem_.field;
-    const Tensor t0 = without_gradient(problem_.times[0]);
-    const Leaves y0 = times_vary ? retimed(f, problem_.start, problem_.times[0], t0) : problem_.start;
-    const PathPoint start{t0, y0, f(t0, y0)};
-    const SolverState first{start, start, or_zeros({}, y0), sizer_.first(f, t0, end_ - t0, y0, start.slope)};
-
+  Leaves run() const {
+    const SolverState first{start_, start_, or_zeros({}, start_.y), sizer_.first()};
     // The first carry is the number of the output.
-    const Tensor zero = checked(all_finite(start), zeros({}, DType::i64),
+    const Tensor zero = checked(all_finite(start_), zeros({}, DType::i64),
                                 "ode::solve: y0, or the slope that f gives there, holds a NaN or an infinity.");
     const Leaves carries = join(Leaves{zero}, flatten(first));
     Leaves path = run_loop(loop_kind(kSolve, problem_.times.size()), {carries, {problem_.times}}, [&](LoopLeaves in) {
@@ -131,13 +131,19 @@ class AdaptiveSolver {
       const Tensor t = without_gradient(in.scanned[0]);
       const SolverState state = advance(unflatten(first, in.carries), t, number);
       const Leaves y = interpolate(state, t);
-      return join(Leaves{number + 1}, flatten(state), times_vary ? retimed(f, y, t, in.scanned[0]) : y);
+      return join(Leaves{number + 1}, flatten(state), times_vary_ ? retimed(problem_.field, y, t, in.scanned[0]) : y);
     });
     take_front(path, carries.size());
     return path;
   }
 
  private:
+  PathPoint starting_point() const {
+    const Tensor t = without_gradient(problem_.times[0]);
+    const Leaves y = times_vary_ ? retimed(problem_.field, problem_.start, problem_.times[0], t) : problem_.start;
+    return {t, y, problem_.field(t, y)};
+  }
+
   Tensor is_before(const Tensor& a, const Tensor& b) const { return a * problem_.direction < b * problem_.direction; }
 
   SolverState advance(const SolverState& start, const Tensor& target, const Tensor& number) const {
@@ -189,9 +195,11 @@ class AdaptiveSolver {
   }
 
   const OdeProblem& problem_;
-  StepSizer sizer_;
+  bool times_vary_;
   std::int64_t max_steps_;
   Tensor end_;
+  PathPoint start_;
+  StepSizer sizer_;
 };
 
 }  // namespace
@@ -199,7 +207,7 @@ class AdaptiveSolver {
 Leaves integrate(const FlatSlope& f, const NamedLeaves& y0, const Tensor& times, const ode::SolveOptions& options) {
   const OdeProblem problem(kSolve, f, y0, times);
   const bool times_vary = is_recorded(times) && node_of(times).op != Op::stop_gradient;
-  return problem.solution(AdaptiveSolver(problem, options).run(times_vary));
+  return problem.solution(AdaptiveSolver(problem, options, times_vary).run());
 }
 
 }  // namespace weft::detail

@@ -15,9 +15,7 @@ namespace {
 /// The estimated error of a step grows with the fifth power of its size.
 constexpr double kErrorExponent = 1.0 / 5;
 
-}  // namespace
-
-StepSizer::StepSizer(const ode::SolveOptions& options) : options_(options) {
+void check_solve_options(const ode::SolveOptions& options) {
   const double rtol = options.rtol, atol = options.atol;
   if (!(rtol >= 0 && atol >= 0 && rtol + atol > 0 && std::isfinite(rtol + atol))) {
     fail("ode::solve: rtol and atol must be finite, not negative and not both 0, but are {} and {}.", rtol, atol);
@@ -27,6 +25,35 @@ StepSizer::StepSizer(const ode::SolveOptions& options) : options_(options) {
        {std::pair{"first_step_size", options.first_step_size}, std::pair{"max_step_size", options.max_step_size}}) {
     if (size && !(*size > 0)) fail("ode::solve: {} must be positive, also if the times fall, but is {}.", name, *size);
   }
+}
+
+}  // namespace
+
+StepSizer::StepSizer(const ode::SolveOptions& options, const VectorField& f, const Tensor& t, const Tensor& span,
+                     const Leaves& y, const Leaves& slope)
+    : options_(options) {
+  check_solve_options(options);
+  const Tensor length = abs(span);
+  const auto norm = [&](const Leaves& x) { return error_ratio(x, y, y).to(t.dtype()); };
+  const auto or_small = [&](const Tensor& size) { return where(size > 0 && isfinite(size), size, 1e-6 * length); };
+
+  // An Euler step that changes y by a hundredth measures the second derivative.
+  const Tensor state = norm(y), speed = norm(slope);
+  const Tensor trial = minimum(or_small(where(state > 1e-5, 0.01 * state / speed, 0)), length / 2);
+  Leaves change = RungeKuttaStep({{1, {1}}}, f, t, t + copysign(trial, span), y, slope).end_slope();
+  for (std::size_t leaf = 0; leaf < y.size(); ++leaf) change[leaf] -= slope[leaf];
+  const Tensor acceleration = norm(change) / trial;
+  const Tensor estimate = or_small(minimum(100 * trial, pow(0.01 / maximum(speed, acceleration), kErrorExponent)));
+
+  // A solution at rest has no error, so its steps would grow far beyond those that its derivatives need.
+  const Tensor is_at_rest = (speed + acceleration * length) * length <= 1;
+  const Tensor least = 100 * smallest(abs(t) + length);
+  const Tensor at_rest = maximum(length / std::clamp<std::int64_t>(options.max_steps / 2, 1, 100), least);
+  largest_ =
+      options.max_step_size ? full_like(t, *options.max_step_size) : where(is_at_rest, at_rest, finfo(t.dtype()).max);
+  const Tensor wanted =
+      options.first_step_size ? full_like(t, *options.first_step_size) : where(is_at_rest, at_rest, estimate);
+  first_ = minimum(maximum(wanted, 100 * smallest(t)), largest_);
 }
 
 Tensor StepSizer::error_ratio(const Leaves& error, const Leaves& y, const Leaves& end) const {
@@ -43,34 +70,15 @@ Tensor StepSizer::error_ratio(const Leaves& error, const Leaves& y, const Leaves
   return without_gradient(sqrt(add_all(squares) / std::max<std::int64_t>(count, 1)));
 }
 
-Tensor StepSizer::first(const VectorField& f, const Tensor& t, const Tensor& span, const Leaves& y,
-                        const Leaves& slope) const {
-  if (options_.first_step_size) return limited(maximum(smallest(t), *options_.first_step_size));
-  const auto norm = [&](const Leaves& x) { return error_ratio(x, y, y).to(t.dtype()); };
-  const auto or_small = [&](const Tensor& size) { return where(size > 0 && isfinite(size), size, 1e-6 * abs(span)); };
-
-  // An Euler step that changes y by a hundredth measures the second derivative.
-  const Tensor state = norm(y), speed = norm(slope);
-  const Tensor trial = minimum(or_small(where(state > 1e-5, 0.01 * state / speed, 0)), abs(span) / 2);
-  const RungeKuttaStep euler({{1, {1}}}, f, t, t + copysign(trial, span), y, slope);
-  Leaves change = euler.end_slope();
-  for (std::size_t leaf = 0; leaf < y.size(); ++leaf) change[leaf] -= slope[leaf];
-  const Tensor size = pow(0.01 / maximum(speed, norm(change) / trial), kErrorExponent);
-  return limited(maximum(or_small(minimum(100 * trial, size)), 100 * smallest(t)));
-}
-
 Tensor StepSizer::next(const Tensor& size, const Tensor& ratio) const {
   constexpr double kLeast = 0.2, kMost = 10, kSafety = 0.9;
-  return limited(size * where(isnan(ratio), kLeast, clip(kSafety * pow(ratio, -kErrorExponent), kLeast, kMost)));
+  const Tensor factor = where(isnan(ratio), kLeast, clip(kSafety * pow(ratio, -kErrorExponent), kLeast, kMost));
+  return minimum(size * factor, largest_);
 }
 
 Tensor StepSizer::smallest(const Tensor& t) {
   const FloatInfo limits = finfo(t.dtype());
   return 4 * limits.eps * abs(t) + limits.smallest_normal / limits.eps;
-}
-
-Tensor StepSizer::limited(const Tensor& size) const {
-  return options_.max_step_size ? minimum(size, *options_.max_step_size) : size;
 }
 
 }  // namespace weft::detail

@@ -9,23 +9,22 @@ namespace weft::detail {
 
 class StepSizer {
  public:
-  /// Checks the options.
-  explicit StepSizer(const ode::SolveOptions& options);
+  /// Checks the options, for a solve that starts at `t` and covers the signed `span`.
+  StepSizer(const ode::SolveOptions& options, const VectorField& f, const Tensor& t, const Tensor& span,
+            const Leaves& y, const Leaves& slope);
 
   /// The size of `error` beside the tolerance, on a step from `y` to `end`. It is not finite if one of them is not.
   Tensor error_ratio(const Leaves& error, const Leaves& y, const Leaves& end) const;
 
-  /// For a solve that starts at `t`, and covers the signed `span`.
-  Tensor first(const VectorField& f, const Tensor& t, const Tensor& span, const Leaves& y, const Leaves& slope) const;
+  const Tensor& first() const { return first_; }
   /// After a step of `size`, accepted or not.
   Tensor next(const Tensor& size, const Tensor& ratio) const;
   /// Below this, the times of a step's stages cannot be told apart.
   static Tensor smallest(const Tensor& t);
 
  private:
-  Tensor limited(const Tensor& size) const;
-
   ode::SolveOptions options_;
+  Tensor first_, largest_;
 };
 
 }  // namespace weft::detail

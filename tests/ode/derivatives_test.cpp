@@ -9,15 +9,28 @@ auto forward_derivative(F f) {
 }
 
 TEST(OdeDerivatives, MatchFiniteDifferencesInStartWeightsAndTimes) {
-  const auto check = [](const auto& solve, int order) {
+  const auto check = [](const auto& solve) {
     const auto path = [&](const Tensors& x) {
       return solve([&](const Tensor& t, const Tensor& y) { return matmul(x[1], y) * t; }, x[0], x[2]);
     };
     const Tensors x{tensor<double>({0.5, -1}), sample({2, 2}, DType::f64), tensor<double>({0.1, 0.4, 1})};
-    EXPECT_NO_THROW(check_grads(path, x, {.order = order}));
+    EXPECT_NO_THROW(check_grads(path, x, {.order = 2}));
+    EXPECT_NO_THROW(check_grads(path, x, {.order = 3, .forward = false}));
   };
-  check([](const auto&... problem) { return ode::solve(problem..., kTight); }, 3);
-  check([](const auto&... problem) { return ode::rk4(problem..., {.substeps = 2}); }, 2);
+  check([](const auto&... problem) { return ode::solve(problem..., kTight); });
+  check([](const auto&... problem) { return ode::rk4(problem..., {.substeps = 2}); });
+}
+
+// The passes of a gradient each choose the steps again. Here rounding decides them, so any difference would show.
+TEST(OdeDerivatives, FollowTheSameStepsInEveryPass) {
+  const auto loss = [](const Tensor& w, const Tensor& y0) {
+    const auto f = [&](const Tensor&, const Tensor& y) { return matmul(tanh(matmul(y, w)), transpose(w)) - y; };
+    return weighted_sum(ode::solve(f, y0, linspace(0, 2, 3), {.rtol = 0, .atol = 1e-9}));
+  };
+  const Tensor w = sample({5, 9}) / 4, y0 = sample({3, 5}, DType::f32, 1);
+  const Tensor exact = grad(loss)(w.to(DType::f64), y0.to(DType::f64)).to(DType::f32);
+  EXPECT_TRUE(is_close(grad(loss)(w, y0), exact, 1e-4));
+  EXPECT_TRUE(is_close(jit(vmap(grad(loss)))(stack({w, w / 2}), stack({y0, y0}))[0], exact, 1e-4));
 }
 
 TEST(OdeDerivatives, InTimeAreExactWhateverTheSteps) {
@@ -32,6 +45,16 @@ TEST(OdeDerivatives, InTimeAreExactWhateverTheSteps) {
     EXPECT_TRUE(is_close(grad(grad(grad(of_end)))(t), -of_end(t), 1e-12));
     EXPECT_TRUE(is_close(grad(jit(forward_derivative(of_start)))(t), of_start(t), 1e-12));
   }
+}
+
+TEST(OdeDerivatives, HoldAtAnEquilibrium) {
+  // With no force, the spring rests at 1. A force u moves it to 1 + u (1 - cos t).
+  const auto end = [](const Tensor& u) {
+    const auto spring = [&](const Tensor&, const Tensor& y) { return stack({y[1], 1 - y[0] + u}); };
+    return ode::solve(spring, tensor<double>({1, 0}), tensor<double>({0, 10}))[1][0];
+  };
+  EXPECT_TRUE(holds(vmap(grad(end))(tensor<double>({0, 1e-14, 1})), std::vector(3, 1 - std::cos(10)), 1e-5));
+  EXPECT_TRUE(holds(ode::solve(decay, scalar(0.0), tensor<double>({0, 1}), {.max_steps = 1}), {0, 0}));
 }
 
 TEST(OdeDerivatives, ReachTapeVariablesAndNestedSolves) {

@@ -18,6 +18,7 @@ struct SolveOptions {
   std::int64_t max_steps = 4096;
   /// Without it, the first step is estimated from `f`.
   std::optional<double> first_step_size{};
+  /// Without it there is no limit, unless the solution starts at rest. Then it is a hundredth of the whole span.
   std::optional<double> max_step_size{};
 };
 
