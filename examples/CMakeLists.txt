@@ -1,4 +1,5 @@
 add_subdirectory(fashion_mnist)
+add_subdirectory(lotka_volterra)
 add_subdirectory(networks)
 add_subdirectory(newton_cg)
 add_subdirectory(pretrained)

@@ -1,4 +1,5 @@
 #include "ode/systems.hpp"
+#include "support/allocations.hpp"
 
 namespace weft::test::ode_tests {
 namespace {
@@ -166,6 +167,28 @@ TEST(Ode, GivesEachExampleOfABatchItsOwnSteps) {
     EXPECT_TRUE(is_close(batch[example], alone(rates[example], times[example]), 1e-10));
     EXPECT_TRUE(is_close(slopes[example], batch[example][3], 1e-10));
   }
+}
+
+TEST(Ode, RunsAndFailsInAnExecutableWithoutAllocating) {
+  // y' = w y^2 from 1 is at 1 / (1 - w t).
+  const auto end_and_slope = [](const Tensor& weight, const Tensor& times) {
+    const auto end = [&](const Tensor& w) {
+      return ode::solve([&](const Tensor&, const Tensor& y) { return w * y * y; }, scalar(1.0), times, kTight)[1];
+    };
+    return value_and_grad(end)(weight);
+  };
+  Executable solver = compile(end_and_slope, scalar(1.0), placeholder({2}, DType::f64));
+  const std::array<double, 4> times{0, 0.5, 0, -1}, past_the_pole{0, 2};
+  std::array<double, 2> ends{}, slopes{};
+  Status fine, failed;
+  const auto run = [&] {
+    failed = solver.run({{past_the_pole.data(), 2}}, {{ends.data(), 1}, {slopes.data(), 1}});
+    fine = solver.run_each(2, {times}, {ends, slopes});
+  };
+  EXPECT_EQ(count_allocations(run), 0);
+  EXPECT_TRUE(mentions(failed.message(), {"times[1]", "step size"}));
+  EXPECT_TRUE(fine.ok());
+  EXPECT_TRUE(holds(tensor<double>({ends[0], ends[1], slopes[0], slopes[1]}), {2, 0.5, 2, -0.25}, 1e-8));
 }
 
 TEST(Ode, NamesWhyASolveFails) {
