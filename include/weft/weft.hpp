@@ -1,6 +1,7 @@
 #pragma once
 
 #include "weft/backend/devices.hpp"
+#include "weft/backend/memory.hpp"
 #include "weft/backend/profile.hpp"
 #include "weft/backend/threads.hpp"
 #include "weft/data/batches.hpp"
@@ -47,6 +48,7 @@
 #include "weft/optim/modifiers.hpp"
 #include "weft/optim/schedules.hpp"
 #include "weft/optim/state.hpp"
+#include "weft/tensor/view.hpp"
 #include "weft/train/fit.hpp"
 #include "weft/train/progress.hpp"
 #include "weft/transform/check_grads.hpp"

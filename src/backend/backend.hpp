@@ -6,6 +6,7 @@
 #include <span>
 
 #include "compiler/compile.hpp"
+#include "weft/backend/memory.hpp"
 
 namespace weft::detail {
 
@@ -53,6 +54,10 @@ class Backend {
   virtual void upload(const std::byte* source, Binding destination, std::int64_t bytes) = 0;
   virtual void download(Binding source, std::byte* destination, std::int64_t bytes) = 0;
   virtual void synchronize() = 0;
+
+  virtual MemoryStats memory_stats() = 0;
+  virtual void reset_peak_memory() = 0;
+  virtual void trim_memory() = 0;
 };
 
 /// Loads a GPU's component at first use. Throws if the device cannot be used. Back ends are never destroyed.

@@ -27,13 +27,17 @@ std::vector<Array> Compiled::run(std::span<const Array* const> inputs) const {
     output.buffer = backend_->allocate(output.bytes());
     bindings.push_back(binding_of(output));
   }
+  run_on(bindings);
+  return outputs;
+}
+
+void Compiled::run_on(std::span<const Binding> bindings) const {
   Recorder* recorder = table_ != nullptr ? Recorder::current() : nullptr;
   const Failure failure = runner_->run(bindings, recorder != nullptr ? recorder->times_for(table_).data() : nullptr);
   if (failure.check >= 0) {
     const Attributes& check = checks_[failure.check];
     fail(fmt::runtime(check.message), failure.value, check.start);
   }
-  return outputs;
 }
 
 }  // namespace weft::detail

@@ -11,6 +11,8 @@ class Compiled {
 
   /// Returns the outputs that are not updates, in new buffers. Throws if a check fails.
   std::vector<Array> run(std::span<const Array* const> inputs) const;
+  /// The same, on the inputs and then the outputs, wherever the caller has them.
+  void run_on(std::span<const Binding> bindings) const;
 
   std::size_t kernel_count() const { return kernel_count_; }
   std::size_t arena_bytes() const { return arena_bytes_; }

@@ -3,6 +3,7 @@
 #include "backend/eager.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <unordered_map>
 
 #include "backend/compiled.hpp"
@@ -44,8 +45,11 @@ struct KeyHash {
   }
 };
 
-Array run_kernel(Op op, const Spec& result, std::span<const Array* const> operands, const Attributes& attributes) {
-  thread_local std::unordered_map<std::vector<std::int64_t>, Compiled, KeyHash> cache;
+thread_local std::unordered_map<std::vector<std::int64_t>, Compiled, KeyHash> compiled_ops;
+
+const Compiled& compiled_op(Op op, const Spec& result, std::span<const Array* const> operands,
+                            const Attributes& attributes) {
+  auto& cache = compiled_ops;
   thread_local std::vector<std::int64_t> key;
   write_key(key, op, result, operands, attributes);
   auto found = cache.find(key);
@@ -61,7 +65,11 @@ Array run_kernel(Op op, const Spec& result, std::span<const Array* const> operan
     if (cache.size() >= kMaxCachedOps) cache.clear();
     found = cache.try_emplace(key, program, result.device, options, Effort::single_op).first;
   }
-  return std::move(found->second.run(operands)[0]);
+  return found->second;
+}
+
+Array run_kernel(Op op, const Spec& result, std::span<const Array* const> operands, const Attributes& attributes) {
+  return std::move(compiled_op(op, result, operands, attributes).run(operands)[0]);
 }
 
 Array with_shape(Array array, const Shape& shape) {
@@ -130,6 +138,10 @@ std::vector<Array> run_loop(std::span<const Array* const> operands, const Attrib
   return Compiled(program, results[0].device, {}, Effort::replayed).run({});
 }
 
+bool overlaps(const Buffer& a, const Buffer& b) {
+  return std::less()(a.data, b.data + b.bytes) && std::less()(b.data, a.data + a.bytes);
+}
+
 }  // namespace
 
 void compute(Op op, std::span<const Array* const> operands, const Attributes& attributes, Array& result) {
@@ -150,6 +162,34 @@ Array copy_of(const Array& array) { return run_kernel(Op::copy, array.spec, std:
 
 Array contiguous(const Array& array) { return array.is_contiguous() ? array : copy_of(array); }
 
+Array owning(const Array& array) {
+  if (!array.is_borrowed()) return array;
+  Array distinct = array;
+  Shape& shape = distinct.spec.shape;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (array.layout.strides[axis] == 0) shape[axis] = std::min<std::int64_t>(shape[axis], 1);
+  }
+  const Array copy = copy_of(distinct);
+  return {array.spec, broadcast_layout(shape, copy.layout, array.spec.shape), copy.buffer};
+}
+
+void copy_to_host(const Array& array, void* destination, DType dtype) {
+  Buffer target;
+  target.data = static_cast<std::byte*>(destination);
+  target.bytes = array.spec.shape.elements() * size_of(dtype);
+  const bool converts = dtype != array.spec.dtype;
+  if (!array.spec.device.is_cpu()) {
+    if (converts) return copy_to_host(transfer(array, Device::cpu()), destination, dtype);
+    backend_for(array.spec.device).download(binding_of(contiguous(array)), target.data, target.bytes);
+  } else if (!converts && array.is_contiguous()) {
+    std::memmove(destination, array.data(), target.bytes);
+  } else {
+    const Array source = overlaps(*array.buffer, target) ? copy_of(array) : array;
+    compiled_op(converts ? Op::cast : Op::copy, {array.spec.shape, dtype}, std::array{&source}, {})
+        .run_on(std::array{binding_of(source), Binding{&target, 0}});
+  }
+}
+
 Array transfer(const Array& array, Device device) {
   if (array.spec.device == device) return array;
   const Spec spec{array.spec.shape, array.spec.dtype, device};
@@ -166,7 +206,11 @@ Array transfer(const Array& array, Device device) {
   const Strides strides = is_filled ? zero_strides(spec.shape.rank()) : contiguous_strides(spec.shape);
   Array result{spec, {strides}, backend.allocate(source.bytes())};
   backend.upload(source.data(), binding_of(result), source.bytes());
+  // The host's memory may be page-locked, and then a driver reads it after the call has returned.
+  if (source.is_borrowed()) backend.synchronize();
   return result;
 }
+
+void forget_compiled_ops() { compiled_ops.clear(); }
 
 }  // namespace weft::detail

@@ -20,7 +20,16 @@ Array contiguous(const Array& array);
 /// A contiguous copy with a buffer of its own.
 Array copy_of(const Array& array);
 
+/// `array` itself unless it is borrowed, and otherwise a copy. What it repeats is stored once.
+Array owning(const Array& array);
+
+/// Writes the elements to the host's memory in row-major order, as `dtype`. The two may overlap.
+void copy_to_host(const Array& array, void* destination, DType dtype);
+
 /// `array` itself if it is on `device`, and otherwise a copy there.
 Array transfer(const Array& array, Device device);
+
+/// Empties the calling thread's cache of single ops.
+void forget_compiled_ops();
 
 }  // namespace weft::detail

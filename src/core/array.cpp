@@ -7,6 +7,7 @@
 
 #include "core/dispatch.hpp"
 #include "core/fail.hpp"
+#include "core/ledger.hpp"
 
 namespace weft::detail {
 
@@ -16,11 +17,19 @@ constexpr std::int64_t kAlignment = 64;
 
 /// Scalars and short vectors share one allocation with their header.
 struct SmallBuffer final : Buffer {
+  ~SmallBuffer() override { count_release(bytes); }
   alignas(16) std::array<std::byte, 64> storage;
 };
 
 struct HeapBuffer final : Buffer {
-  ~HeapBuffer() override { std::free(data); }
+  ~HeapBuffer() override {
+    std::free(data);
+    count_release(bytes);
+  }
+};
+
+struct BorrowedBuffer final : Buffer {
+  std::shared_ptr<const void> owner;
 };
 
 }  // namespace
@@ -30,6 +39,7 @@ std::shared_ptr<Buffer> allocate_host(std::int64_t bytes) {
     auto buffer = std::make_shared<SmallBuffer>();
     buffer->data = buffer->storage.data();
     buffer->bytes = bytes;
+    count_allocation(bytes);
     return buffer;
   }
   auto buffer = std::make_shared<HeapBuffer>();
@@ -38,6 +48,16 @@ std::shared_ptr<Buffer> allocate_host(std::int64_t bytes) {
   if (buffer->data == nullptr) fail("Out of memory on the CPU: could not allocate {} bytes.", bytes);
   if (alignment == kHugePageBytes) madvise(buffer->data, bytes, MADV_HUGEPAGE);
   buffer->bytes = bytes;
+  count_allocation(bytes);
+  return buffer;
+}
+
+std::shared_ptr<Buffer> borrow_host(const void* data, std::int64_t bytes, std::shared_ptr<const void> owner) {
+  auto buffer = std::make_shared<BorrowedBuffer>();
+  buffer->data = static_cast<std::byte*>(const_cast<void*>(data));
+  buffer->bytes = bytes;
+  buffer->is_borrowed = true;
+  buffer->owner = std::move(owner);
   return buffer;
 }
 

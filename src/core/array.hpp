@@ -17,6 +17,7 @@ struct Buffer {
 
   std::byte* data = nullptr;  // an address on the CPU; on a GPU, whatever its driver uses
   std::int64_t bytes = 0;
+  bool is_borrowed = false;  // from the host, which may change or free it. Weft only reads it
 };
 
 /// A host buffer of at least this size asks for huge pages.
@@ -24,6 +25,9 @@ inline constexpr std::int64_t kHugePageBytes = 2 << 20;
 
 /// Uninitialised CPU memory, aligned for any vector. Throws a weft::Error if there is not enough.
 std::shared_ptr<Buffer> allocate_host(std::int64_t bytes);
+
+/// The host's own memory. `owner`, which may be null, lives as long as the buffer.
+std::shared_ptr<Buffer> borrow_host(const void* data, std::int64_t bytes, std::shared_ptr<const void> owner = nullptr);
 
 /// Values without a graph: a strided view of a buffer.
 struct Array {
@@ -40,6 +44,7 @@ struct Array {
   /// The first element of an array on the CPU.
   std::byte* data() const { return buffer->data + layout.offset * size_of(spec.dtype); }
   bool is_contiguous() const { return detail::is_contiguous(spec.shape, layout.strides); }
+  bool is_borrowed() const { return buffer != nullptr && buffer->is_borrowed; }
   /// Whether this is one element on the CPU, however often repeated. The compiler sees such a value, and it joins
   /// operands on any device.
   bool is_filled() const;

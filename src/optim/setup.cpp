@@ -3,6 +3,7 @@
 #include "optim/number.hpp"
 #include "tensor/node.hpp"
 #include "weft/ops/manipulation.hpp"
+#include "weft/tensor/view.hpp"
 
 namespace weft::detail {
 
@@ -19,12 +20,12 @@ optim::State set_up_optimiser(const optim::Rule& rule, const NamedLeaves& params
   std::vector<Tree>& moments = Optimiser::moments(state);
   const auto add_number = [&](std::string path, const Tensor& value) {
     content.number_paths.push_back(std::move(path));
-    numbers.push_back(value.to(device));
+    numbers.push_back(owned(value.to(device)));
   };
   const auto add_moment = [&](std::string branch, std::size_t leaf, const Tree& moment) {
     extend_path(branch, params.paths[leaf]);
     content.moment_paths.push_back(std::move(branch));
-    moments.push_back(untied(to_device(moment, device)));
+    moments.push_back(tree_map(owned, untied(to_device(moment, device))));
   };
   const auto working = [&](std::size_t leaf) { return to_working(params.leaves[leaf], content.slots[leaf]); };
 

@@ -1,7 +1,5 @@
 #include "weft/tensor/tensor.hpp"
 
-#include <cstring>
-
 #include "backend/eager.hpp"
 #include "core/dispatch.hpp"
 #include "core/fail.hpp"
@@ -42,9 +40,8 @@ void Tensor::read(void* destination, std::size_t count, DType dtype) const {
     fail("copy_to: the tensor has shape {}, which is {} elements, but the destination has {}.", shape(), size(), count);
   }
   if (count == 0) return;
-  const Tensor converted = detail::wrap(detail::transfer(values, Device::cpu())).to(dtype);
-  const detail::Array host = detail::host_values("Reading a tensor", converted);
-  std::memcpy(destination, host.data(), host.bytes());
+  detail::check_conversion(this->dtype(), dtype);
+  detail::copy_to_host(values, destination, dtype);
 }
 
 void Tensor::read_item(void* destination, DType dtype) const {

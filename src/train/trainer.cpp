@@ -8,6 +8,7 @@
 #include "train/run.hpp"
 #include "transform/plan_cache.hpp"
 #include "transform/trace.hpp"
+#include "weft/tensor/view.hpp"
 
 namespace weft {
 
@@ -97,7 +98,9 @@ struct Trainer::Implementation {
   void load(const Carry& carry) {
     std::vector<Array> arrays;
     for (const Tensor& leaf : detail::flatten(carry)) {
-      arrays.push_back(detail::contiguous(detail::transfer(detail::values_of("Trainer", leaf), device)));
+      // Steps overwrite these, so none may be borrowed.
+      arrays.push_back(
+          detail::contiguous(detail::owning(detail::transfer(detail::values_of("Trainer", leaf), device))));
     }
     Structure found = signature_of(carry);
     if (!structure || *structure != found) structure = std::make_shared<Structure>(std::move(found));
@@ -269,7 +272,7 @@ void Trainer::thaw(const PathFilter& path) { set_optimiser_state(optim::thaw(opt
 void Trainer::save(const std::string& path, const Tree& extra) const {
   io::save_checkpoint(path, detail::stored_run({self_->snapshot(), self_->steps, self_->memo.position}, extra));
   self_->memo.path = path;
-  self_->memo.extra = extra;
+  self_->memo.extra = tree_map(owned, extra);
 }
 
 Tree Trainer::restore(const std::string& path) {
@@ -294,5 +297,7 @@ std::int64_t Trainer::skipped_steps() const {
 }
 
 JitStats Trainer::stats() const { return self_->cache.stats; }
+
+void Trainer::clear_cache() { self_->cache.clear(); }
 
 }  // namespace weft

@@ -118,10 +118,16 @@ FlatResult JitCache::call(const FlatCall& call) const {
   std::vector<Array> computed = state_->compiled(*entry).run(inputs);
   auto next = computed.begin();
   for (const ValueId output : trace.program.outputs) {
-    // An argument that is returned as it came is not copied.
-    result.leaves.push_back(output < trace.program.input_count ? wrap(*inputs[output]) : wrap(std::move(*next++)));
+    // An argument that is returned as it came is not copied, unless the host may change it.
+    result.leaves.push_back(output < trace.program.input_count ? wrap(owning(*inputs[output]))
+                                                               : wrap(std::move(*next++)));
   }
   return result;
+}
+
+void JitCache::clear() const {
+  const std::scoped_lock lock(state_->mutex);
+  state_->cache.clear();
 }
 
 JitStats JitCache::stats() const {

@@ -29,6 +29,11 @@ class PlanCache {
     return entries_.front();
   }
 
+  void clear() {
+    entries_.clear();
+    stats.cached = 0;
+  }
+
   const Entry* last_used() const { return entries_.empty() ? nullptr : entries_.front().get(); }
 
   void count(const Compiled& compiled) {

@@ -1,5 +1,6 @@
 #include "transform/trace.hpp"
 
+#include "backend/eager.hpp"
 #include "core/fail.hpp"
 #include "tensor/compound.hpp"
 #include "tensor/walk.hpp"
@@ -43,7 +44,7 @@ Trace extract(const Leaves& inputs, const Leaves& outputs, Owns owns, Plain plai
         continue;
       }
       const auto [entry, is_new] = outside.try_emplace(&node_of(tensors[index]));
-      if (is_new) entry->second = program.add_constant(values_of("Tracing a function", tensors[index]));
+      if (is_new) entry->second = program.add_constant(owning(values_of("Tracing a function", tensors[index])));
       ids.push_back(entry->second);
     }
     return ids;

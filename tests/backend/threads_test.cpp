@@ -1,6 +1,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <future>
 
 #include "support/checks.hpp"
@@ -21,6 +22,17 @@ Tensors heavy_work(const Tensors& in) {
           matmul(transpose(in[0]), hidden) / 1000,
           matmul(reshape(in[0], {7, -1, 67}), in[1]),
           grad([&](const Tensor& x) { return sum(square(take(x, in[2]))); })(hidden)};
+}
+
+bool holds_in_child(const std::function<bool()>& check) {
+  const pid_t child = fork();
+  if (child == 0) {
+    // A child that waits for its parent's workers would otherwise hang the suite.
+    alarm(120);
+    _exit(check() ? 0 : 1);
+  }
+  int status = -1;
+  return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
 class Threads : public testing::Test {
@@ -91,17 +103,28 @@ TEST_F(Threads, ABadIndexMetByAWorkerReachesTheCaller) {
 TEST_F(Threads, AChildComputesAfterAFork) {
   const auto compiled = jit(heavy_work);
   const Tensors expected = compiled(inputs_);
-  const pid_t child = fork();
-  ASSERT_GE(child, 0);
-  if (child == 0) {
-    // A child that waits for its parent's workers would otherwise hang the suite.
-    alarm(120);
-    _exit(all_close(compiled(inputs_), expected, 0) && all_close(heavy_work(inputs_), expected, 2e-5) ? 0 : 1);
-  }
-  int status = -1;
-  ASSERT_EQ(waitpid(child, &status, 0), child);
-  EXPECT_EQ(status, 0);
+  EXPECT_TRUE(holds_in_child(
+      [&] { return all_close(compiled(inputs_), expected, 0) && all_close(heavy_work(inputs_), expected, 2e-5); }));
   EXPECT_TRUE(all_close(compiled(inputs_), expected, 0));
+}
+
+TEST_F(Threads, HostThreadsWithALimitOfOneStartNoWorker) {
+  const auto compiled = jit(heavy_work);
+  const auto alone = [&] {
+    const ThreadLimit limit(1);
+    return compiled(inputs_);
+  };
+  const auto count_threads = [] { return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}); };
+  const Tensors expected = alone();
+  const auto in_host_thread = [&] {
+    const auto before = count_threads();
+    const Tensors results = alone();
+    const bool stayed_alone = count_threads() == before;
+    compiled(inputs_);
+    return stayed_alone && count_threads() > before && all_close(results, expected, 0);
+  };
+  // A child has no workers, whichever tests ran before.
+  EXPECT_TRUE(holds_in_child([&] { return std::async(std::launch::async, in_host_thread).get(); }));
 }
 
 TEST(InstructionSets, EachThatTheProcessorHasIsOfferedBestFirst) {

@@ -73,7 +73,8 @@ class Tensor {
     }
   }
 
-  /// Writes the elements in row-major order, converted to `T`. The sizes must be equal.
+  /// Writes the elements in row-major order, converted to `T`. The sizes must be equal. The destination may be
+  /// memory that this tensor is a view of.
   template <Element T, std::size_t Extent>
   void copy_to(std::span<T, Extent> destination) const {
     read(destination.data(), destination.size(), dtype_of<T>);

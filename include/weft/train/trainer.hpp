@@ -115,6 +115,8 @@ class Trainer {
   std::int64_t steps() const;
   std::int64_t skipped_steps() const;
   JitStats stats() const;
+  /// Frees the compiled steps. Each is compiled again when it is next needed.
+  void clear_cache();
 
  private:
   friend struct detail::TrainerAccess;

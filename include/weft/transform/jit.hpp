@@ -50,6 +50,7 @@ class JitCache {
  public:
   JitCache();
   FlatResult call(const FlatCall& call) const;
+  void clear() const;
   JitStats stats() const;
 
  private:
@@ -78,6 +79,8 @@ class Jitted {
     return detail::unflatten(*static_cast<const detail::ResultOf<F, Args...>*>(result.skeleton.get()), result.leaves);
   }
 
+  /// Frees the traces and plans, and the tensors that they captured. Calls in progress are not disturbed.
+  void clear_cache() const { cache_.clear(); }
   JitStats stats() const { return cache_.stats(); }
 
  private:

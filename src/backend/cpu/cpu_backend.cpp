@@ -1,16 +1,28 @@
 #include "backend/cpu/cpu_backend.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 #include "backend/cpu/float_mode.hpp"
 #include "backend/cpu/isa.hpp"
 #include "backend/cpu/kernel.hpp"
+#include "core/ledger.hpp"
 #include "weft/backend/threads.hpp"
 
 namespace weft::detail::cpu {
 
 namespace {
+
+std::atomic<std::int64_t> all_workspaces_bytes = 0;
+
+/// Counts as cached, and not as in use.
+std::shared_ptr<Buffer> allocate_workspace(std::int64_t bytes) {
+  const std::shared_ptr<Buffer> memory = allocate_host(bytes);
+  host_totals();  // posts it, since other threads are about to subtract it
+  all_workspaces_bytes += bytes;
+  return {memory.get(), [memory](const Buffer*) { all_workspaces_bytes -= memory->bytes; }};
+}
 
 /// Memory that all Plans run by a thread share, which keeps it small and in the cache. A run takes it while it lasts,
 /// since a host function may start another. Huge pages spread it evenly over the sets of the L2 cache.
@@ -19,13 +31,15 @@ class Workspace {
   explicit Workspace(std::int64_t bytes) : home_(home()), memory_(std::move(home_)) {
     if (memory_ != nullptr && memory_->bytes >= bytes) return;
     memory_ = nullptr;
-    memory_ = allocate_host(bytes > kL2Bytes ? round_up(bytes, kHugePageBytes) : std::max<std::int64_t>(bytes, 4096));
+    memory_ =
+        allocate_workspace(bytes > kL2Bytes ? round_up(bytes, kHugePageBytes) : std::max<std::int64_t>(bytes, 4096));
   }
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;
   ~Workspace() { home_ = std::move(memory_); }
 
   std::byte* data() const { return memory_->data; }
+  static void trim() { home() = nullptr; }
 
  private:
   static std::shared_ptr<Buffer>& home() {
@@ -107,6 +121,14 @@ class CpuBackend final : public Backend {
     std::memcpy(destination, source.buffer->data + source.offset, bytes);
   }
   void synchronize() override {}
+
+  MemoryStats memory_stats() override {
+    const auto [bytes, peak, allocations] = host_totals();
+    const std::int64_t cached = all_workspaces_bytes;
+    return {std::max<std::int64_t>(bytes - cached, 0), cached, peak, allocations};
+  }
+  void reset_peak_memory() override { reset_host_peak(); }
+  void trim_memory() override { Workspace::trim(); }
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <pthreadpool.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -40,8 +41,9 @@ int default_thread_count() {
     }
     return checked_thread_count("WEFT_NUM_THREADS", count);
   }
+  // The first caller may be a thread that the host has pinned to one core.
   cpu_set_t cores;
-  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  return sched_getaffinity(getpid(), sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
 std::atomic<int> process_limit = 0;  // 0 until it is first needed

@@ -44,6 +44,17 @@ class GpuBackend final : public Backend {
   }
   void synchronize() override { driver_->synchronize(); }
 
+  MemoryStats memory_stats() override {
+    const std::scoped_lock lock(running_);
+    return pool_.stats(workspace_.get());
+  }
+  void reset_peak_memory() override { pool_.reset_peak(); }
+  void trim_memory() override {
+    const std::scoped_lock lock(running_);
+    workspace_ = nullptr;
+    pool_.trim();
+  }
+
  private:
   class GpuRunner final : public Runner {
    public:

@@ -40,21 +40,50 @@ std::byte* MemoryPool::take(std::int64_t capacity) {
     base = blocks.back();
     blocks.pop_back();
   } else {
-    base = driver_.allocate(capacity);
+    base = take_fresh(capacity);
   }
+  bytes_in_use_ += capacity;
+  return base;
+}
+
+std::byte* MemoryPool::take_fresh(std::int64_t capacity) {
+  std::byte* base = driver_.allocate(capacity);
   if (base == nullptr) {
-    driver_.synchronize();
-    for (const auto& [size, blocks] : std::exchange(spare_, {})) {
-      for (std::byte* block : blocks) driver_.free(block);
-    }
+    free_spare();
     base = driver_.allocate(capacity);
   }
   if (base == nullptr) {
     fail("Out of memory on {} ({}): could not allocate {} bytes, with {} in use by Weft.", device_,
          driver_.facts().name, capacity, bytes_in_use_);
   }
-  bytes_in_use_ += capacity;
+  ++allocations_;
+  bytes_held_ += capacity;
+  peak_bytes_ = std::max(peak_bytes_, bytes_held_);
   return base;
+}
+
+void MemoryPool::free_spare() {
+  driver_.synchronize();
+  for (const auto& [size, blocks] : std::exchange(spare_, {})) {
+    for (std::byte* block : blocks) driver_.free(block);
+  }
+  bytes_held_ = bytes_in_use_;
+}
+
+MemoryStats MemoryPool::stats(const Buffer* workspace) {
+  const std::scoped_lock lock(mutex_);
+  const std::int64_t in_use = bytes_in_use_ - (workspace != nullptr ? capacity_for(workspace->bytes) : 0);
+  return {in_use, bytes_held_ - in_use, peak_bytes_, allocations_};
+}
+
+void MemoryPool::reset_peak() {
+  const std::scoped_lock lock(mutex_);
+  peak_bytes_ = bytes_held_;
+}
+
+void MemoryPool::trim() {
+  const std::scoped_lock lock(mutex_);
+  free_spare();
 }
 
 }  // namespace weft::detail::gpu
