@@ -23,7 +23,7 @@ compile = $(configure) && cmake --build --preset $(PRESET) --target $(1)
 virtualenv = (test -x $(1)/bin/pip || python3 -m venv $(1)) && \
              $(1)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $(2)
 
-.PHONY: all demo examples test test-models fuzz sanitize test-gpu bench bench-growth bench-overheads accuracy footprint install lint format clean help
+.PHONY: all demo examples test test-models fuzz sanitize soak test-gpu bench bench-growth bench-overheads accuracy footprint install lint format clean help
 .PHONY: test-subproject test-clang test-highway test-aarch64 package reference
 .NOTPARALLEL:
 .SILENT:
@@ -86,6 +86,11 @@ sanitize: ## Run the CPU's tests under the address, undefined-behaviour and thre
 	  cmake --preset $$preset --log-level=WARNING > /dev/null && cmake --build --preset $$preset --target weft_tests && \
 	  GTEST_BRIEF=1 ctest --preset $$preset --verbose --tests-regex '^weft_tests$$' || exit; \
 	done
+
+soak: ## Check that memory stays flat over STEPS training steps, by default ten million
+	$(call require,$(BUILD_PACKAGES))
+	$(call compile,weft_soak)
+	$(BUILD)/tests/soak/weft_soak $(or $(STEPS),10000000)
 
 test-gpu: all ## Run the tests that need an NVIDIA GPU
 	scripts/test_gpu.sh $(BUILD)

@@ -1,3 +1,5 @@
+find_package(dlpack REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(GTest REQUIRED)
 
 # Tests mirror src/, and may include its internal headers.
@@ -23,7 +25,7 @@ set(WEFT_TEST_FILES "." CACHE STRING "weft_tests holds the files that match this
 list(FILTER sources INCLUDE REGEX "${WEFT_TEST_FILES}")
 add_executable(weft_tests ${sources})
 weft_compile_by_folder(weft_tests)
-target_link_libraries(weft_tests PRIVATE weft_test_support GTest::gtest_main)
+target_link_libraries(weft_tests PRIVATE weft_test_support dlpack::dlpack Eigen3::Eigen GTest::gtest_main)
 add_test(NAME weft_tests COMMAND weft_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
 add_executable(weft_accuracy accuracy/main.cpp)
@@ -35,4 +37,5 @@ target_compile_definitions(weft_fuzz PRIVATE WEFT_FUZZ_TARGET=npy)
 target_link_libraries(weft_fuzz PRIVATE weft_test_support)
 
 add_subdirectory(gpu)
+add_subdirectory(soak)
 add_subdirectory(typed)
