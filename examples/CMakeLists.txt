@@ -1,3 +1,4 @@
+add_subdirectory(burgers)
 add_subdirectory(fashion_mnist)
 add_subdirectory(lotka_volterra)
 add_subdirectory(networks)
