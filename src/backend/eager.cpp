@@ -45,12 +45,19 @@ struct KeyHash {
   }
 };
 
-thread_local std::unordered_map<std::vector<std::int64_t>, Compiled, KeyHash> compiled_ops;
+struct OpCache {
+  std::unordered_map<std::vector<std::int64_t>, Compiled, KeyHash> plans;
+  std::vector<std::int64_t> key;  // kept for its capacity
+};
+
+OpCache& op_cache() {
+  thread_local OpCache cache;
+  return cache;
+}
 
 const Compiled& compiled_op(Op op, const Spec& result, std::span<const Array* const> operands,
                             const Attributes& attributes) {
-  auto& cache = compiled_ops;
-  thread_local std::vector<std::int64_t> key;
+  auto& [cache, key] = op_cache();
   write_key(key, op, result, operands, attributes);
   auto found = cache.find(key);
   if (found == cache.end()) {
@@ -211,6 +218,6 @@ Array transfer(const Array& array, Device device) {
   return result;
 }
 
-void forget_compiled_ops() { compiled_ops.clear(); }
+void forget_compiled_ops() { op_cache().plans.clear(); }
 
 }  // namespace weft::detail

@@ -23,9 +23,10 @@ struct SmallBuffer final : Buffer {
 
 struct HeapBuffer final : Buffer {
   ~HeapBuffer() override {
-    std::free(data);
+    std::free(block);
     count_release(bytes);
   }
+  void* block = nullptr;
 };
 
 struct BorrowedBuffer final : Buffer {
@@ -43,10 +44,13 @@ std::shared_ptr<Buffer> allocate_host(std::int64_t bytes) {
     return buffer;
   }
   auto buffer = std::make_shared<HeapBuffer>();
-  const std::int64_t alignment = bytes >= kHugePageBytes ? kHugePageBytes : kAlignment;
-  buffer->data = static_cast<std::byte*>(std::aligned_alloc(alignment, round_up(bytes, alignment)));
-  if (buffer->data == nullptr) fail("Out of memory on the CPU: could not allocate {} bytes.", bytes);
-  if (alignment == kHugePageBytes) madvise(buffer->data, bytes, MADV_HUGEPAGE);
+  const bool is_huge = bytes >= kHugePageBytes;
+  // glibc's aligned_alloc passes by the thread's own cache, and takes a lock.
+  buffer->block =
+      is_huge ? std::aligned_alloc(kHugePageBytes, round_up(bytes, kHugePageBytes)) : std::malloc(bytes + kAlignment);
+  if (buffer->block == nullptr) fail("Out of memory on the CPU: could not allocate {} bytes.", bytes);
+  buffer->data = static_cast<std::byte*>(buffer->block) + -reinterpret_cast<std::uintptr_t>(buffer->block) % kAlignment;
+  if (is_huge) madvise(buffer->data, bytes, MADV_HUGEPAGE);
   buffer->bytes = bytes;
   count_allocation(bytes);
   return buffer;
