@@ -127,7 +127,11 @@ class Assembler {
   }
 
   void add_link(const Operation& operation, const Operation* previous, const Operation* next) {
-    if (previous == nullptr) start_loop(kernels_[code_.places[operation.out].dtype].chain, operation);
+    if (previous == nullptr) {
+      const FloatKernels& kernels = kernels_[code_.places[operation.out].dtype];
+      const LoopFunction chain = short_chain(kernels, program_, operation.reduced);
+      start_loop(chain != nullptr ? chain : kernels.chain, operation);
+    }
     std::vector<Link>& links = program_.loops.back().links;
     const auto with_operand = [&](LinkCode code, int index) {
       const Place& place = code_.places[index];

@@ -56,6 +56,9 @@ enum class LinkCode : std::uint8_t {
   square,
   sqrt,
   relu,
+  // Only in a short chain.
+  tanh,
+  sigmoid,
 };
 
 struct Link {

@@ -39,6 +39,12 @@ struct TileCode {
   std::vector<Operation> operations;
 };
 
+/// Null unless a tile is one short row.
+inline LoopFunction short_chain(const FloatKernels& kernels, const TileProgram& program, bool reduced) {
+  return program.tile.rows == 1 && program.has_whole_rows ? kernels.short_chain(reduced ? 1 : program.tile.columns)
+                                                          : nullptr;
+}
+
 /// Forms the chains and gives the temporaries their memory, from `program.scratch_bytes` on.
 void assemble(TileCode code, const VectorKernels& kernels, TileProgram& program);
 

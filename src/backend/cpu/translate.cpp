@@ -218,6 +218,10 @@ class Translator {
     if (step.op == Op::where) return select(step, convert_bool(in[0], dtype), in[1], in[2]);
     if (step.op == Op::multiply && in[0] == in[1]) return link(LinkCode::square, {in[0]});
     if (const std::optional<LinkCode> code = link_for(step.op)) return link(*code, in, step.dtype == DType::boolean);
+    if ((step.op == Op::tanh || step.op == Op::sigmoid) &&
+        short_chain(kernels_[dtype], program_, reduced_) != nullptr) {
+      return link(step.op == Op::tanh ? LinkCode::tanh : LinkCode::sigmoid, in);
+    }
     const LoopFunction vectorised = kernels_[dtype].map(step.op);
     return map(vectorised != nullptr ? vectorised : scalar_map(step.op, dtype), dtype, in);
   }

@@ -7,7 +7,7 @@
 #define WEFT_CHAIN_INL
 #endif
 
-#include "backend/cpu/vector/lanes-inl.hpp"
+#include "backend/cpu/vector/math-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::detail::cpu::HWY_NAMESPACE {
@@ -76,6 +76,8 @@ HWY_INLINE V apply_link(V a, V b) {
   if constexpr (Code == square) return hn::Mul(a, a);
   if constexpr (Code == sqrt) return square_root(a);
   if constexpr (Code == relu) return hn::IfThenZeroElse(hn::Lt(a, hn::Zero(tag)), a);
+  if constexpr (Code == tanh) return Math<hn::TFromV<V>>::tanh(a);
+  if constexpr (Code == sigmoid) return Math<hn::TFromV<V>>::sigmoid(a);
 }
 
 /// `Count` whole vectors from each of `Rows` rows; or, if `Count` is 0, the first `lanes` of one vector from each.
@@ -126,9 +128,9 @@ class Accumulator {
 };
 
 /// Runs the chain on the rows [top, bottom) and the columns [first, last). `IsFlat` says that there is only row 0.
-template <class T, int Rows, int Count, bool IsFlat = false>
-HWY_NOINLINE void run_links(const Loop& loop, const Window* windows, int64_t top, int64_t bottom, int64_t first,
-                            int64_t last) {
+template <class T, int Rows, int Count, bool IsFlat, bool IsShort>
+HWY_INLINE void interpret(const Loop& loop, const Window* windows, int64_t top, int64_t bottom, int64_t first,
+                          int64_t last) {
   const Link* const begin = loop.links.data();
   const Link* const end = begin + loop.links.size();
   Accumulator<T, Rows, Count> accumulator(last - first);
@@ -148,11 +150,44 @@ HWY_NOINLINE void run_links(const Loop& loop, const Window* windows, int64_t top
           case LinkCode::square: accumulator.template alone<LinkCode::square>(); break;
           case LinkCode::sqrt: accumulator.template alone<LinkCode::sqrt>(); break;
           case LinkCode::relu: accumulator.template alone<LinkCode::relu>(); break;
+          case LinkCode::tanh:
+            if constexpr (IsShort) accumulator.template alone<LinkCode::tanh>();
+            break;
+          case LinkCode::sigmoid:
+            if constexpr (IsShort) accumulator.template alone<LinkCode::sigmoid>();
+            break;
           default: __builtin_unreachable();
         }
       }
     }
   }
+}
+
+template <class T, int Rows, int Count, bool IsFlat = false>
+HWY_NOINLINE void run_links(const Loop& loop, const Window* windows, int64_t top, int64_t bottom, int64_t first,
+                            int64_t last) {
+  interpret<T, Rows, Count, IsFlat, false>(loop, windows, top, bottom, first, last);
+}
+
+/// One row of exactly `Count` vectors.
+template <class T, int Count>
+void run_whole_vectors(const Loop& loop, const Window* windows, int64_t /*rows*/, int64_t /*columns*/) {
+  interpret<T, 1, Count, true, true>(loop, windows, 0, 1, 0, Count * kLanes<T>);
+}
+
+template <class T>
+void run_short_row(const Loop& loop, const Window* windows, int64_t /*rows*/, int64_t columns) {
+  const int64_t whole = columns - columns % kLanes<T>;
+  interpret<T, 1, 1, true, true>(loop, windows, 0, 1, 0, whole);
+  interpret<T, 1, 0, true, true>(loop, windows, 0, 1, whole, columns);
+}
+
+template <class T>
+LoopFunction find_short_chain(int64_t columns) {
+  if (columns == kLanes<T>) return &run_whole_vectors<T, 1>;
+  if (columns == 2 * kLanes<T>) return &run_whole_vectors<T, 2>;
+  if (columns == 4 * kLanes<T>) return &run_whole_vectors<T, 4>;
+  return columns < 4 * kLanes<T> ? &run_short_row<T> : nullptr;
 }
 
 /// Takes the widest strips of columns first. A narrow strip fills the accumulator from several rows.

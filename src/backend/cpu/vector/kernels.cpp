@@ -28,6 +28,7 @@ template <class T>
 FloatKernels float_kernels() {
   return {kLanes<T>,
           &run_chain<T>,
+          &find_short_chain<T>,
           &find_map<T>,
           &find_row_reduction<T>,
           &find_column_reduction<T>,

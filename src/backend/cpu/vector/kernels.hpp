@@ -69,6 +69,9 @@ struct ProductKernels {
 struct FloatKernels {
   std::int64_t lanes;
   LoopFunction chain;
+  /// For a tile of one row, where passing values through memory would take as long as computing them. Null if the row
+  /// is too long.
+  LoopFunction (*short_chain)(std::int64_t columns);
   /// Null for an op without a vector kernel.
   LoopFunction (*map)(Op op);
   /// As `scalar_reduce_rows` and `scalar_reduce_columns`.

@@ -51,14 +51,17 @@ struct Math {
     return from_bits(hn::Add(hn::ShiftLeft<kMantissa>(bits_of(rounded)), bits_of(constant(1))));
   }
 
-  /// The sum of r^(k - Term) / k! from k = Term on.
+  /// The sum of r^(k - Term) / k! from k = Term on. Two terms at a time take as many instructions as Horner's rule, and
+  /// half as long one after the other.
   template <int Term>
-  static HWY_INLINE V exp_series(V r) {
-    constexpr auto kCoefficient = static_cast<T>(inverse_factorial(Term));
-    if constexpr (Term == (kSingle ? 7 : 13)) {
-      return constant(kCoefficient);
+  static HWY_INLINE V exp_series(V r, V square) {
+    constexpr auto kEven = static_cast<T>(inverse_factorial(Term));
+    constexpr auto kOdd = static_cast<T>(inverse_factorial(Term + 1));
+    const V pair = hn::MulAdd(constant(kOdd), r, constant(kEven));
+    if constexpr (Term == (kSingle ? 6 : 12)) {
+      return pair;
     } else {
-      return hn::MulAdd(exp_series<Term + 1>(r), r, constant(kCoefficient));
+      return hn::MulAdd(exp_series<Term + 2>(r, square), square, pair);
     }
   }
 
@@ -67,7 +70,8 @@ struct Math {
     rounded = hn::MulAdd(x, constant(std::numbers::log2e_v<T>), constant(kRounder));
     const V n = hn::Sub(rounded, constant(kRounder));
     const V r = hn::NegMulAdd(n, constant(kLn2Low), hn::NegMulAdd(n, constant(kLn2High), x));
-    return hn::MulAdd(exp_series<2>(r), hn::Mul(r, r), r);
+    const V square = hn::Mul(r, r);
+    return hn::MulAdd(exp_series<2>(r, square), square, r);
   }
 
   static HWY_INLINE V exp(V x) {
