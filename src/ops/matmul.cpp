@@ -16,7 +16,8 @@ namespace {
 constexpr std::array kMatmulRules{
     bilinear(Op::matmul,
              [](const Call& c, const Tensor& dy, std::size_t input) {
-               return input == 0 ? matmul(dy, transpose(conj(c.y))) : matmul(transpose(conj(c.x)), dy);
+               const Tensor placed = beside(dy, c.out.device());
+               return input == 0 ? matmul(placed, transpose(conj(c.y))) : matmul(transpose(conj(c.x)), placed);
              }),
 };
 

@@ -58,6 +58,11 @@ TEST(Devices, NameOneThatIsMissing) {
   EXPECT_ERROR(sample({3}).to(missing), to_string(missing), "not available");
 }
 
+TEST(Devices, HoldTheGradientOfAProductWithFilledTensors) {
+  const auto loss = [](const Tensor& x) { return sum(matmul(ones({2, 3}), x)) + sum(x * x); };
+  EXPECT_TRUE(holds(grad(loss)(tensor<float>({1, 2, 3}, {3, 1}).to(gpu())), {4, 6, 8}));
+}
+
 TEST(Devices, StayUsableWhenMemoryRunsOut) {
   const Tensor x = tensor<float>({1, 2}).to(gpu());
   EXPECT_ERROR(exp(broadcast_to(x, {std::int64_t{1} << 36, 2})), "Out of memory", to_string(gpu()));
