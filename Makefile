@@ -13,6 +13,7 @@ TEST_PACKAGES := $(BUILD_PACKAGES) $(DATA_PACKAGES) git pkg-config ocl-icd-openc
 FORMAT_PACKAGES := clang-format-19 python3-venv
 LINT_PACKAGES := $(TEST_PACKAGES) $(FORMAT_PACKAGES) clang-tidy-19 doxygen
 
+EMBEDDED := burgers lotka_volterra strain_energy pendulum
 CPP_FOLDERS := include src tests bench examples
 CPP_FILES = $(shell find $(CPP_FOLDERS) -name '*.[ch]pp')
 
@@ -24,7 +25,7 @@ virtualenv = (test -x $(1)/bin/pip || python3 -m venv $(1)) && \
              $(1)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $(2)
 
 .PHONY: all demo examples test test-models fuzz sanitize soak test-gpu bench bench-growth bench-overheads accuracy footprint install lint format clean help
-.PHONY: test-subproject test-clang test-highway test-aarch64 package reference
+.PHONY: test-subproject test-clang test-highway test-aarch64 package reference pictures bench-latency
 .NOTPARALLEL:
 .SILENT:
 
@@ -42,6 +43,15 @@ examples: ## Train the example networks, and check their results. ARGS names a d
 	$(call compile,src/all examples/networks/all)
 	for name in spirals hypernetwork real_nvp characters lenet vae; do \
 	  echo $$name && $(BUILD)/examples/networks/$$name $(ARGS) || exit; \
+	done
+
+pictures: ## Run the examples of embedding, and draw their pictures in docs/. It takes three minutes
+	$(call require,$(BUILD_PACKAGES) python3-venv)
+	$(call compile,src/all $(EMBEDDED))
+	$(call virtualenv,.venv,scripts/draw_requirements.txt)
+	for name in $(EMBEDDED); do \
+	  echo $$name && $(BUILD)/examples/$$name/$$name $(BUILD)/$$name.csv && \
+	  .venv/bin/python scripts/draw_examples.py $(BUILD)/$$name.csv docs/$$name.svg || exit; \
 	done
 
 test: ## Run every test that needs no GPU
@@ -120,6 +130,11 @@ bench-overheads: ## Time eager ops beside libtorch, the compiling of loops, and 
 	$(BUILD)/bench/weft_bench_eager
 	$(BUILD)/bench/weft_bench_scan
 	$(BUILD)/bench/weft_bench_flat
+
+bench-latency: ## Time one call of an Executable beside fixed-size Eigen
+	$(call require,$(BUILD_PACKAGES))
+	$(call compile,weft_bench_latency)
+	$(BUILD)/bench/weft_bench_latency
 
 footprint: ## Print the compile time and the size of a program that uses Weft
 	$(call require,$(BUILD_PACKAGES))

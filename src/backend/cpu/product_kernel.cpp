@@ -260,7 +260,9 @@ std::optional<Access> take_addend(Region& epilogue) {
       steps, [&](const Step& step) { return step.op == Op::add && std::ranges::count(step.operands, product) == 1; });
   if (sum == steps.end() || uses_of(product) != 1) return std::nullopt;
   const int other = sum->operands[0] + sum->operands[1] - product;
-  if (steps[other].op != Op::input || steps[other].access.strides[-1] != 1 || uses_of(other) != 1) return std::nullopt;
+  const bool has_contiguous_rows =
+      steps[other].op == Op::input && (steps[other].access.strides[-1] == 1 || epilogue.domain[-1] == 1);
+  if (!has_contiguous_rows || uses_of(other) != 1) return std::nullopt;
 
   const Access addend = steps[other].access;
   *sum = steps[product];
