@@ -8,8 +8,8 @@
 #include <set>
 
 #include "compiler/batch.hpp"
+#include "compiler/rewriting.hpp"
 #include "compiler/simplify.hpp"
-#include "core/compound.hpp"
 
 namespace weft::detail {
 
@@ -137,21 +137,6 @@ class Blocker {
         {Op::slice, spec_of(piece, rows), {renamed_[piece.first]}, {.axis = piece.second, .start = start, .step = 1}});
   }
 
-  ValueId add_reshape(ValueId id, const Shape& shape) {
-    return result_.add({Op::reshape, {shape, result_[id].spec.dtype}, {id}});
-  }
-
-  ValueId add_move(ValueId id, int from, int to) {
-    const Shape shape = result_[id].spec.shape;
-    Instruction move{Op::transpose, result_[id].spec, {id}};
-    for (int axis = 0, next = 0; axis < shape.rank(); ++axis) {
-      if (axis != to && next == from) ++next;
-      move.attributes.order[axis] = static_cast<std::uint8_t>(axis == to ? from : next++);
-      move.spec.shape[axis] = shape[move.attributes.order[axis]];
-    }
-    return result_.add(std::move(move));
-  }
-
   void add_loop(std::int64_t rows) {
     LoopDefinition kind;
     kind.name = "blocks";
@@ -174,18 +159,19 @@ class Blocker {
     }
     for (const Piece& piece : scanned_) {
       const Shape by_block = splice(spec_of(piece, rows).shape, piece.second, 0, {kind.length});
-      operands.scanned.push_back(add_move(add_reshape(add_rows(piece, 0, covered), by_block), piece.second, 0));
+      operands.scanned.push_back(
+          add_move(result_, add_reshape(result_, add_rows(piece, 0, covered), by_block), piece.second, 0));
     }
 
     const auto definition =
         kind.with_body(body_for(rows), static_cast<int>(sums_.size()), static_cast<int>(scanned_.size()));
-    const ValueId loop = result_.add({Op::loop, {}, operands.joined(), {.definition = definition}});
+    const ValueId loop = add_loop_op(result_, definition, operands.joined());
     std::int64_t number = 0;
     for (const ValueId id : sums_) renamed_[id] = result_.add_result(loop, number++);
     for (const ValueId id : stacked_) {
       const int axis = passage(id).result_axis;
-      renamed_[id] =
-          add_reshape(add_move(result_.add_result(loop, number), 0, axis), spec_of({id, axis}, covered).shape);
+      renamed_[id] = add_reshape(result_, add_move(result_, result_.add_result(loop, number), 0, axis),
+                                 spec_of({id, axis}, covered).shape);
       if (!rest.empty()) {
         renamed_[id] = result_.add({Op::concat, program_[id].spec, {renamed_[id], rest[number]}, {.axis = axis}});
       }

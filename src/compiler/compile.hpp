@@ -23,6 +23,9 @@ struct Target {
   std::int64_t block_bytes = 0;
   /// Of the vectors that a product lays along the rows of its result. 0 if narrow rows waste nothing.
   std::int64_t vector_bytes = 0;
+  /// How many groups of threads can each take all the steps of a loop at the same time. 0 if starting a kernel is so
+  /// cheap that a step may as well start its own.
+  std::int64_t resident_groups = 0;
 };
 
 struct CompileOptions {

@@ -3,46 +3,12 @@
 #include <algorithm>
 #include <map>
 
+#include "compiler/rewriting.hpp"
 #include "compiler/simplify.hpp"
-#include "core/compound.hpp"
 
 namespace weft::detail {
 
 namespace {
-
-const LoopDefinition& definition(const Instruction& loop) { return loop.attributes.defined_as<LoopDefinition>(); }
-
-/// Builds one Program from another, in which each loop may be replaced by any instructions.
-/// `replace(id, loop, result)` adds them, and returns the value that stands for each of the loop's results.
-Program replace_loops(const Program& program, const auto& replace) {
-  Program result{.constants = program.constants, .input_count = program.input_count};
-  std::vector<ValueId> renamed(program.code.size());
-  std::map<ValueId, std::vector<ValueId>> results;
-  for (ValueId id = 0; id < program.size(); ++id) {
-    Instruction instruction = program[id];
-    if (instruction.op == Op::result && results.contains(instruction.operands[0])) {
-      renamed[id] = results[instruction.operands[0]][instruction.attributes.start];
-      continue;
-    }
-    for (ValueId& operand : instruction.operands) operand = renamed[operand];
-    if (instruction.op == Op::loop) {
-      results[id] = replace(id, std::move(instruction), result);
-    } else {
-      renamed[id] = result.add(std::move(instruction));
-    }
-  }
-  for (const ValueId output : program.outputs) result.outputs.push_back(renamed[output]);
-  return result;
-}
-
-/// Adds the results of a loop from number `first` on.
-std::vector<ValueId> add_results(Program& program, ValueId loop, std::size_t first = 0) {
-  std::vector<ValueId> results;
-  for (std::size_t index = first; index < definition(program[loop]).results.size(); ++index) {
-    results.push_back(program.add_result(loop, static_cast<std::int64_t>(index)));
-  }
-  return results;
-}
 
 /// One loop with the stacked results of both, if their carries are the same at every step; otherwise null.
 std::shared_ptr<const LoopDefinition> joined(const LoopDefinition& a, const LoopDefinition& b) {

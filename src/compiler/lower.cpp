@@ -253,12 +253,19 @@ class Lowering {
 
     Target inner = target_;
     if (loop.is_parallel) inner.block_bytes = 0;
+    if (loop.is_resident) {
+      inner.resident_groups = 0;
+      inner.alignment = 16;
+      inner.multiplies_halves = false;
+    }
     const auto body = std::make_shared<const Plan>(compile(loop.body, options, inner));
-    arguments.push_back({{body->arena_bytes > 0 ? add_temporary(body->arena_bytes) : -1}, 0, true, body->arena_bytes});
+    const std::int64_t arenas = body->arena_bytes * (loop.is_resident ? loop.length : 1);
+    arguments.push_back({{arenas > 0 ? add_temporary(arenas) : -1}, 0, true, body->arena_bytes});
     plan_.checks.insert(plan_.checks.end(), body->checks.begin(), body->checks.end());
     plan_.calls_host = plan_.calls_host || body->calls_host;
     plan_.kernels.emplace_back(Repeat{body, std::move(arguments), loop.length, loop.limit, loop.reverse,
-                                      loop.is_parallel, uses.count.empty() ? Access() : access(uses.count[0])});
+                                      loop.is_parallel, loop.is_resident,
+                                      uses.count.empty() ? Access() : access(uses.count[0])});
   }
 
   void lower_host_call(int id) {

@@ -123,6 +123,7 @@ struct Repeat {
   Limit limit;
   bool reverse;
   bool is_parallel;  // whether each step only adds to the carries, so that any thread may take it
+  bool is_resident;  // as in LoopDefinition
   Access count{};
 };
 

@@ -14,6 +14,7 @@ std::shared_ptr<const LoopDefinition> LoopDefinition::with_body(Program other, i
   loop->limit = limit;
   loop->reverse = reverse;
   loop->is_parallel = is_parallel;
+  loop->is_resident = is_resident;
   const Device device = loop->body.device();
   for (const ValueId output : loop->body.outputs) {
     const Spec& slice = loop->body[output].spec;

@@ -31,6 +31,8 @@ struct LoopDefinition final : Definition {
   bool reverse = false;
   /// Whether a step only adds to the carries, and cannot fail. Then the steps may run at the same time.
   bool is_parallel = false;
+  /// Whether it has no carries, and each step is so small that one group of a GPU's threads runs all of its kernels.
+  bool is_resident = false;
 
   /// The same kind of loop around another body.
   std::shared_ptr<const LoopDefinition> with_body(Program other, int carries, int scanned) const;

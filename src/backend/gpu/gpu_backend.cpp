@@ -28,7 +28,8 @@ class GpuBackend final : public Backend {
             .max_accesses = accesses,
             .concurrent_kernels = true,
             .alignment = 256,
-            .multiplies_halves = true};
+            .multiplies_halves = true,
+            .resident_groups = 2 * driver_->facts().units};
   }
 
   std::unique_ptr<Runner> prepare(const Plan& plan, Effort effort) override {

@@ -192,12 +192,7 @@ class ProductWriter {
       out_.line("(&{})[part * {}] = total;\n}}", first, out_.number(domain_.elements()));
       return;
     }
-    const Region& epilogue = product_.epilogue;
-    for (int index = 0; index < std::ssize(epilogue.steps); ++index) {
-      epilogue.steps[index].op == Op::matmul ? out_.line("const {} v{} = total;", type_, index)
-                                             : out_.step(epilogue, index);
-    }
-    for (const Store& store : epilogue.stores) out_.store(epilogue, store);
+    out_.epilogue(product_, "total");
     out_.line("}}");
   }
 

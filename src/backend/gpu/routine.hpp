@@ -3,6 +3,7 @@
 // The code generator. Each of a Plan's kernels becomes a device function in the common ground of CUDA C++ and
 // OpenCL C. The words in capitals, and the short type names, come from the dialect's prelude.
 
+#include <functional>
 #include <string>
 
 #include "compiler/plan.hpp"
@@ -40,6 +41,9 @@ struct CodeOptions {
   /// offending value, to the two int64 in the report.
   int flag_slot = 0;
   int report_slot = 0;
+  /// If set, it gives each typed pointer. The routine is then only statements, for a function that has declared
+  /// `block_number`, `thread` and `shared`.
+  std::function<std::string(Location, DType)> pointer_to{};
 };
 
 /// Cuts a long sum into parts, so that more blocks can work on it. The routine then stores nothing but each part's
@@ -59,5 +63,7 @@ Routine generate(const Region& region, const Split& split, const CodeOptions& op
 Routine generate(const Product& product, const Split& split, const CodeOptions& options);
 Routine generate(const Scatter& scatter, const CodeOptions& options);
 Routine generate(const Sweep& sweep, const CodeOptions& options);
+/// The loop must be resident.
+Routine generate(const Repeat& repeat, const CodeOptions& options);
 
 }  // namespace weft::detail::gpu

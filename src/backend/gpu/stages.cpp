@@ -8,6 +8,12 @@ namespace {
 
 constexpr std::int64_t kMaxUnrolledLaunches = 8192;
 
+/// Whether it takes a fixed, small number of launches.
+bool is_straight(const Kernel& kernel) {
+  const auto* repeat = std::get_if<Repeat>(&kernel);
+  return repeat != nullptr ? repeat->is_resident : !std::holds_alternative<HostCall>(kernel);
+}
+
 /// The launches at the end of `stages`.
 std::vector<Launch>& open_launches(std::vector<Stage>& stages) {
   if (stages.empty() || stages.back().work.index() != 0) stages.emplace_back();
@@ -50,20 +56,20 @@ class Stager {
     std::vector<Stage> stages;
     while (first < last) {
       const Kernel& kernel = plan.kernels[first];
-      if (const auto* repeat = std::get_if<Repeat>(&kernel)) {
+      if (is_straight(kernel)) {
+        first = add_straight(plan, first, last, options, open_launches(stages));
+      } else if (const auto* repeat = std::get_if<Repeat>(&kernel)) {
         add_loop(*repeat, arena, stages);
         ++first;
-      } else if (const auto* call = std::get_if<HostCall>(&kernel)) {
-        stages.push_back({*call});
-        ++first;
       } else {
-        first = add_straight(plan, first, last, options, open_launches(stages));
+        stages.push_back({std::get<HostCall>(kernel)});
+        ++first;
       }
     }
     return stages;
   }
 
-  /// Takes kernels up to the next loop or host call, and returns where it stopped.
+  /// Takes kernels while they are straight, and returns where it stopped.
   std::size_t add_straight(const Plan& plan, std::size_t first, std::size_t last, const CodeOptions& options,
                            std::vector<Launch>& launches) {
     scratch_.partials_slot = plan.arena_slot() + kPartialsSlot;
@@ -73,7 +79,7 @@ class Stager {
     std::size_t library_end = 0;
     for (std::size_t index = first; index < last; ++index) {
       const Kernel& kernel = plan.kernels[index];
-      if (std::holds_alternative<Repeat>(kernel) || std::holds_alternative<HostCall>(kernel)) break;
+      if (!is_straight(kernel)) break;
       std::vector<Work> parts = work_for(kernel, options, device_.libraries, scratch_);
       const bool is_library = std::holds_alternative<LibraryCall>(parts[0]);
       std::size_t level = is_library ? library_end : 0;

@@ -142,6 +142,7 @@ std::vector<Work> work_for(const Kernel& kernel, const CodeOptions& options, Lib
   if (const auto* region = std::get_if<Region>(&kernel)) return region_work(*region, options, scratch);
   if (const auto* product = std::get_if<Product>(&kernel)) return product_work(*product, options, libraries, scratch);
   if (const auto* sweep = std::get_if<Sweep>(&kernel)) return {sweep_work(*sweep, options, libraries)};
+  if (const auto* repeat = std::get_if<Repeat>(&kernel)) return {generate(*repeat, options)};
   return {generate(std::get<Scatter>(kernel), options)};
 }
 

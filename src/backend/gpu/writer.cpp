@@ -17,6 +17,7 @@ std::string Writer::number(std::int64_t value) {
 }
 
 std::string Writer::buffer(Location location, DType dtype) {
+  if (options_.pointer_to) return options_.pointer_to(location, dtype);
   std::vector<Location>& buffers = routine_.buffers;
   const auto position = std::ranges::find(buffers, location) - buffers.begin();
   if (position == std::ssize(buffers)) buffers.push_back(location);
@@ -77,6 +78,15 @@ void Writer::step(const Region& region, int index) {
   line("const {} v{} = {};", type_name(step.dtype), index, value);
 }
 
+void Writer::epilogue(const Product& product, std::string_view total) {
+  const Region& region = product.epilogue;
+  for (int index = 0; index < std::ssize(region.steps); ++index) {
+    region.steps[index].op == Op::matmul ? line("const {} v{} = {};", type_name(product.dtype), index, total)
+                                         : step(region, index);
+  }
+  for (const Store& each : region.stores) store(region, each);
+}
+
 std::string Writer::guard(int slot) {
   if (slot >= options_.guarded_slots) return "";
   head_ = fmt::format("const bool checks_held = {}[0] == 0;\n", buffer({options_.flag_slot, 0}, DType::i32));
@@ -96,10 +106,12 @@ Routine Writer::finish(std::int64_t blocks, std::int64_t shared_bytes) && {
   for (std::size_t index = 0; index < routine_.buffers.size(); ++index)
     parameters += fmt::format(", BUFFER(b{})", index);
   for (std::size_t index = 0; index < routine_.numbers.size(); ++index) parameters += fmt::format(", i64 n{}", index);
-  routine_.text = fmt::format(
-      "(u32 block_number, SHARED u8* shared{0}) {{\ntypedef i{1} index;\ntypedef u{1} uindex;\n"
-      "const index block = block_number;\nconst u32 thread = THREAD;\n{2}{3}}}\n",
-      parameters, bits, head_, body_);
+  routine_.text = fmt::format("typedef i{0} index;\ntypedef u{0} uindex;\nconst index block = block_number;\n{1}{2}",
+                              bits, head_, body_);
+  if (!options_.pointer_to) {
+    routine_.text = fmt::format("(u32 block_number, SHARED u8* shared{}) {{\nconst u32 thread = THREAD;\n{}}}\n",
+                                parameters, routine_.text);
+  }
   routine_.blocks = blocks;
   routine_.shared_bytes = shared_bytes;
   return std::move(routine_);

@@ -33,6 +33,8 @@ class Writer {
   /// Declares the value of a step that is neither a reduction nor a product.
   void step(const Region& region, int index);
   void store(const Region& region, const Store& store);
+  /// All that follows a product at the current position, given its value.
+  void epilogue(const Product& product, std::string_view total);
   /// What must precede a statement that writes to `slot`.
   std::string guard(int slot);
 
