@@ -18,7 +18,8 @@ file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOUR
 add_custom_command(OUTPUT docs_test.cpp DEPENDS docs/extract.awk ${pages} VERBATIM
   COMMAND awk -v out=docs_test.cpp -f ${CMAKE_CURRENT_SOURCE_DIR}/docs/extract.awk ${pages})
 # Examples name their results, and often stop there.
-set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/docs_test.cpp PROPERTIES COMPILE_OPTIONS -Wno-unused)
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/docs_test.cpp PROPERTIES COMPILE_OPTIONS
+  "-Wno-unused;-Wno-unused-parameter")
 list(APPEND sources ${CMAKE_CURRENT_BINARY_DIR}/docs_test.cpp)
 
 set(WEFT_TEST_FILES "." CACHE STRING "weft_tests holds the files that match this pattern")
