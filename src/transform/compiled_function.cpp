@@ -29,8 +29,10 @@ void for_each_instruction(const Program& program, const std::function<void(const
 }
 
 /// As many calls as fill the vectors and share the cost of starting each kernel, while their values stay in the cache.
-std::size_t choose_batch(const Program& program, int weight_count) {
+/// Every copy touches a whole batch's arena, of which `arena_bytes` is one call's share, even if it only uses `run`.
+std::size_t choose_batch(const Program& program, int weight_count, std::int64_t arena_bytes) {
   constexpr std::int64_t kMostCalls = 64;
+  constexpr std::int64_t kMostArenaBytes = 16 << 20;
   std::vector<bool> varies(program.code.size());
   std::int64_t bytes = 1;
   for (ValueId id = weight_count; id < program.size(); ++id) {
@@ -41,7 +43,9 @@ std::size_t choose_batch(const Program& program, int weight_count) {
   bool has_spare_axis = true;
   for_each_instruction(program, [&](const Instruction& x) { has_spare_axis &= x.spec.shape.rank() < kMaxRank; });
   if (!has_spare_axis || program.input_count == weight_count) return 1;
-  return std::bit_floor<std::size_t>(std::clamp<std::int64_t>(cpu::kL2Bytes / 2 / bytes, 1, kMostCalls));
+  const std::int64_t calls =
+      std::min(cpu::kL2Bytes / 2 / bytes, kMostArenaBytes / std::max<std::int64_t>(arena_bytes, 1));
+  return std::bit_floor<std::size_t>(std::clamp<std::int64_t>(calls, 1, kMostCalls));
 }
 
 Program batched(const Program& program, int weight_count, std::int64_t batch) {
@@ -65,7 +69,7 @@ void refuse_host_ops(const Program& program) {
     if (instruction.op != Op::host) return;
     fail(
         "compile: \"{}\" is a host op, which may allocate or throw, so it cannot be part of a run. Apply it only to "
-        "the weights, or write it in other ops, or use jit.",
+        "the weights, outside any loop or branch, or write it in other ops, or use jit.",
         instruction.attributes.definition->name);
   });
 }
@@ -91,8 +95,9 @@ CompiledFunction::CompiledFunction(const FlatFunction& f, const Signature& first
   }
   for (Tensor& leaf : weights.named.leaves) leaf = zeros_like(leaf);
 
-  refuse_host_ops(evaluate_partially({program}, weight_count).rest[0]);
-  batch = choose_batch(program, weight_count);
+  const Program one_call = evaluate_partially({program}, weight_count).rest[0];
+  refuse_host_ops(one_call);
+  batch = choose_batch(program, weight_count, compile(one_call, {}, cpu::backend().target()).arena_bytes);
   std::vector programs{program};
   if (batch > 1) programs.push_back(batched(program, weight_count, static_cast<std::int64_t>(batch)));
   const PartialEvaluation parts = evaluate_partially(programs, weight_count);

@@ -1,3 +1,4 @@
+#include <cfenv>
 #include <numeric>
 
 #include "support/allocations.hpp"
@@ -209,6 +210,17 @@ TEST(Executable, DoesTheWorkOnWeightsAloneWhenTheyArePublished) {
   EXPECT_TRUE(holds(run_on_tensors(executable, {tensor<float>({4, 8})})[0], {1, 2}));
 }
 
+TEST(Executable, TakesFewerCallsAtOnceIfItsLoopsKeepMuch) {
+  const auto slope = [](const Tensor& rate, const Tensor& start) {
+    const auto f = [&](const Tensor&, const Tensor& y) { return -rate * y * y; };
+    return grad([&](const Tensor& y0) { return sum(ode::solve(f, y0, tensor({0.0F, 1.0F}))[1]); })(start);
+  };
+  const std::int64_t before = memory_stats().bytes_in_use;
+  Executable executable = compile(slope, scalar(1.0F), placeholder({64}));
+  EXPECT_LT(memory_stats().bytes_in_use - before, 20 << 20);  // 64 calls would take 140 MB
+  EXPECT_TRUE(is_close(run_on_tensors(executable, {ones({9, 64})}, 9)[0], full({9, 64}, 0.25), 1e-4));
+}
+
 TEST(Executable, RefusesWhatItCannotRunAndKeepsItsWeights) {
   const auto sorted = [](const Tensor& w, const Tensor& x) { return sort(w * x); };
   EXPECT_ERROR(compile(sorted, ones({3}), placeholder({3})), "sort", "host op", "jit");
@@ -228,6 +240,18 @@ TEST(Executable, FlushesSubnormalResultsAndRestoresTheCallersMode) {
   volatile float small = 1e-20F;
   EXPECT_TRUE(holds(run_on_tensors(executable, {scalar(1e-20F)})[0], {0}));
   EXPECT_GT(small * small, 0);
+}
+
+TEST(Executable, SetsOffNoneOfTheHostsTraps) {
+  Executable executable = compile([](const Tensor& w, const Tensor& x) { return w / x; }, ones({3}), placeholder({3}));
+  const std::array<float, 3> x{1, 2, 4};
+  std::array<float, 3> inverse{};
+  feenableexcept(FE_INVALID | FE_DIVBYZERO);
+  const int traps = fegetexcept();
+  const Status status = executable.run({x}, {inverse});
+  EXPECT_EQ(fedisableexcept(FE_ALL_EXCEPT), traps);
+  EXPECT_TRUE(status.ok());
+  EXPECT_EQ(inverse, (std::array<float, 3>{1, 0.5, 0.25}));
 }
 
 }  // namespace

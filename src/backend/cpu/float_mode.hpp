@@ -11,11 +11,12 @@ namespace weft::detail::cpu {
 /// Sets this thread's floating-point mode while it lives.
 class FloatMode {
  public:
-  /// The present mode, but with subnormal results becoming zero. Subnormal inputs still count.
+  /// The present mode, but with subnormal results becoming zero. Subnormal inputs still count. It also has no traps,
+  /// which the spare lanes of a vector would set off.
   struct Flushing {};
 
   explicit FloatMode(std::uint64_t mode) { change_to(mode); }
-  explicit FloatMode(Flushing /*tag*/) { change_to(saved_ | kFlushToZero); }
+  explicit FloatMode(Flushing /*tag*/) { change_to(flushing(saved_)); }
   FloatMode(const FloatMode&) = delete;
   FloatMode& operator=(const FloatMode&) = delete;
   ~FloatMode() {
@@ -27,6 +28,8 @@ class FloatMode {
 
  private:
   static constexpr std::uint64_t kFlushToZero = 0x8000;
+  static constexpr std::uint64_t kMaskTraps = 0x1F80;
+  static std::uint64_t flushing(std::uint64_t mode) { return mode | kFlushToZero | kMaskTraps; }
   static void set(std::uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
 #elif defined(__aarch64__)
   static std::uint64_t current() {
@@ -37,12 +40,14 @@ class FloatMode {
 
  private:
   static constexpr std::uint64_t kFlushToZero = 1U << 24;  // Arm's one switch flushes inputs too
+  static constexpr std::uint64_t kEnableTraps = 0x9F00;
+  static std::uint64_t flushing(std::uint64_t mode) { return (mode | kFlushToZero) & ~kEnableTraps; }
   static void set(std::uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
 #else
   static std::uint64_t current() { return 0; }
 
  private:
-  static constexpr std::uint64_t kFlushToZero = 0;
+  static std::uint64_t flushing(std::uint64_t mode) { return mode; }
   static void set(std::uint64_t /*mode*/) {}
 #endif
 
