@@ -3,13 +3,16 @@
 
 PRESET ?= release
 PREFIX ?= /usr/local
+RANKS ?= 2
+MPIRUN ?= mpirun --allow-run-as-root --oversubscribe -n $(RANKS)
 BUILD := $(if $(filter release,$(PRESET)),build,build-$(PRESET))
 
 BUILD_PACKAGES := g++ cmake ninja-build libhwy-dev libpthreadpool-dev libfmt-dev nlohmann-json3-dev zlib1g-dev \
                   libeigen3-dev libminizip-dev libcli11-dev libnlopt-dev libpcre2-dev libstb-dev libgtest-dev libgmock-dev \
                   libdlpack-dev libsundials-dev
+MPI_PACKAGES := libopenmpi-dev openmpi-bin
 DATA_PACKAGES := dataset-fashion-mnist
-TEST_PACKAGES := $(BUILD_PACKAGES) $(DATA_PACKAGES) git pkg-config ocl-icd-opencl-dev libclblast-dev pocl-opencl-icd
+TEST_PACKAGES := $(BUILD_PACKAGES) $(DATA_PACKAGES) $(MPI_PACKAGES) git pkg-config ocl-icd-opencl-dev libclblast-dev pocl-opencl-icd
 FORMAT_PACKAGES := clang-format-19 python3-venv
 LINT_PACKAGES := $(TEST_PACKAGES) $(FORMAT_PACKAGES) clang-tidy-19 doxygen
 
@@ -25,7 +28,7 @@ virtualenv = (test -x $(1)/bin/pip || python3 -m venv $(1)) && \
              $(1)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $(2)
 
 .PHONY: all demo examples test test-models fuzz sanitize soak test-gpu bench bench-growth bench-overheads accuracy footprint install lint format clean help
-.PHONY: test-subproject test-clang test-highway test-aarch64 package reference pictures bench-latency
+.PHONY: test-subproject test-clang test-highway test-aarch64 package reference pictures bench-latency bench-ranks demo-ranks
 .NOTPARALLEL:
 .SILENT:
 
@@ -37,6 +40,11 @@ demo: ## Train a classifier on Fashion-MNIST. ARGS goes to the program
 	$(call require,$(BUILD_PACKAGES) $(if $(findstring --data,$(ARGS)),,$(DATA_PACKAGES)))
 	$(call compile,src/all fashion_mnist)
 	$(BUILD)/examples/fashion_mnist/fashion_mnist $(ARGS)
+
+demo-ranks: ## The same on two MPI ranks. RANKS gives another number
+	$(call require,$(BUILD_PACKAGES) $(MPI_PACKAGES) $(if $(findstring --data,$(ARGS)),,$(DATA_PACKAGES)))
+	$(call compile,src/all fashion_mnist_mpi)
+	$(MPIRUN) $(BUILD)/examples/fashion_mnist/fashion_mnist_mpi $(ARGS)
 
 examples: ## Train the example networks, and check their results. ARGS names a device
 	$(call require,$(BUILD_PACKAGES) $(DATA_PACKAGES))
@@ -135,6 +143,13 @@ bench-latency: ## Time one call of an Executable beside fixed-size Eigen
 	$(call require,$(BUILD_PACKAGES))
 	$(call compile,weft_bench_latency)
 	$(BUILD)/bench/weft_bench_latency
+
+bench-ranks: ## Time the transformer on two MPI ranks beside one. RANKS gives another number
+	$(call require,$(BUILD_PACKAGES) $(MPI_PACKAGES) python3-venv)
+	$(call compile,weft_bench_ranks)
+	$(call virtualenv,.venv,bench/requirements.txt)
+	cd bench && ../.venv/bin/python -m peers.export ../$(BUILD)/bench/data
+	$(MPIRUN) $(BUILD)/bench/weft_bench_ranks $(BUILD)/bench/data
 
 footprint: ## Print the compile time and the size of a program that uses Weft
 	$(call require,$(BUILD_PACKAGES))

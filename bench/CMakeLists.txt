@@ -34,3 +34,8 @@ add_executable(weft_bench_latency EXCLUDE_FROM_ALL latency.cpp)
 target_compile_options(weft_bench_latency PRIVATE -O3 -march=native -Wno-uninitialized
   $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 target_link_libraries(weft_bench_latency PRIVATE weft::weft Eigen3::Eigen fmt::fmt)
+
+if(TARGET weft::distributed)
+  add_executable(weft_bench_ranks ranks.cpp)
+  target_link_libraries(weft_bench_ranks PRIVATE weft_workloads weft::distributed)
+endif()

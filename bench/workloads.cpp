@@ -47,32 +47,7 @@ Step lstm(const Tree& params, const Tree& data) {
 }
 
 Step transformer(const Tree& params, const Tree& data) {
-  constexpr std::int64_t kWidth = 128;
-  constexpr std::int64_t kHeads = 4;
-  const nn::Layer block =
-      nn::compact({{"norm1", nn::LayerNorm(kWidth)},
-                   {"qkv", nn::Dense(kWidth, 3 * kWidth)},
-                   {"out", nn::Dense(kWidth, kWidth)},
-                   {"norm2", nn::LayerNorm(kWidth)},
-                   {"up", nn::Dense(kWidth, 4 * kWidth, gelu_tanh)},
-                   {"down", nn::Dense(4 * kWidth, kWidth)}},
-                  [](nn::Children& call, const Tensor& x) {
-                    const Tensor heads = reshape(call("qkv", call("norm1", x)), {x.size(0), x.size(1), 3 * kHeads, -1});
-                    const auto [query, key, value] = multigate<3>(moveaxis(heads, 2, 1), 1);
-                    const Tensor mixed = nn::scaled_dot_product_attention(query, key, value, {.is_causal = true});
-                    const Tensor y = x + call("out", reshape(moveaxis(mixed, 1, 2), x.shape()));
-                    return y + call("down", call("up", call("norm2", y)));
-                  });
-  const nn::Layer model = nn::compact({{"embed", nn::Parameter({256, kWidth})},
-                                       {"position", nn::Parameter({64, kWidth})},
-                                       {"0", block},
-                                       {"1", block},
-                                       {"head", nn::Dense(kWidth, 256)}},
-                                      [](nn::Children& call, const Tensor& tokens) {
-                                        const Tensor x = nn::embedding(tokens, call("embed")) + call("position");
-                                        return call("head", call("1", call("0", x)));
-                                      });
-  return supervised(model, nn::cross_entropy, params, {{"x", data.at("tokens")}, {"y", data.at("next")}});
+  return supervised(transformer_model(), nn::cross_entropy, params, {{"x", data.at("tokens")}, {"y", data.at("next")}});
 }
 
 Tensor column(const Tensor& matrix, std::int64_t index) { return slice(matrix, 1, index, index + 1); }
@@ -166,6 +141,34 @@ nn::Chain mlp(const std::vector<std::int64_t>& widths, const nn::Activation& act
     layers.emplace_back(nn::Dense(widths[i - 1], widths[i], i + 1 < widths.size() ? activation : nn::Activation()));
   }
   return nn::Chain(layers);
+}
+
+nn::Layer transformer_model() {
+  constexpr std::int64_t kWidth = 128;
+  constexpr std::int64_t kHeads = 4;
+  const nn::Layer block =
+      nn::compact({{"norm1", nn::LayerNorm(kWidth)},
+                   {"qkv", nn::Dense(kWidth, 3 * kWidth)},
+                   {"out", nn::Dense(kWidth, kWidth)},
+                   {"norm2", nn::LayerNorm(kWidth)},
+                   {"up", nn::Dense(kWidth, 4 * kWidth, gelu_tanh)},
+                   {"down", nn::Dense(4 * kWidth, kWidth)}},
+                  [](nn::Children& call, const Tensor& x) {
+                    const Tensor heads = reshape(call("qkv", call("norm1", x)), {x.size(0), x.size(1), 3 * kHeads, -1});
+                    const auto [query, key, value] = multigate<3>(moveaxis(heads, 2, 1), 1);
+                    const Tensor mixed = nn::scaled_dot_product_attention(query, key, value, {.is_causal = true});
+                    const Tensor y = x + call("out", reshape(moveaxis(mixed, 1, 2), x.shape()));
+                    return y + call("down", call("up", call("norm2", y)));
+                  });
+  return nn::compact({{"embed", nn::Parameter({256, kWidth})},
+                      {"position", nn::Parameter({64, kWidth})},
+                      {"0", block},
+                      {"1", block},
+                      {"head", nn::Dense(kWidth, 256)}},
+                     [](nn::Children& call, const Tensor& tokens) {
+                       const Tensor x = nn::embedding(tokens, call("embed")) + call("position");
+                       return call("head", call("1", call("0", x)));
+                     });
 }
 
 const std::vector<Workload>& workloads() {

@@ -22,6 +22,8 @@ const std::vector<Workload>& workloads();
 /// Dense layers of the given widths, with `activation` after all but the last.
 weft::nn::Chain mlp(const std::vector<std::int64_t>& widths, const weft::nn::Activation& activation);
 
+weft::nn::Layer transformer_model();
+
 inline weft::optim::Adam adam() { return {.lr = 1e-3}; }
 
 /// Trains on the loss and the gradients that `slope(params, data...)` gives, with a step that is written with `jit` and

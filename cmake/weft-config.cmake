@@ -16,11 +16,12 @@ if("static" IN_LIST weft_FIND_COMPONENTS AND NOT TARGET weft::weft_static)
 endif()
 
 foreach(weft_component IN LISTS weft_FIND_COMPONENTS)
-  if(TARGET weft::weft_${weft_component})
+  if(TARGET weft::weft_${weft_component} OR TARGET weft::${weft_component})
     set(weft_${weft_component}_FOUND TRUE)
   elseif(weft_FIND_REQUIRED_${weft_component})
     set(weft_FOUND FALSE)
-    string(CONCAT weft_NOT_FOUND_MESSAGE "The component \"${weft_component}\" was not found. Weft's only component is "
-      "\"static\", which needs the development files of fmt, Highway, zlib, minizip and pthreadpool.")
+    string(CONCAT weft_NOT_FOUND_MESSAGE "The component \"${weft_component}\" was not found. Weft's components are "
+      "\"static\", which needs the development files of fmt, Highway, zlib, minizip and pthreadpool, and "
+      "\"distributed\", which needs a Weft that was built with MPI.")
   endif()
 endforeach()

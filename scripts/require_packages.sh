@@ -27,6 +27,8 @@ is_present() {
     libclang-rt-19-dev) compgen -G "$(clang-19 -print-resource-dir)/lib/*/libclang_rt.fuzzer*" ;;
     libcli11-dev) has_header CLI/CLI.hpp ;;
     libnlopt-dev) has_header nlopt.h ;;
+    libopenmpi-dev) mpicxx --version ;;
+    openmpi-bin) command -v mpirun ;;
     libdlpack-dev) has_header dlpack/dlpack.h ;;
     libsundials-dev) has_header cvode/cvode.h ;;
     libgtest-dev) has_header gtest/gtest.h ;;

@@ -21,7 +21,7 @@ set(CMAKE_INSTALL_RPATH "$ORIGIN")
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/backend/(gpu|loader)/")
+list(FILTER sources EXCLUDE REGEX "/src/(backend/gpu|backend/loader|distributed)/")
 
 add_library(weft_objects OBJECT ${sources})
 weft_compile_by_folder(weft_objects)
@@ -51,3 +51,4 @@ set_target_properties(weft PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} BUILD_RPATH "$ORIGIN")
 
 add_subdirectory(backend/gpu)
+add_subdirectory(distributed)

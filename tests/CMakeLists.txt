@@ -11,16 +11,23 @@ target_include_directories(weft_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} 
 target_compile_options(weft_test_support PUBLIC -O0)
 target_link_libraries(weft_test_support PUBLIC weft::weft GTest::gmock)
 
+# Adds a file with the pages' C++ to the named list of sources.
+function(weft_extract_docs list)
+  set(script ${PROJECT_SOURCE_DIR}/tests/docs/extract.awk)
+  add_custom_command(OUTPUT docs_test.cpp DEPENDS ${script} ${ARGN} VERBATIM
+    COMMAND awk -v out=docs_test.cpp -f ${script} ${ARGN})
+  # Examples name their results, and often stop there.
+  set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/docs_test.cpp PROPERTIES COMPILE_OPTIONS
+    "-Wno-unused;-Wno-unused-parameter")
+  set(${list} ${${list}} ${CMAKE_CURRENT_BINARY_DIR}/docs_test.cpp PARENT_SCOPE)
+endfunction()
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
-list(FILTER sources EXCLUDE REGEX "/tests/(gpu|package)/")
+list(FILTER sources EXCLUDE REGEX "/tests/(distributed|gpu|package)/")
 
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
-add_custom_command(OUTPUT docs_test.cpp DEPENDS docs/extract.awk ${pages} VERBATIM
-  COMMAND awk -v out=docs_test.cpp -f ${CMAKE_CURRENT_SOURCE_DIR}/docs/extract.awk ${pages})
-# Examples name their results, and often stop there.
-set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/docs_test.cpp PROPERTIES COMPILE_OPTIONS
-  "-Wno-unused;-Wno-unused-parameter")
-list(APPEND sources ${CMAKE_CURRENT_BINARY_DIR}/docs_test.cpp)
+list(FILTER pages EXCLUDE REGEX "/distributed.md$")
+weft_extract_docs(sources ${pages})
 
 set(WEFT_TEST_FILES "." CACHE STRING "weft_tests holds the files that match this pattern")
 list(FILTER sources INCLUDE REGEX "${WEFT_TEST_FILES}")
@@ -37,6 +44,7 @@ add_library(weft_fuzz OBJECT fuzz/fuzz.cpp)
 target_compile_definitions(weft_fuzz PRIVATE WEFT_FUZZ_TARGET=npy)
 target_link_libraries(weft_fuzz PRIVATE weft_test_support)
 
+add_subdirectory(distributed)
 add_subdirectory(gpu)
 add_subdirectory(soak)
 add_subdirectory(typed)

@@ -46,8 +46,10 @@ Tensor permutation(const Tensor& key, std::int64_t count) {
 }  // namespace
 
 Batcher::Batcher(const NamedLeaves& dataset, std::int64_t batch_size, const data::BatchOptions& options)
-    : leaves_(dataset.leaves), batch_size_(batch_size) {
+    : leaves_(dataset.leaves), batch_size_(batch_size), shard_(options.shard) {
   if (batch_size < 1) fail("data::batches: the batch size must be at least 1, but it is {}.", batch_size);
+  if (shard_.index < 0 || shard_.index >= shard_.count)
+    fail("data::batches: there is no shard {} among {}.", shard_.index, shard_.count);
   const std::int64_t rows = count_rows(dataset);
   count_ = rows / batch_size + (rows % batch_size != 0 && !options.drop_last ? 1 : 0);
   if (options.shuffle.defined()) {
@@ -58,7 +60,12 @@ Batcher::Batcher(const NamedLeaves& dataset, std::int64_t batch_size, const data
 
 Leaves Batcher::batch(std::int64_t index) const {
   if (index < 0 || index >= count_) fail("data::batches: there is no batch {} among {}.", index, count_);
-  const auto cut = [&](const Tensor& x) { return slice(x, 0, index * batch_size_, (index + 1) * batch_size_); };
+  const std::int64_t first = index * batch_size_;
+  const std::int64_t rows = std::min(batch_size_, leaves_[0].size(0) - first);
+  const auto start_of = [&](std::int64_t share) {
+    return first + share * (rows / shard_.count) + std::min(share, rows % shard_.count);
+  };
+  const auto cut = [&](const Tensor& x) { return slice(x, 0, start_of(shard_.index), start_of(shard_.index + 1)); };
   Leaves parts;
   for (std::size_t i = 0; i < leaves_.size(); ++i) {
     parts.push_back(orders_.empty() ? cut(leaves_[i]) : take(leaves_[i], cut(orders_[i])));

@@ -26,7 +26,8 @@ std::string_view Arrangement::moment_path(std::size_t index) const { return cont
 bool Arrangement::operator==(const Arrangement& other) const {
   if (content_ == other.content_) return true;
   return content_ != nullptr && other.content_ != nullptr && content_->model.places == other.content_->model.places &&
-         content_->slots == other.content_->slots && content_->stages == other.content_->stages;
+         content_->number == other.content_->number && content_->slots == other.content_->slots &&
+         content_->stages == other.content_->stages;
 }
 
 Numbers hyperparameters_of(const Stage& stage, const Leaves& numbers, std::size_t leaf) {

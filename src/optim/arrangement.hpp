@@ -51,6 +51,8 @@ struct Arrangement::Content {
   std::vector<Stage> stages{};
   std::vector<std::string> number_paths{};
   std::vector<std::string> moment_paths{};
+  /// Among the optimisers of its Team, if it has one.
+  int number = 0;
 };
 
 /// A State's parts.

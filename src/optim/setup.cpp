@@ -1,6 +1,7 @@
 #include "core/fail.hpp"
 #include "optim/arrangement.hpp"
 #include "optim/number.hpp"
+#include "optim/team.hpp"
 #include "tensor/node.hpp"
 #include "weft/ops/manipulation.hpp"
 #include "weft/tensor/view.hpp"
@@ -9,6 +10,7 @@ namespace weft::detail {
 
 optim::State set_up_optimiser(const optim::Rule& rule, const NamedLeaves& params) {
   Arrangement::Content content = arrange(rule, params);
+  join_team(content);
   Leaves trained;
   for (std::size_t leaf = 0; leaf < params.leaves.size(); ++leaf) {
     if (params.is_parameter(leaf)) trained.push_back(params.leaves[leaf]);

@@ -2,6 +2,7 @@
 #include "ops/building.hpp"
 #include "optim/arrangement.hpp"
 #include "optim/number.hpp"
+#include "optim/team.hpp"
 #include "weft/transform/jit.hpp"
 
 namespace weft::detail {
@@ -139,7 +140,7 @@ std::vector<std::size_t> require_optimiser_for(std::string_view caller, const op
 }
 
 std::pair<optim::State, Leaves> run_optimiser(const optim::State& state, const NamedLeaves& params,
-                                              const std::vector<NamedLeaves>& gradients) {
+                                              const std::vector<NamedLeaves>& gradients, bool are_averaged) {
   const Arrangement::Content& content = Optimiser::arrangement(state).content(kCaller);
   const auto positions = require_optimiser_for(kCaller, state, params);
   std::vector<Leaves> slopes;
@@ -159,6 +160,8 @@ std::pair<optim::State, Leaves> run_optimiser(const optim::State& state, const N
       inputs[leaf].push_back(tree[position]);
     }
   }
+
+  if (Team* team = team_of(state); team != nullptr && !are_averaged) average_gradients(*team, state, inputs);
 
   // Compiled, each leaf takes one pass, and moments that decay to nothing do not linger as slow denormals.
   static const auto& compiled = *new auto(jit(run_stages));

@@ -9,6 +9,7 @@
 #include "io/contents.hpp"
 #include "train/history_file.hpp"
 #include "train/position.hpp"
+#include "train/sharing.hpp"
 #include "weft/data/batches.hpp"
 #include "weft/ops/random.hpp"
 #include "weft/train/progress.hpp"
@@ -22,7 +23,7 @@ namespace {
 
 std::int64_t rows_of(const Tree& data) { return detail::flatten(data)[0].size(0); }
 
-void check(const Tree& data, const FitOptions& options) {
+void check(const Tree& data, const FitOptions& options, bool writes) {
   if (options.epochs < 0 || options.checkpoint_steps < 0) {
     fail("fit: epochs is {} and checkpoint_steps {}, but neither may be negative.", options.epochs,
          options.checkpoint_steps);
@@ -36,7 +37,7 @@ void check(const Tree& data, const FitOptions& options) {
     fail("fit: the validation data has no rows.");
   }
   for (const std::string& path : {options.history_file, options.checkpoint}) {
-    if (!path.empty()) detail::naming_file("save", path, [&] { const detail::AtomicFile trial(path); });
+    if (writes && !path.empty()) detail::naming_file("save", path, [&] { const detail::AtomicFile trial(path); });
   }
   const EarlyStopping& rule = options.early_stopping;
   if (rule.patience == 0) return;
@@ -53,6 +54,7 @@ class Loop {
  public:
   Loop(Trainer& trainer, const Tree& data, const FitOptions& options)
       : trainer_(trainer), data_(data), options_(options) {
+    check(data, options, leads());
     std::error_code ignored;
     const bool has_file = !options.checkpoint.empty() && std::filesystem::exists(options.checkpoint, ignored);
     // A Trainer that is already at this checkpoint may have been adjusted since.
@@ -61,6 +63,7 @@ class Loop {
     if (options.early_stopping.patience == 0) at().best_epoch = 0;
     if (at().best_epoch == 0 || !options.early_stopping.restore_best) at().best.reset();
     if (at().best_epoch == 0) unwatched_epochs_ = std::ssize(at().epochs);
+    if (team_ != nullptr) team_->require_same("fit", facts());
   }
 
   History run() {
@@ -73,6 +76,8 @@ class Loop {
       }
       save();
     }
+    // So no rank returns before the files are there, or misses a failure to write them.
+    if (team_ != nullptr) team_->require_same("the end of fit", {});
     if (has_stalled()) reason = StopReason::early_stopping;
     if (reason != StopReason::requested && at().best) {
       trainer_.set_params(at().best->params);
@@ -89,8 +94,54 @@ class Loop {
     return position ? *position : position.emplace();
   }
 
+  /// Whether this is the one process that writes files and shows progress.
+  bool leads() const { return team_ == nullptr || team_->rank() == 0; }
+  data::Shard shard() const { return team_ != nullptr ? data::Shard{team_->rank(), team_->size()} : data::Shard(); }
+
+  /// What must be the same on all ranks, for them to take the same steps.
+  detail::Facts facts() {
+    const EarlyStopping& rule = options_.early_stopping;
+    return {{"the rows", std::to_string(rows_of(data_))},
+            {"the validation's rows", std::to_string(options_.validation.empty() ? 0 : rows_of(options_.validation))},
+            {"epochs", std::to_string(options_.epochs)},
+            {"batch_size", std::to_string(options_.batch_size)},
+            {"drop_last", fmt::to_string(options_.drop_last)},
+            {"shuffle", options_.shuffle.defined() ? to_string(options_.shuffle) : "none"},
+            {"early_stopping", fmt::format("{} {} {} {}", rule.monitor, rule.patience, rule.min_delta, rule.maximise)},
+            {"the step to go on from, for which all must see the checkpoint", std::to_string(trainer_.steps())}};
+  }
+
   void save() const {
-    if (!options_.checkpoint.empty()) trainer_.save(options_.checkpoint, Tree(memo().extra));
+    if (options_.checkpoint.empty()) return;
+    if (leads()) trainer_.save(options_.checkpoint, Tree(memo().extra));
+    memo().path = options_.checkpoint;
+  }
+
+  bool is_asked_to_stop() const {
+    const bool is_asked = options_.stop.stop_requested();
+    return team_ != nullptr ? team_->any("fit", is_asked) : is_asked;
+  }
+
+  /// Adds the result of batch number `index`. A statistic that differs from rank to rank is left out.
+  void count(detail::Means& means, StepResult result, const Tree& data, std::int64_t index) const {
+    if (team_ != nullptr) {
+      const Tree all = std::exchange(result.statistics, {});
+      for (const auto& [path, value] : all.leaves()) {
+        if (detail::is_shared_statistic(value)) result.statistics.set(path.empty() ? "statistic" : path, value);
+      }
+    }
+    means.add(result, std::min(options_.batch_size, rows_of(data) - index * options_.batch_size));
+  }
+
+  void validate(Epoch& epoch) const {
+    detail::Means means;
+    const auto batches = data::batches<Tree>(options_.validation, options_.batch_size, {.shard = shard()});
+    for (std::int64_t index = 0; index < batches.size(); ++index) {
+      const Tree batch = batches[index];
+      const StepResult own = trainer_.evaluate(batch);
+      count(means, team_ != nullptr ? detail::average_result(*team_, batch, own) : own, options_.validation, index);
+    }
+    means.report("validation_", epoch);
   }
 
   bool has_stalled() {
@@ -109,15 +160,16 @@ class Loop {
       fail("fit: it resumes within an epoch of {} rows in batches of {}, but now has {} rows in batches of {}.",
            at().rows, at().batch_size, rows_of(data_), options_.batch_size);
     }
-    const auto batches =
-        data::batches(data_, options_.batch_size, {.shuffle = at().order, .drop_last = options_.drop_last});
-    Progress progress(options_.progress ? std::max<std::int64_t>(batches.size() - at().batches, 0) : 0,
-                      {.label = fmt::format("epoch {}", at().epochs.size() + 1)});
+    const auto batches = data::batches(data_, options_.batch_size,
+                                       {.shuffle = at().order, .drop_last = options_.drop_last, .shard = shard()});
+    // mpirun gives a rank a terminal for its standard output alone.
+    Progress progress(
+        options_.progress && leads() ? std::max<std::int64_t>(batches.size() - at().batches, 0) : 0,
+        {.label = fmt::format("epoch {}", at().epochs.size() + 1), .output = shard().count > 1 ? stdout : stderr});
     while (at().batches < batches.size()) {
-      if (options_.stop.stop_requested()) return false;
-      const Tree batch = batches[at().batches];
-      const StepResult result = trainer_.step(batch);
-      if (!may_skip_ || std::isfinite(result.loss.item<double>())) at().means.add(result, rows_of(batch));
+      if (is_asked_to_stop()) return false;
+      const StepResult result = trainer_.step(batches[at().batches]);
+      if (!may_skip_ || std::isfinite(result.loss.item<double>())) count(at().means, result, data_, at().batches);
       ++at().batches;
       progress.step(result.loss);
       if (options_.on_step) options_.on_step(result);
@@ -130,12 +182,7 @@ class Loop {
     Epoch epoch{std::ssize(at().epochs) + 1, {}};
     at().means.report("", epoch);
     if (epoch.metrics.empty()) epoch.metrics.emplace_back("loss", NAN);
-    if (!options_.validation.empty()) {
-      detail::Means means;
-      for (const Tree& batch : data::batches<Tree>(options_.validation, options_.batch_size))
-        means.add(trainer_.evaluate(batch), rows_of(batch));
-      means.report("validation_", epoch);
-    }
+    if (!options_.validation.empty()) validate(epoch);
     if (const EarlyStopping& rule = options_.early_stopping; rule.patience > 0) {
       const auto score = [&](const Epoch& own) { return rule.maximise ? -own[rule.monitor] : own[rule.monitor]; };
       if (score(epoch) < (at().best_epoch > 0 ? score(at().epochs[at().best_epoch - 1]) : INFINITY) - rule.min_delta) {
@@ -146,7 +193,7 @@ class Loop {
     at().epochs.push_back(epoch);
     at().batches = 0;
     at().means = {};
-    if (!options_.history_file.empty()) detail::write_history(options_.history_file, at().epochs);
+    if (leads() && !options_.history_file.empty()) detail::write_history(options_.history_file, at().epochs);
     if (options_.on_epoch) options_.on_epoch(epoch);
   }
 
@@ -155,6 +202,7 @@ class Loop {
   const FitOptions& options_;
   std::int64_t unwatched_epochs_ = 0;  // those before early stopping was turned on
   bool may_skip_ = detail::TrainerAccess::may_skip(trainer_);
+  detail::Team* team_ = detail::TrainerAccess::team(trainer_);
 };
 
 }  // namespace
@@ -179,8 +227,9 @@ std::ostream& operator<<(std::ostream& out, const Epoch& epoch) {
 }
 
 History fit(Trainer& trainer, const Tree& data, const FitOptions& options) {
-  check(data, options);
-  return Loop(trainer, data, options).run();
+  History history;
+  detail::guarded(detail::TrainerAccess::team(trainer), [&] { history = Loop(trainer, data, options).run(); });
+  return history;
 }
 
 }  // namespace weft

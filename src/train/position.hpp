@@ -55,6 +55,8 @@ struct RunMemo {
 
 struct TrainerAccess {
   static bool may_skip(const Trainer& trainer);
+  /// Null unless several processes share the training.
+  static Team* team(const Trainer& trainer);
   static RunMemo& memo(Trainer& trainer);
 };
 

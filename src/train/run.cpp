@@ -6,6 +6,7 @@
 
 #include "core/fail.hpp"
 #include "optim/stored_state.hpp"
+#include "train/sharing.hpp"
 #include "tree/overwrite.hpp"
 
 namespace weft::detail {
@@ -36,13 +37,6 @@ std::set<std::set<std::string>> tie_groups(const Tree& params) {
   return {groups.begin(), groups.end()};
 }
 
-/// A recurrent cell's carry comes and goes.
-Tree lasting(const Tree& state) {
-  return partition(state,
-                   [](const std::string& path) { return ('.' + path + '.').find(".carry.") == std::string::npos; })
-      .first;
-}
-
 }  // namespace
 
 Tree stored_run(const Run& run, const Tree& extra) {
@@ -68,6 +62,7 @@ Run restored_run(const Tree& stored, const Carry& present, const optim::Rule& ru
     const std::optional<Tensor> given = weft::find(stored["guard"], name);
     if (given && given->shape() == own.shape() && given->dtype() == own.dtype()) carry.guard.set(name, *given);
   }
+  if (const Team* team = team_of(carry.optimiser)) carry.state = with_own_keys(*team, carry.state);
   return {carry, stored_value<std::int64_t>(stored, "steps"),
           stored["fit"].empty() ? std::nullopt : std::optional(Position::restored(stored["fit"]))};
 }

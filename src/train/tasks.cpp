@@ -3,6 +3,7 @@
 #include "core/fail.hpp"
 #include "nn/precision.hpp"
 #include "optim/arrangement.hpp"
+#include "train/sharing.hpp"
 #include "tree/overwrite.hpp"
 #include "weft/nn/model.hpp"
 #include "weft/transform/grad.hpp"
@@ -17,14 +18,10 @@ constexpr float kFirstScale = 65536;
 constexpr float kLargestScale = 16777216;
 constexpr std::int64_t kStepsBeforeDoubling = 2000;
 
-/// Per leaf of the parameters: whether the optimiser updates it.
-Flags trained_leaves(const Carry& carry) {
-  const auto positions = require_optimiser_for("Trainer", carry.optimiser, named_leaves(carry.params));
-  const std::vector<Slot>& slots = Optimiser::arrangement(carry.optimiser).content("Trainer").slots;
-  Flags is_trained(positions.size());
-  for (std::size_t leaf = 0; leaf < slots.size(); ++leaf)
-    is_trained[positions[leaf]] = slots[leaf].is_parameter && !slots[leaf].is_frozen;
-  return is_trained;
+/// `optim::update`, after `average_step` if there is a Team.
+std::pair<optim::State, Tree> optimise(const Carry& carry, const Tree& gradients) {
+  auto [next, leaves] = run_optimiser(carry.optimiser, named_leaves(carry.params), {named_leaves(gradients)}, true);
+  return {std::move(next), unflatten(carry.params, leaves)};
 }
 
 /// The first leaf that is trained and has a gradient that is not finite, or -1.
@@ -63,6 +60,25 @@ void rescale(const Tensor& is_finite, Tree& guard) {
 
 }  // namespace
 
+Flags trained_leaves(const Carry& carry) {
+  const auto positions = require_optimiser_for("Trainer", carry.optimiser, named_leaves(carry.params));
+  const std::vector<Slot>& slots = Optimiser::arrangement(carry.optimiser).content("Trainer").slots;
+  Flags is_trained(positions.size());
+  for (std::size_t leaf = 0; leaf < slots.size(); ++leaf)
+    is_trained[positions[leaf]] = slots[leaf].is_parameter && !slots[leaf].is_frozen;
+  return is_trained;
+}
+
+Tree lasting(const Tree& state) {
+  return partition(state,
+                   [](const std::string& path) { return ('.' + path + '.').find(".carry.") == std::string::npos; })
+      .first;
+}
+
+bool is_target_name(std::string_view name) {
+  return name == "y" || name == "1" || name.starts_with("label") || name.starts_with("target");
+}
+
 Tasks::Tasks(const nn::Layer& model, Objective objective, const TrainerOptions& options)
     : model_(options.compute_dtype ? mixed_precision(*options.compute_dtype, model) : model),
       objective_(std::move(objective)),
@@ -75,7 +91,9 @@ Carry Tasks::start(const Tree& params, const Tree& state, const optim::Rule& rul
   Tree guard;
   if (scales_loss_) guard = {{"scale", scalar(kFirstScale)}, {"streak", zeros({}, DType::i64)}};
   if (scales_loss_ || non_finite_ != NonFinite::apply) guard.set("skipped", zeros({}, DType::i64));
-  return {params, optim::setup(rule, params), guard, clone(state)};
+  const Carry carry{params, optim::setup(rule, params), guard, clone(state)};
+  Team* team = team_of(carry.optimiser);
+  return team != nullptr ? start_together(*team, carry) : carry;
 }
 
 std::pair<Outcome, Tree> Tasks::differentiate(const Carry& carry, const Tree& batch) const {
@@ -91,14 +109,13 @@ std::pair<Outcome, Tree> Tasks::differentiate(const Carry& carry, const Tree& ba
 
 Carry Tasks::update(const Carry& carry, const Tree& gradients, const Tree& state, Outcome& outcome) const {
   if (carry.guard.empty()) {
-    const auto [optimiser, params] = optim::update(carry.optimiser, carry.params, gradients);
+    const auto [optimiser, params] = optimise(carry, gradients);
     return {params, optimiser, {}, state};
   }
   const Tensor culprit = first_non_finite(carry, gradients);
   const Tensor is_finite = culprit < 0;
   // A rule such as ClipNorm would throw at what is about to be dropped.
-  const auto [optimiser, params] =
-      optim::update(carry.optimiser, carry.params, either(is_finite, gradients, zeros_like(gradients)));
+  const auto [optimiser, params] = optimise(carry, either(is_finite, gradients, zeros_like(gradients)));
 
   Tree guard = carry.guard;
   Tensor is_skipped = !is_finite;
@@ -120,6 +137,8 @@ std::pair<Carry, Outcome> Tasks::run(Task task, const Carry& carry, const Tree& 
   }
   auto [outcome, state] =
       task == Task::apply_gradients ? std::pair{Outcome{.gradients = input}, carry.state} : differentiate(carry, input);
+  if (Team* team = team_of(carry.optimiser))
+    average_step(*team, carry, task == Task::apply_gradients ? Tree() : input, outcome, state);
   if (task == Task::compute_gradients) {
     if (!carry.guard.empty()) state = either_state(first_non_finite(carry, outcome.gradients) < 0, state, carry.state);
     return {{carry.params, carry.optimiser, carry.guard, state}, outcome};
@@ -131,10 +150,8 @@ std::pair<Carry, Outcome> Tasks::run(Task task, const Carry& carry, const Tree& 
 Objective supervised(Loss loss) {
   return [loss = std::move(loss)](const nn::Layer& model, const Tree& params, const Tree& state, const Tree& batch) {
     std::vector parts(batch.children().begin(), batch.children().end());
-    const auto is_target = [](std::string_view name) {
-      return name == "y" || name == "1" || name.starts_with("label") || name.starts_with("target");
-    };
-    if (parts.size() == 2 && is_target(parts[0].first) && !is_target(parts[1].first)) std::swap(parts[0], parts[1]);
+    if (parts.size() == 2 && is_target_name(parts[0].first) && !is_target_name(parts[1].first))
+      std::swap(parts[0], parts[1]);
     if (parts.size() != 2 || !parts[1].second.is_tensor()) {
       fail("Trainer: with a loss, a batch is (input, target), but this is {}. For other batches, give an objective.",
            summary(batch));

@@ -16,6 +16,15 @@ struct Carry {
   WEFT_FIELDS(params, optimiser, guard, state)
 };
 
+/// Per leaf of the parameters: whether the optimiser updates it.
+Flags trained_leaves(const Carry& carry);
+
+/// A model's state without any recurrent cell's carry, which comes and goes.
+Tree lasting(const Tree& state);
+
+/// Whether the part of a batch with this name is what a loss compares with.
+bool is_target_name(std::string_view name);
+
 enum class Task : std::uint8_t { step, compute_gradients, apply_gradients, evaluate };
 
 inline bool updates_parameters(Task task) { return task == Task::step || task == Task::apply_gradients; }

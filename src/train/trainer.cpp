@@ -4,6 +4,7 @@
 
 #include "backend/eager.hpp"
 #include "io/contents.hpp"
+#include "optim/team.hpp"
 #include "tensor/node.hpp"
 #include "train/run.hpp"
 #include "transform/plan_cache.hpp"
@@ -81,6 +82,7 @@ struct Trainer::Implementation {
   optim::Rule rule;
   Device device{};
   Carry skeleton{};
+  detail::Team* team = nullptr;  // the skeleton's optimiser keeps it alive
   std::shared_ptr<const Structure> structure{};
   /// The leaves of the carry. They are not Tensors, which never change.
   std::vector<Array> values{};
@@ -105,6 +107,7 @@ struct Trainer::Implementation {
     Structure found = signature_of(carry);
     if (!structure || *structure != found) structure = std::make_shared<Structure>(std::move(found));
     skeleton = detail::skeleton(carry);
+    team = detail::team_of(skeleton.optimiser);
     values = std::move(arrays);
     inputs.clear();
     for (const Array& array : values) inputs.push_back(&array);
@@ -164,6 +167,13 @@ struct Trainer::Implementation {
   }
 
   Outcome run(Task task, const Form& form, std::span<const Tensor> input) {
+    if (team == nullptr || task == Task::evaluate) return run_here(task, form, input);
+    Outcome outcome;
+    team->guard([&] { outcome = run_here(task, form, input); });
+    return outcome;
+  }
+
+  Outcome run_here(Task task, const Form& form, std::span<const Tensor> input) {
     std::list<Array> copies;
     inputs.resize(values.size());
     for (const Tensor& leaf : input) {
@@ -286,6 +296,8 @@ Tree Trainer::restore(const std::string& path) {
 }
 
 bool detail::TrainerAccess::may_skip(const Trainer& trainer) { return !trainer.self_->skeleton.guard.empty(); }
+
+detail::Team* detail::TrainerAccess::team(const Trainer& trainer) { return trainer.self_->team; }
 
 detail::RunMemo& detail::TrainerAccess::memo(Trainer& trainer) { return trainer.self_->memo; }
 

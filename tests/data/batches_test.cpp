@@ -85,5 +85,23 @@ TEST(Batches, NameWhatIsWrong) {
   EXPECT_THAT([&] { data::batches(x, 2)[2]; }, fails_with("no batch 2"));
 }
 
+TEST(Batches, HaveSharesThatAreBalancedAndMakeUpTheWhole) {
+  const Tensor rows = arange(23);
+  const auto whole = data::batches(rows, 7, {.shuffle = random::key(1)});
+  for (const int count : {2, 3, 9}) {
+    for (std::int64_t batch = 0; batch < whole.size(); ++batch) {
+      Tensors shares;
+      for (int index = 0; index < count; ++index) {
+        const auto own = data::batches(rows, 7, {.shuffle = random::key(1), .shard = {index, count}});
+        EXPECT_EQ(own.size(), whole.size());
+        shares.push_back(own[batch]);
+      }
+      EXPECT_TRUE(is_equal(concat(shares), whole[batch]));
+      EXPECT_LE(shares.front().size() - shares.back().size(), 1);
+    }
+  }
+  EXPECT_ERROR(data::batches(rows, 7, {.shard = {2, 2}}), "no shard 2 among 2");
+}
+
 }  // namespace
 }  // namespace weft

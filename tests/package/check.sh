@@ -7,7 +7,7 @@ route=$1 build=$(realpath "$2") here=$(dirname "$(realpath "$0")")
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 cd "$folder"
-cp -r "$here/app" "$here/static" .
+cp -r "$here/app" "$here/static" "$here/ranks" .
 
 # An installed package must work wherever it is moved to.
 install_and_move() {
@@ -18,7 +18,7 @@ install_and_move() {
 run_with_cmake() {
   cmake -S "$1" -B build -G Ninja --log-level=WARNING -DCMAKE_PREFIX_PATH="$folder/prefix"
   cmake --build build
-  build/app
+  "${@:2}" build/app
 }
 
 run_with_pkg_config() {
@@ -40,6 +40,10 @@ case $route in
     run_with_cmake static
     holds_weft
     ;;
+  ranks)
+    install_and_move
+    run_with_cmake ranks "$here/../distributed/mpirun.sh" 2
+    ;;
   archive)
     cpack --config "$build/CPackConfig.cmake" -B packed > /dev/null
     mkdir prefix
@@ -60,7 +64,7 @@ case $route in
     holds_weft
     ;;
   *)
-    echo "The routes are shared, static, archive and pkg_config." >&2
+    echo "The routes are shared, static, ranks, archive and pkg_config." >&2
     exit 2
     ;;
 esac

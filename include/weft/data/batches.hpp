@@ -6,11 +6,19 @@
 
 namespace weft::data {
 
+/// Number `index`, from 0, of `count` shares.
+struct Shard {
+  int index = 0;
+  int count = 1;
+};
+
 struct BatchOptions {
   /// A random key, which decides the order of the rows. Without one they stay in order.
   Tensor shuffle{};
   /// Leaves out a last batch that would be smaller than the others.
   bool drop_last = false;
+  /// Takes only this share of each batch. The shares differ by at most one row, and may be empty.
+  Shard shard{};
 };
 
 }  // namespace weft::data
@@ -29,6 +37,7 @@ class Batcher {
   Leaves leaves_;
   Leaves orders_;  // the shuffled row numbers, on the device of each leaf; none if the rows stay in order
   std::int64_t batch_size_;
+  data::Shard shard_;
   std::int64_t count_ = 0;
 };
 

@@ -56,6 +56,8 @@ namespace detail {
 
 using Numbers = std::vector<optim::Number>;
 
+class Team;
+
 /// A rule without its type. Each function runs on a copy of it whose hyperparameters are `numbers`.
 class AnyRule {
  public:
@@ -75,6 +77,8 @@ class AnyRule {
   Numbers given;
   /// Its other fields, if WEFT_FIELDS is known to list them all. Only then can two rules share a compiled step.
   std::optional<Structure> options;
+  /// The processes whose gradients it averages, if it does.
+  std::shared_ptr<Team> team;
 };
 
 struct AnyField {
@@ -98,6 +102,7 @@ class HeldRule final : public AnyRule {
     } else {
       describe();
     }
+    if constexpr (requires { rule_.weft_team(); }) team = rule_.weft_team();
   }
 
   void check(const Numbers& numbers) const override {

@@ -77,8 +77,9 @@ optim::State set_up_optimiser(const optim::Rule& rule, const NamedLeaves& params
 /// For each leaf that `state` was set up for, its position in `params`. Throws unless those are alike.
 std::vector<std::size_t> require_optimiser_for(std::string_view caller, const optim::State& state,
                                                const NamedLeaves& params);
+/// `are_averaged` says that the gradients are the same on every rank already.
 std::pair<optim::State, Leaves> run_optimiser(const optim::State& state, const NamedLeaves& params,
-                                              const std::vector<NamedLeaves>& gradients);
+                                              const std::vector<NamedLeaves>& gradients, bool are_averaged = false);
 
 }  // namespace detail
 

@@ -1,0 +1,200 @@
+#include "distributed/mpi_team.hpp"
+
+#include <cmath>
+
+#include "backend/eager.hpp"
+#include "core/fail.hpp"
+#include "tensor/compound.hpp"
+#include "transform/leaves.hpp"
+#include "weft/ops/complex.hpp"
+#include "weft/ops/elementwise.hpp"
+#include "weft/ops/manipulation.hpp"
+
+namespace weft::detail {
+
+using distributed::Reduction;
+
+namespace {
+
+std::span<std::byte> bytes_in(const Array& array) { return {array.data(), static_cast<std::size_t>(array.bytes())}; }
+
+MPI_Datatype mpi_type(DType dtype) { return dtype == DType::f32 ? MPI_FLOAT : MPI_DOUBLE; }
+
+/// float32, unless that would round one of them.
+DType widest(const std::vector<Tensor*>& values) {
+  const auto is_wide = [](const Tensor* x) { return real_dtype(x->dtype()) == DType::f64; };
+  return std::ranges::any_of(values, is_wide) ? DType::f64 : DType::f32;
+}
+
+/// A complex tensor gives its real parts, and then its imaginary parts.
+Tensor pack(const std::vector<Tensor*>& values, DType dtype) {
+  Leaves parts{zeros({0}, dtype)};
+  for (const Tensor* x : values) {
+    for (const Tensor& part : is_complex(x->dtype()) ? Leaves{real(*x), imag(*x)} : Leaves{*x}) {
+      parts.push_back(reshape(part.to(dtype), {part.size()}));
+    }
+  }
+  return concat(parts);
+}
+
+void unpack(const Tensor& flat, const std::vector<Tensor*>& values) {
+  std::int64_t end = 0;
+  for (Tensor* x : values) {
+    const auto next = [&] {
+      end += x->size();
+      return reshape(slice(flat, 0, end - x->size(), end), x->shape());
+    };
+    const Tensor first = next();
+    *x = (is_complex(x->dtype()) ? make_complex(first, next()) : first).to(x->dtype());
+  }
+}
+
+/// Floats and integers share a message as pairs, since neither holds all values of the other.
+struct Cell {
+  double real;
+  std::int64_t whole;
+};
+
+template <Reduction Kind>
+void combine_cells(void* others, void* own, int* count, MPI_Datatype* /*type*/) {  // NOLINT(*non-const-parameter)
+  const auto combine = [](const Cell& a, const Cell& b) -> Cell {
+    if (Kind == Reduction::sum) {
+      return {a.real + b.real, static_cast<std::int64_t>(static_cast<std::uint64_t>(a.whole) + b.whole)};
+    }
+    const bool takes_a = std::isnan(a.real) || (Kind == Reduction::max ? a.real > b.real : a.real < b.real);
+    return {takes_a ? a.real : b.real,
+            Kind == Reduction::max ? std::max(a.whole, b.whole) : std::min(a.whole, b.whole)};
+  };
+  auto* cells = static_cast<Cell*>(own);
+  std::transform(cells, cells + *count, static_cast<const Cell*>(others), cells, combine);
+}
+
+void reduce_cells(Channel& channel, std::span<Cell> cells, Reduction reduction, std::optional<int> root) {
+  MPI_User_function* function = reduction == Reduction::sum   ? &combine_cells<Reduction::sum>
+                                : reduction == Reduction::max ? &combine_cells<Reduction::max>
+                                                              : &combine_cells<Reduction::min>;
+  MPI_Op op = MPI_OP_NULL;
+  check_mpi(MPI_Op_create(function, 1, &op), "MPI_Op_create");
+  // It is only a carrier of 16 bytes.
+  channel.reduce(std::as_writable_bytes(cells), MPI_C_DOUBLE_COMPLEX, op, root);
+  MPI_Op_free(&op);
+}
+
+/// Turns the order of uint64 into that of int64, and back.
+void flip_unsigned(const std::vector<Tensor*>& values) {
+  for (Tensor* x : values) {
+    if (x->dtype() == DType::u64) *x = *x + scalar(std::uint64_t{1} << 63);
+  }
+}
+
+void reduce_mixed(Channel& channel, const std::vector<Tensor*>& inexact, const std::vector<Tensor*>& exact,
+                  Reduction reduction, std::optional<int> root) {
+  if (reduction != Reduction::sum) flip_unsigned(exact);
+  std::vector<double> reals = pack(inexact, DType::f64).to_vector<double>();
+  std::vector<std::int64_t> wholes = pack(exact, DType::i64).to_vector<std::int64_t>();
+  std::vector<Cell> cells(std::max(reals.size(), wholes.size()));
+  for (std::size_t i = 0; i < reals.size(); ++i) cells[i].real = reals[i];
+  for (std::size_t i = 0; i < wholes.size(); ++i) cells[i].whole = wholes[i];
+  reduce_cells(channel, cells, reduction, root);
+  for (std::size_t i = 0; i < reals.size(); ++i) reals[i] = cells[i].real;
+  for (std::size_t i = 0; i < wholes.size(); ++i) wholes[i] = cells[i].whole;
+  unpack(tensor(reals), inexact);
+  unpack(tensor(wholes), exact);
+  if (reduction != Reduction::sum) flip_unsigned(exact);
+}
+
+/// Plain tensors, on the CPU.
+Leaves on_host(std::string_view caller, Leaves leaves) {
+  for (Tensor& leaf : leaves) {
+    if (!leaf.defined()) continue;
+    if (!node_of(leaf).has_data()) {
+      fail("{}: ranks cannot meet inside jit, vmap or a loop. To average gradients there, use distributed::Average.",
+           caller);
+    }
+    leaf = wrap(host_values(caller, leaf));
+  }
+  return leaves;
+}
+
+Leaves back_on_devices(Leaves leaves, const Leaves& like) {
+  for (std::size_t index = 0; index < leaves.size(); ++index) {
+    if (leaves[index].defined()) leaves[index] = leaves[index].to(like[index].device());
+  }
+  return leaves;
+}
+
+}  // namespace
+
+void MpiTeam::meet(std::string_view caller, const NamedLeaves& tree, std::optional<int> root) {
+  if (root && (*root < 0 || *root >= size()))
+    fail("{}: the root is {}, but the ranks are 0 to {}.", caller, *root, size() - 1);
+  channel_->meet({root ? fmt::format("{} with root {}", caller, *root) : std::string(caller), facts_of(tree)});
+}
+
+Leaves MpiTeam::broadcast(std::string_view caller, const NamedLeaves& tree, int root) {
+  Leaves leaves = on_host(caller, tree.leaves);
+  std::vector<std::byte> message;
+  for (const Tensor& leaf : leaves) {
+    if (leaf.defined()) std::ranges::copy(bytes_in(node_of(leaf).value), std::back_inserter(message));
+  }
+  meet(caller, tree, root);
+  channel_->broadcast(message, root);
+  const std::byte* next = message.data();
+  for (Tensor& leaf : leaves) {
+    if (!leaf.defined()) continue;
+    leaf = copy_elements(next, leaf.size(), leaf.dtype(), leaf.shape());
+    next += node_of(leaf).value.bytes();
+  }
+  return back_on_devices(std::move(leaves), tree.leaves);
+}
+
+Leaves MpiTeam::reduce(const NamedLeaves& tree, Reduction reduction, std::optional<int> root) {
+  constexpr std::array kCallers{"World::sum", "World::mean", "World::reduce by min", "World::reduce by max"};
+  const char* caller = kCallers.at(static_cast<std::size_t>(reduction));
+  const bool adds = reduction == Reduction::sum || reduction == Reduction::mean;
+  Leaves leaves = on_host(caller, tree.leaves);
+  std::vector<Tensor*> inexact;
+  std::vector<Tensor*> exact;
+  for (Tensor& leaf : leaves) {
+    if (!leaf.defined() || (reduction == Reduction::mean && !is_inexact(leaf.dtype()))) continue;
+    if (!adds) refuse_complex(caller, leaf.dtype());
+    (is_inexact(leaf.dtype()) ? inexact : exact).push_back(&leaf);
+  }
+  meet(caller, tree, root);
+  if (adds && exact.empty()) {
+    const Array flat = copy_of(node_of(pack(inexact, widest(inexact))).value);
+    channel_->reduce(bytes_in(flat), mpi_type(flat.spec.dtype), MPI_SUM, root);
+    unpack(reduction == Reduction::mean ? wrap(flat) / size() : wrap(flat), inexact);
+  } else {
+    reduce_mixed(*channel_, inexact, exact, reduction, root);
+  }
+  return root && root != rank() ? tree.leaves : back_on_devices(std::move(leaves), tree.leaves);
+}
+
+void MpiTeam::average(std::string_view caller, const Shares& shares, const Tensor& weight, const Leaves& first) {
+  const Tensor flat = pack(shares.values, widest(shares.values));
+  HostDefinition exchange;
+  exchange.name = "distributed::Average";
+  exchange.results = {flat.spec()};
+  exchange.function = [channel = channel_, agenda = Agenda(caller, shares.facts)](std::span<const Array> in,
+                                                                                  std::span<const Array> out) {
+    channel->guard([&] {
+      const auto own = in[1].first().as<double>();
+      if (!(own >= 0) || std::isinf(own))
+        fail("{}: a rank's weight must be finite and not negative, but is {}.", agenda.caller, own);
+      const double share = own / channel->meet(agenda, own);
+      const auto scale = [&]<class T>(const T* from, T* to) {
+        std::transform(from, from + in[0].spec.shape[0], to,
+                       [&](T x) { return own > 0 ? static_cast<T>(x * share) : 0; });
+      };
+      const DType dtype = in[0].spec.dtype;
+      dtype == DType::f32
+          ? scale(reinterpret_cast<const float*>(in[0].data()), reinterpret_cast<float*>(out[0].data()))
+          : scale(reinterpret_cast<const double*>(in[0].data()), reinterpret_cast<double*>(out[0].data()));
+      channel->reduce(bytes_in(out[0]), mpi_type(dtype), MPI_SUM, {});
+    });
+  };
+  unpack(apply_host(std::move(exchange), join(Leaves{flat, weight.to(DType::f64)}, first))[0], shares.values);
+}
+
+}  // namespace weft::detail

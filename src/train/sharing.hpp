@@ -1,0 +1,25 @@
+#pragma once
+// What changes in training when a Team shares it.
+
+#include "optim/team.hpp"
+#include "train/tasks.hpp"
+
+namespace weft::detail {
+
+/// Checks that all ranks have the same model, and gives them the values of rank 0.
+Carry start_together(Team& team, const Carry& carry);
+
+/// The state with random keys that differ from every other rank's. Those of rank 0 stay.
+Tree with_own_keys(const Team& team, const Tree& state);
+
+/// Replaces the trained gradients, the loss, the scalar statistics and the state that has moved by their means over
+/// the ranks. `batch` is empty if all ranks count the same.
+void average_step(Team& team, const Carry& before, const Tree& batch, Outcome& outcome, Tree& state);
+
+/// The same for the loss and the statistics alone.
+StepResult average_result(Team& team, const Tree& batch, StepResult result);
+
+/// Whether it is among what those average.
+inline bool is_shared_statistic(const Tensor& value) { return value.rank() == 0 && is_floating(value.dtype()); }
+
+}  // namespace weft::detail

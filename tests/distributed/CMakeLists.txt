@@ -1,0 +1,26 @@
+if(NOT TARGET weft::distributed)
+  return()
+endif()
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI REQUIRED COMPONENTS CXX)
+
+file(GLOB sources CONFIGURE_DEPENDS main.cpp *_test.cpp)
+weft_extract_docs(sources ${PROJECT_SOURCE_DIR}/docs/distributed.md)
+set_property(SOURCE ${CMAKE_CURRENT_BINARY_DIR}/docs_test.cpp APPEND PROPERTY COMPILE_OPTIONS
+  --include=weft/distributed.hpp --include=mpi.h)
+add_executable(weft_distributed_tests ${sources})
+weft_compile_by_folder(weft_distributed_tests)
+target_link_libraries(weft_distributed_tests PRIVATE weft_test_support weft::distributed MPI::MPI_CXX)
+
+add_executable(weft_distributed_job job.cpp)
+target_link_libraries(weft_distributed_job PRIVATE weft_test_support weft::distributed MPI::MPI_CXX)
+
+set(mpirun ${CMAKE_CURRENT_SOURCE_DIR}/mpirun.sh)
+foreach(ranks 1 2 3 4)
+  add_test(NAME ranks_${ranks} COMMAND ${mpirun} ${ranks} $<TARGET_FILE:weft_distributed_tests> WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endforeach()
+add_test(NAME ranks_ending COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/endings.sh $<TARGET_FILE:weft_distributed_job>)
+if(TARGET fashion_mnist_mpi)
+  add_test(NAME ranks_fashion_mnist COMMAND ${mpirun} 2 $<TARGET_FILE:fashion_mnist_mpi> --epochs 1)
+  set_tests_properties(ranks_fashion_mnist PROPERTIES PASS_REGULAR_EXPRESSION "test accuracy 8[1-9]")
+endif()
