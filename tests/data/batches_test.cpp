@@ -1,4 +1,5 @@
 #include "weft/data/batches.hpp"
+#include "support/checks.hpp"
 
 #include <gmock/gmock.h>
 
@@ -90,13 +91,13 @@ TEST(Batches, HaveSharesThatAreBalancedAndMakeUpTheWhole) {
   const auto whole = data::batches(rows, 7, {.shuffle = random::key(1)});
   for (const int count : {2, 3, 9}) {
     for (std::int64_t batch = 0; batch < whole.size(); ++batch) {
-      Tensors shares;
+      std::vector<Tensor> shares;
       for (int index = 0; index < count; ++index) {
         const auto own = data::batches(rows, 7, {.shuffle = random::key(1), .shard = {index, count}});
         EXPECT_EQ(own.size(), whole.size());
         shares.push_back(own[batch]);
       }
-      EXPECT_TRUE(is_equal(concat(shares), whole[batch]));
+      EXPECT_TRUE(test::is_equal(concat(shares), whole[batch]));
       EXPECT_LE(shares.front().size() - shares.back().size(), 1);
     }
   }

@@ -246,6 +246,7 @@ TEST(Executable, SetsOffNoneOfTheHostsTraps) {
   Executable executable = compile([](const Tensor& w, const Tensor& x) { return w / x; }, ones({3}), placeholder({3}));
   const std::array<float, 3> x{1, 2, 4};
   std::array<float, 3> inverse{};
+  feclearexcept(FE_ALL_EXCEPT);  // or an earlier test's flag would trap at once
   feenableexcept(FE_INVALID | FE_DIVBYZERO);
   const int traps = fegetexcept();
   const Status status = executable.run({x}, {inverse});
