@@ -10,7 +10,9 @@ using detail::Leaves;
 
 World::World() {
   detail::start_mpi();
-  team_ = std::make_shared<detail::MpiTeam>(MPI_COMM_WORLD);
+  // With a communicator each, a rank that waits in one World would not hear of a failure in another.
+  static const auto& everyone = *new auto(std::make_shared<detail::MpiTeam>(MPI_COMM_WORLD));
+  team_ = everyone;
 }
 
 World World::join(int communicator) {

@@ -89,7 +89,9 @@ std::pair<Tensor, RunningStatistics> per_channel(std::string_view caller, bool p
   }
   const Moments moments(values, axes);
   const Tensor y = finished(caller, moments.standardised(options.eps), x, weight, bias, kChannels);
-  if (!tracks || x.size() == 0) return {y, running};
+  if (!tracks) return {y, running};
+  // As new tensors, since ranks average the state that a step replaces, and one with an empty share must send the same.
+  if (x.size() == 0) return {y, {running.mean * 1, running.variance * 1}};
   const auto moved = [&](const Tensor& before, const Tensor& seen) {
     const Tensor now = reshape(mean(stop_gradient(seen), 0), before.shape());
     return (detail::widened(before) * (1 - options.momentum) + now * options.momentum).to(before.dtype());

@@ -56,9 +56,10 @@ class Loop {
       : trainer_(trainer), data_(data), options_(options) {
     check(data, options, leads());
     std::error_code ignored;
-    const bool has_file = !options.checkpoint.empty() && std::filesystem::exists(options.checkpoint, ignored);
+    const bool has_file =
+        leader_says(!options.checkpoint.empty() && std::filesystem::exists(options.checkpoint, ignored));
     // A Trainer that is already at this checkpoint may have been adjusted since.
-    if (has_file && memo().path != options.checkpoint) trainer.restore(options.checkpoint);
+    if (leader_says(has_file && memo().path != options.checkpoint)) trainer.restore(options.checkpoint);
     if (!has_file && !options.resume) memo().position.reset();
     if (options.early_stopping.patience == 0) at().best_epoch = 0;
     if (at().best_epoch == 0 || !options.early_stopping.restore_best) at().best.reset();
@@ -96,6 +97,8 @@ class Loop {
 
   /// Whether this is the one process that writes files and shows progress.
   bool leads() const { return team_ == nullptr || team_->rank() == 0; }
+  /// The ranks may differ in the files that they see, and in those that they have saved.
+  bool leader_says(bool holds) const { return team_ != nullptr ? team_->any("fit's start", leads() && holds) : holds; }
   data::Shard shard() const { return team_ != nullptr ? data::Shard{team_->rank(), team_->size()} : data::Shard(); }
 
   /// What must be the same on all ranks, for them to take the same steps.
@@ -107,8 +110,9 @@ class Loop {
             {"batch_size", std::to_string(options_.batch_size)},
             {"drop_last", fmt::to_string(options_.drop_last)},
             {"shuffle", options_.shuffle.defined() ? to_string(options_.shuffle) : "none"},
-            {"early_stopping", fmt::format("{} {} {} {}", rule.monitor, rule.patience, rule.min_delta, rule.maximise)},
-            {"the step to go on from, for which all must see the checkpoint", std::to_string(trainer_.steps())}};
+            {"early_stopping", fmt::format("{} {} {} {} {}", rule.monitor, rule.patience, rule.min_delta, rule.maximise,
+                                           rule.restore_best)},
+            {"the steps so far", std::to_string(trainer_.steps())}};
   }
 
   void save() const {

@@ -95,6 +95,20 @@ TEST_F(Ranks, ShareRunningStatisticsButNotRandomKeys) {
   EXPECT_EQ((world_.broadcast(key) == key).item<bool>(), world_.rank() == 0);
 }
 
+TEST_F(Ranks, ShareRunningStatisticsWithAnEmptyShare) {
+  const nn::Chain model{nn::InstanceNorm(1, {.track_running_stats = true}), nn::Flatten(), nn::BatchNorm(5)};
+  const auto [params, state] = nn::setup(random::key(0), model, {.dtype = DType::f64});
+  Trainer alone(model, params, state, optim::Adam{}, nn::cross_entropy);
+  Trainer together(model, params, state, shared(optim::Adam{}), nn::cross_entropy);
+  const Tensor x = reshape(problem_.x, {41, 1, 5});
+  const Tensor y = problem_.data.at("y");
+  const int rows = is_last() ? 41 : 0;
+  alone.step(x, y);
+  together.step(slice(x, 0, 0, rows), slice(y, 0, 0, rows));
+  EXPECT_TRUE(trees_close(together.state(), alone.state(), 1e-12));
+  EXPECT_TRUE(trees_close(together.params(), alone.params(), 1e-10));
+}
+
 TEST_F(Ranks, WithDifferentModelsFailAtSetUp) {
   EXPECT_ERROR(problem_.trainer(optim::Chain{optim::Adam{}, distributed::Average{world_}}), "Average", "first rule");
   if (world_.size() == 1) GTEST_SKIP();
@@ -174,6 +188,19 @@ TEST_F(Ranks, StopTogetherAndResumeOnFewer) {
   }
   MPI_Comm_free(&fewer);
   if (world_.rank() == 0) std::filesystem::remove(checkpoint);
+}
+
+TEST_F(Ranks, AllRestoreIfTheFirstDoes) {
+  const std::string checkpoint = path("stages.ckpt");
+  Trainer trainer = problem_.trainer(shared(optim::Adam{}));
+  fit(trainer, problem_.data, {.epochs = 1, .checkpoint = checkpoint});
+  if (world_.rank() == 0) trainer.save(checkpoint + ".first");
+  trainer.adjust({{"lr", 0.1}});
+  fit(trainer, problem_.data, {.epochs = 2, .checkpoint = checkpoint});
+  expect_same_bits_everywhere(trainer.params());
+  if (world_.rank() > 0) return;
+  std::filesystem::remove(checkpoint);
+  std::filesystem::remove(checkpoint + ".first");
 }
 
 TEST_F(Ranks, LeaveFilesToTheFirstAndLearnIfItCannotWrite) {

@@ -117,8 +117,14 @@ TEST_F(World, NamesWhatTheRanksDisagreeOnAndGoesOn) {
   EXPECT_TRUE(holds(world_.sum(ones({1})), {static_cast<double>(size_)}));
 }
 
+TEST_F(World, IsTheSameEachTimeThatItIsMade) {
+  EXPECT_EQ(rank_ == 0 ? distributed::World().size() : size_, size_);
+  const auto fail_on_first = [&] { rank_ == 0 ? throw Error("no data") : distributed::World().barrier(); };
+  EXPECT_ERROR(world_.together(fail_on_first), "no data");
+}
+
 TEST_F(World, TellsTheOthersWhenARankLetsGo) {
-  std::optional<distributed::World> other{std::in_place};
+  std::optional other = distributed::World::join(MPI_Comm_c2f(MPI_COMM_WORLD));
   if (rank_ == 0) other.reset();
   for (int attempt = 0; attempt < 2 && other; ++attempt) EXPECT_ERROR(other->barrier(), "rank 0 has ended");
   world_.barrier();

@@ -18,14 +18,16 @@ enum class Reduction : std::uint8_t { sum, mean, min, max };
 
 /// The processes of one job. Copies are the same World, and one thread at a time may use it.
 ///
-/// Making one, and each function but `rank`, `size` and `shard`, is collective: all ranks must call them, in the same
-/// order, on trees with the same paths, shapes, dtypes and ties. If they do not, or a rank has left, the call throws a
-/// weft::Error on every rank that makes it. Only tensors travel, and they come back on the devices that they were on.
+/// Each member but `rank`, `size` and `shard` is collective: all ranks must call them, in the same order, on trees with
+/// the same paths, shapes, dtypes and ties. If they do not, or a rank has left, the call throws a weft::Error on every
+/// rank that makes it. Only tensors travel, and they come back on the devices that they were on.
 class World {
  public:
   /// All processes of the job. It starts MPI unless the host has, and then also ends it when the program exits.
+  /// The first call waits for all ranks, and later ones give the same World.
   World();
-  /// The processes of one of the host's communicators, given as `MPI_Comm_c2f(communicator)`.
+  /// The processes of one of the host's communicators, given as `MPI_Comm_c2f(communicator)`. Each call waits for all
+  /// of them, and makes a new World.
   static World join(int communicator);
 
   /// From 0.
