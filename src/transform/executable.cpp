@@ -15,6 +15,9 @@ using detail::Failure;
 
 namespace {
 
+/// Up to here, copying a call's buffers costs less than finding each kernel's addresses in them.
+constexpr std::size_t kMostCopiedBytes = 2048;
+
 /// An input or an output.
 struct Port {
   DType dtype;
@@ -51,7 +54,17 @@ struct Executable::Own {
         inputs(make_ports(shared.inputs, shared.batch)),
         outputs(make_ports(shared.outputs, shared.batch)),
         frames(shared.plans.begin(), shared.plans.end()),
-        can_fail(!shared.plans[0].checks().empty()) {}
+        can_fail(!shared.plans[0].checks().empty()) {
+    std::size_t bytes = 0;
+    std::intptr_t* argument = frames[0].arguments();
+    for (const Port& port : detail::join(inputs, outputs)) {
+      bytes += port.bytes;
+      *argument++ = address(port.stage->data);
+    }
+    // With a batch of 1, `run_each` uses this Frame too.
+    is_small = bytes <= kMostCopiedBytes && frames.size() > 1;
+    if (is_small) frames[0].settle_arguments();
+  }
 
   void take_latest_weights() {
     const CompiledFunction::Version* version = reader.take_newer();
@@ -60,9 +73,23 @@ struct Executable::Own {
     }
   }
 
+  /// One call, through the stages.
+  Status run_small(const InputBuffer* in, const OutputBuffer* out) {
+    for (const Port& port : inputs)
+      std::copy_n(static_cast<const std::byte*>(in++->data), port.bytes, port.stage->data);
+    if (const Failure failure = frames[0].run(); failure.check >= 0) return failed(0, failure);
+    for (const Port& port : outputs) std::copy_n(port.stage->data, port.bytes, static_cast<std::byte*>(out++->data));
+    return {};
+  }
+
+  Status failed(std::size_t plan, Failure failure) const {
+    const detail::Attributes& check = function.plans[plan].checks()[failure.check];
+    return {Status::Code::failed_check, check.message, {failure.value, check.start}};
+  }
+
   /// Runs `count` calls from number `first` on, in a Frame that takes `room` at once.
-  [[gnu::always_inline]] Status run(std::size_t plan, std::size_t room, std::size_t first, std::size_t count,
-                                    const InputBuffer* in, const OutputBuffer* out, bool shares_memory) {
+  Status run(std::size_t plan, std::size_t room, std::size_t first, std::size_t count, const InputBuffer* in,
+             const OutputBuffer* out, bool shares_memory) {
     std::intptr_t* argument = frames[plan].arguments();
     for (const Port& port : inputs) {
       *argument++ = count == room ? address(in->data, first * port.bytes) : padded(port, *in, first, count, room);
@@ -73,10 +100,7 @@ struct Executable::Own {
       const Port& port = outputs[index];
       *argument++ = is_staged ? address(port.stage->data) : address(out[index].data, first * port.bytes);
     }
-    if (const Failure failure = frames[plan].run(); failure.check >= 0) {
-      const detail::Attributes& check = function.plans[plan].checks()[failure.check];
-      return {Status::Code::failed_check, check.message, {failure.value, check.start}};
-    }
+    if (const Failure failure = frames[plan].run(); failure.check >= 0) return failed(plan, failure);
     for (std::size_t index = 0; is_staged && index < outputs.size(); ++index) {
       const Port& port = outputs[index];
       std::copy_n(port.stage->data, count * port.bytes, static_cast<std::byte*>(out[index].data) + first * port.bytes);
@@ -95,8 +119,8 @@ struct Executable::Own {
   }
 
   /// Also finds whether an output is among the inputs.
-  [[gnu::always_inline]] Status validate(std::size_t count, std::span<const InputBuffer> in,
-                                         std::span<const OutputBuffer> out, bool& shares_memory) const {
+  Status validate(std::size_t count, std::span<const InputBuffer> in, std::span<const OutputBuffer> out,
+                  bool& shares_memory) const {
     if (in.size() != inputs.size())
       return bad("run: the number of inputs is {0}, but {1} buffers were given.", inputs.size(), in.size());
     if (out.size() != outputs.size())
@@ -154,6 +178,7 @@ struct Executable::Own {
   std::vector<Port> outputs;
   std::vector<detail::cpu::RealTimePlan::Frame> frames;  // per Plan
   bool can_fail;
+  bool is_small = false;  // whether a single call always goes through the stages
 };
 
 Executable::Executable() noexcept = default;
@@ -176,10 +201,17 @@ Executable::~Executable() = default;
 
 Status Executable::run(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs) noexcept {
   if (own_ == nullptr) return Own::absent();
-  bool shares_memory = false;
-  if (const Status status = own_->validate(1, inputs, outputs, shares_memory); !status.ok()) return status;
   own_->take_latest_weights();
-  return own_->run(0, 1, 0, 1, inputs.data(), outputs.data(), shares_memory);
+  const auto fits = [](const Port& port, const auto& buffer) { return Own::fits(port, buffer, 1); };
+  // Overlap cannot matter to one output that is copied out.
+  const bool is_plain = own_->is_small && outputs.size() == 1 && std::ranges::equal(own_->inputs, inputs, fits) &&
+                        std::ranges::equal(own_->outputs, outputs, fits);
+  bool shares_memory = false;
+  if (!is_plain) {
+    if (const Status status = own_->validate(1, inputs, outputs, shares_memory); !status.ok()) return status;
+  }
+  return own_->is_small ? own_->run_small(inputs.data(), outputs.data())
+                        : own_->run(0, 1, 0, 1, inputs.data(), outputs.data(), shares_memory);
 }
 
 Status Executable::run_each(std::size_t count, std::span<const InputBuffer> inputs,

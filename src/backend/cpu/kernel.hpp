@@ -26,6 +26,8 @@ struct RunMemory {
   }
 };
 
+class Script;
+
 class CpuKernel {
  public:
   virtual ~CpuKernel() = default;
@@ -38,6 +40,9 @@ class CpuKernel {
   /// keeps for that, from `offset` on in the prepared memory.
   virtual std::int64_t keep_prepared(const std::vector<bool>& /*fixed_slots*/, std::int64_t /*offset*/) { return 0; }
   virtual void prepare(const RunMemory& /*memory*/) const {}
+
+  /// Adds what `run` would do with this memory, and returns true, if that is a fixed list of calls.
+  virtual bool write_script(Script& /*script*/, const RunMemory& /*memory*/) const { return false; }
 };
 
 std::unique_ptr<CpuKernel> make_kernel(const Region& region, const VectorKernels& kernels);
@@ -61,6 +66,7 @@ class KernelList {
   KernelList(const Plan& plan, const VectorKernels& vector, const std::vector<bool>& fixed_slots = {});
 
   std::size_t size() const { return kernels_.size(); }
+  const CpuKernel& operator[](std::size_t index) const { return *kernels_[index]; }
 
   /// Fills the prepared memory from the fixed slots.
   void prepare(const RunMemory& memory) const;

@@ -14,6 +14,9 @@ std::vector<bool> first_slots(const Plan& plan, int count) {
   return chosen;
 }
 
+/// A kernel in a Script needs scratch memory of its own, which only small ones are worth.
+bool fits_script(const CpuKernel& kernel) { return kernel.scratch_bytes() <= 4096; }
+
 }  // namespace
 
 std::shared_ptr<Buffer> allocate_touched(std::int64_t bytes) {
@@ -53,11 +56,36 @@ RealTimePlan::Frame::Frame(const RealTimePlan& plan)
   *next = reinterpret_cast<std::intptr_t>(arena);
   std::byte* shared = arena + plan.arena_bytes_;
   memory_ = {.slots = slots_, .scratch = shared + plan.list_.shared_bytes, .shared = shared};
+  write_script();
+}
+
+void RealTimePlan::Frame::settle_arguments() {
+  std::int64_t bytes = 0;
+  for (std::size_t index = 0; index < plan_.list_.size(); ++index) {
+    if (fits_script(plan_.list_[index])) bytes += plan_.list_[index].scratch_bytes();
+  }
+  script_scratch_ = allocate_touched(bytes);
+  write_script();
+}
+
+void RealTimePlan::Frame::write_script() {
+  script_.clear();
+  RunMemory own = memory_;
+  own.scratch = script_scratch_ != nullptr ? script_scratch_->data : nullptr;
+  for (std::size_t index = 0; index < plan_.list_.size(); ++index) {
+    const CpuKernel& kernel = plan_.list_[index];
+    if (own.scratch != nullptr && fits_script(kernel) && kernel.write_script(script_, own)) {
+      own.scratch += kernel.scratch_bytes();
+    } else {
+      script_.add(kernel);
+    }
+  }
 }
 
 void RealTimePlan::Frame::bind_fixed(std::span<const Array> fixed, const Buffer& packed) noexcept {
   std::ranges::transform(fixed, slots_, [](const Array& x) { return reinterpret_cast<std::intptr_t>(x.data()); });
   memory_.prepared = packed.data;
+  if (script_scratch_ != nullptr) write_script();
 }
 
 }  // namespace weft::detail::cpu

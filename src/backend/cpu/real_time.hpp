@@ -3,7 +3,7 @@
 // A Plan for a caller that may not allocate or wait. It runs on that caller's thread, in a Frame made beforehand.
 
 #include "backend/cpu/float_mode.hpp"
-#include "backend/cpu/kernel.hpp"
+#include "backend/cpu/script.hpp"
 
 namespace weft::detail::cpu {
 
@@ -22,6 +22,8 @@ class RealTimePlan {
    public:
     explicit Frame(const RealTimePlan& plan);
 
+    /// Promises that the arguments will not change any more, which makes small kernels start sooner.
+    void settle_arguments();
     void bind_fixed(std::span<const Array> fixed, const Buffer& packed) noexcept;
     /// Where to put the addresses of the other inputs, and then those of the outputs.
     std::intptr_t* arguments() const noexcept { return slots_ + plan_.fixed_count_; }
@@ -29,16 +31,21 @@ class RealTimePlan {
     Failure run() noexcept {
       *failure_ = {};
       const FloatMode mode(FloatMode::Flushing{});
-      plan_.list_.run(memory_);
+      script_.run(memory_);
       return *failure_;
     }
 
    private:
+    /// It allocates only the first time for each state of the arguments.
+    void write_script();
+
     const RealTimePlan& plan_;
     std::shared_ptr<Buffer> buffer_;
     Failure* failure_;
     std::intptr_t* slots_;
     RunMemory memory_{};
+    Script script_;
+    std::shared_ptr<Buffer> script_scratch_;  // null until the arguments are settled
   };
 
  private:

@@ -5,6 +5,7 @@
 #include "backend/cpu/kernel.hpp"
 #include "backend/cpu/parallel.hpp"
 #include "backend/cpu/scalar_loops.hpp"
+#include "backend/cpu/script.hpp"
 
 namespace weft::detail::cpu {
 
@@ -61,10 +62,17 @@ class RegionKernel final : public CpuKernel {
   std::int64_t scratch_bytes() const override { return program_.scratch_bytes; }
 
   void run(const RunMemory& memory) const override {
-    tiles_ == 1 && program_.totals.empty() ? program_.run_first(memory.for_task(0)) : run_all(memory);
+    is_one_tile() ? program_.run_first(memory.for_task(0)) : run_all(memory);
+  }
+
+  bool write_script(Script& script, const RunMemory& memory) const override {
+    if (is_one_tile()) script.add(program_, memory.for_task(0));
+    return is_one_tile();
   }
 
  private:
+  bool is_one_tile() const { return tiles_ == 1 && program_.totals.empty(); }
+
   [[gnu::noinline]] void run_all(const RunMemory& memory) const {
     const auto tasks = static_cast<int>(std::min<std::int64_t>(task_count(work_, memory.threads), tiles_));
     parallel(tasks, [&](Task task) { run_tiles(memory.for_task(task.index), task.begin(tiles_), task.end(tiles_)); });

@@ -1,7 +1,7 @@
 // A small product of one row, as in a network at batch 1. It is over in tens of nanoseconds, so everything about it is
 // decided beforehand.
 
-#include "backend/cpu/kernel.hpp"
+#include "backend/cpu/script.hpp"
 
 namespace weft::detail::cpu {
 
@@ -45,15 +45,26 @@ class RowKernel final : public CpuKernel {
   }
 
   void run(const RunMemory& memory) const override {
-    const bool has_epilogue = store_.slot < 0;
-    std::byte* c = has_epilogue ? memory.scratch + epilogue_.scratch_bytes : memory.address(store_);
-    multiply_(shape_, memory.address(product_.a),
-              is_packed_ ? memory.prepared + packed_offset_ : memory.address(product_.b),
-              addend_.slot < 0 ? nullptr : memory.address(addend_), c);
-    if (has_epilogue) epilogue_.run_first({memory.slots, memory.scratch, c});
+    multiply_(shape_, memory.address(product_.a), b(memory), addend(memory), c(memory));
+    if (has_epilogue()) epilogue_.run_first({memory.slots, memory.scratch, c(memory)});
+  }
+
+  bool write_script(Script& script, const RunMemory& memory) const override {
+    script.add(multiply_, shape_, memory.address(product_.a), b(memory), addend(memory), c(memory));
+    if (has_epilogue()) script.add(epilogue_, {memory.slots, memory.scratch, c(memory)});
+    return true;
   }
 
  private:
+  bool has_epilogue() const { return store_.slot < 0; }
+  std::byte* b(const RunMemory& memory) const {
+    return is_packed_ ? memory.prepared + packed_offset_ : memory.address(product_.b);
+  }
+  std::byte* addend(const RunMemory& memory) const { return addend_.slot < 0 ? nullptr : memory.address(addend_); }
+  std::byte* c(const RunMemory& memory) const {
+    return has_epilogue() ? memory.scratch + epilogue_.scratch_bytes : memory.address(store_);
+  }
+
   Product product_;
   ProductKernels kernels_;
   RowShape shape_;

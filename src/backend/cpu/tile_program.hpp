@@ -73,11 +73,14 @@ struct TileProgram {
 
   void run(const TaskMemory& memory, const Tile& tile) const;
   /// The same for the domain's first tile, in less time.
-  void run_first(const TaskMemory& memory) const;
+  void run_first(const TaskMemory& memory) const { run_loops(place_first(memory), tile); }
+  /// Writes the first tile's Windows to the scratch memory.
+  const Window* place_first(const TaskMemory& memory) const;
 
  private:
   /// `move(origin)` gives the bytes by which the tile's position moves a Window.
-  void run_moved(const TaskMemory& memory, TileShape shape, const auto& move) const;
+  const Window* place(const TaskMemory& memory, const auto& move) const;
+  void run_loops(const Window* windows, TileShape shape) const;
 };
 
 /// With leading axes of size 1, if it has fewer than two.
@@ -86,20 +89,13 @@ Region with_two_axes(Region region);
 /// The domain must have at least two axes. Reduced steps other than reductions need tiles of whole rows.
 TileProgram translate(const Region& region, TileShape tile, const VectorKernels& kernels);
 
-inline void TileProgram::run(const TaskMemory& memory, const Tile& at) const {
-  const std::int64_t* outer_step = outer_steps.data();
-  run_moved(memory, at.shape, [&](const Origin& origin) {
-    std::int64_t bytes = at.row * origin.row_step + at.column * origin.column_step;
-    for (int axis = 0; axis < outer_rank; ++axis) bytes += at.outer[axis] * *outer_step++;
-    return bytes;
-  });
+/// The rows and columns that a Loop is called with.
+inline TileShape extent_of(const Loop& loop, TileShape tile) {
+  if (loop.extent == Loop::Extent::tile) return tile;
+  return {1, loop.extent == Loop::Extent::flat ? tile.rows * tile.columns : tile.rows};
 }
 
-inline void TileProgram::run_first(const TaskMemory& memory) const {
-  run_moved(memory, tile, [](const Origin&) { return 0; });
-}
-
-inline void TileProgram::run_moved(const TaskMemory& memory, TileShape shape, const auto& move) const {
+inline const Window* TileProgram::place(const TaskMemory& memory, const auto& move) const {
   auto* windows = reinterpret_cast<Window*>(memory.scratch);
   const std::array<std::intptr_t, 3> local{0, reinterpret_cast<std::intptr_t>(memory.scratch),
                                            reinterpret_cast<std::intptr_t>(memory.product)};
@@ -109,14 +105,28 @@ inline void TileProgram::run_moved(const TaskMemory& memory, TileShape shape, co
         origin.slot > Origin::kAbsolute ? memory.slots[origin.slot] : local[Origin::kAbsolute - origin.slot];
     *window++ = {base + origin.offset + move(origin), origin.row_stride};
   }
-  const auto [rows, columns] = shape;
+  return windows;
+}
+
+inline const Window* TileProgram::place_first(const TaskMemory& memory) const {
+  return place(memory, [](const Origin&) { return 0; });
+}
+
+inline void TileProgram::run_loops(const Window* windows, TileShape shape) const {
   for (const Loop& loop : loops) {
-    if (loop.extent == Loop::Extent::tile) {
-      loop.run(loop, windows, rows, columns);
-    } else {
-      loop.run(loop, windows, 1, loop.extent == Loop::Extent::flat ? rows * columns : rows);
-    }
+    const auto [rows, columns] = extent_of(loop, shape);
+    loop.run(loop, windows, rows, columns);
   }
+}
+
+inline void TileProgram::run(const TaskMemory& memory, const Tile& at) const {
+  const std::int64_t* outer_step = outer_steps.data();
+  const auto move = [&](const Origin& origin) {
+    std::int64_t bytes = at.row * origin.row_step + at.column * origin.column_step;
+    for (int axis = 0; axis < outer_rank; ++axis) bytes += at.outer[axis] * *outer_step++;
+    return bytes;
+  };
+  run_loops(place(memory, move), at.shape);
 }
 
 }  // namespace weft::detail::cpu
