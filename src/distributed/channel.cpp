@@ -142,34 +142,46 @@ std::string Channel::text_of(int rank, std::string own) {
   return own;
 }
 
+void Channel::fail_together(const std::string& message) {
+  known_to_all_ = std::make_exception_ptr(Error(message));
+  std::rethrow_exception(known_to_all_);
+}
+
 double Channel::meet(const Agenda& agenda, double number) {
-  all_know_failure_ = true;
   if (why_closed_.empty()) {
-    send({Greeting::present, agenda.hash, number});
+    send({Greeting::present, agenda.hash, stamp_, number});
     await_greetings();
   }
   if (!why_closed_.empty()) fail("{}: {}, so the ranks cannot meet.", agenda.caller, why_closed_);
-  if (const std::optional<int> rank = first(Greeting::failed)) fail("Rank {} failed: {}", *rank, text_of(*rank, ""));
+  if (const std::optional<int> rank = first(Greeting::failed))
+    fail_together(fmt::format("Rank {} failed: {}", *rank, text_of(*rank, "")));
   double total = 0;
   for (int rank = 0; rank < size(); ++rank) {
     if (greetings_[rank].hash != greetings_[0].hash) {
-      fail("{}: the ranks disagree: {}.", agenda.caller,
-           difference({text_of(0, agenda.text), text_of(rank, agenda.text)}, rank));
+      const std::array texts{text_of(0, agenda.text), text_of(rank, agenda.text)};
+      fail_together(fmt::format("{}: the ranks disagree: {}.", agenda.caller, difference(texts, rank)));
+    }
+    if (greetings_[rank].stamp != greetings_[0].stamp) {
+      fail_together(
+          fmt::format("{}: ranks 0 and {} were given different values. Call restore, adjust, set_params and "
+                      "set_optimiser_state alike on every rank.",
+                      agenda.caller, rank));
     }
     total += greetings_[rank].number;
   }
-  all_know_failure_ = false;
   return total;
 }
 
-void Channel::guard(const std::function<void()>& action) {
+void Channel::guard(const std::function<void()>& action, std::size_t stamp) {
+  const std::size_t outer = std::exchange(stamp_, stamp_ ^ stamp);
   const auto report = [&](const char* message) {
-    if (std::exchange(all_know_failure_, true) || !why_closed_.empty()) return;
-    send({Greeting::failed, 0, 0});
+    stamp_ = outer;
+    if (std::exchange(known_to_all_, std::current_exception()) == std::current_exception() || !why_closed_.empty())
+      return;
+    send({Greeting::failed});
     await_greetings();
     if (why_closed_.empty()) text_of(first(Greeting::failed).value_or(rank_), message);
   };
-  all_know_failure_ = false;
   try {
     action();
   } catch (const std::exception& error) {
@@ -179,6 +191,7 @@ void Channel::guard(const std::function<void()>& action) {
     report("it threw something that is no std::exception.");
     throw;
   }
+  stamp_ = outer;
 }
 
 void Channel::broadcast(std::span<std::byte> bytes, int root) {

@@ -38,7 +38,7 @@ class Channel {
   /// Returns the sum of the ranks' numbers.
   double meet(const Agenda& agenda, double number = 0);
   /// As in Team.
-  void guard(const std::function<void()>& action);
+  void guard(const std::function<void()>& action, std::size_t stamp = 0);
 
   // These follow a meeting.
   void broadcast(std::span<std::byte> bytes, int root);
@@ -50,8 +50,9 @@ class Channel {
     enum Kind : std::uint8_t { present, failed, leaving };
 
     std::uint64_t kind;
-    std::uint64_t hash;
-    double number;
+    std::uint64_t hash = 0;
+    std::uint64_t stamp = 0;
+    double number = 0;
   };
 
   explicit Channel(MPI_Comm parent);
@@ -62,6 +63,8 @@ class Channel {
   /// If a rank has left, nothing more is sent.
   void await_greetings();
   std::string text_of(int rank, std::string own);
+  /// Throws what every rank is about to throw.
+  [[noreturn]] void fail_together(const std::string& message);
   void leave() noexcept;
   /// Frees the communicator if all ranks have answered the farewell, or once they have if it `waits`.
   bool close(bool waits) noexcept;
@@ -74,7 +77,8 @@ class Channel {
   MPI_Request request_ = MPI_REQUEST_NULL;
   std::string why_closed_;  // empty while it is open
   bool is_owned_ = true;
-  bool all_know_failure_ = false;  // whether the last meeting ended in an error
+  std::size_t stamp_ = 0;
+  std::exception_ptr known_to_all_;  // the last error that every rank has heard of
 };
 
 }  // namespace weft::detail

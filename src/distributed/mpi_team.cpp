@@ -128,7 +128,7 @@ Leaves back_on_devices(Leaves leaves, const Leaves& like) {
 void MpiTeam::meet(std::string_view caller, const NamedLeaves& tree, std::optional<int> root) {
   if (root && (*root < 0 || *root >= size()))
     fail("{}: the root is {}, but the ranks are 0 to {}.", caller, *root, size() - 1);
-  channel_->meet({root ? fmt::format("{} with root {}", caller, *root) : std::string(caller), facts_of(tree)});
+  channel_->meet({caller, join(Facts{{"the root", root ? std::to_string(*root) : "none"}}, facts_of(tree))});
 }
 
 Leaves MpiTeam::broadcast(std::string_view caller, const NamedLeaves& tree, int root) {

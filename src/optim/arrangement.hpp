@@ -12,6 +12,9 @@
 
 namespace weft::detail {
 
+/// Files leave that stage out, so that a run can move between one process and several.
+inline constexpr const char* kTeamLabel = "average";
+
 struct Stage {
   std::shared_ptr<const AnyRule> rule;
   std::vector<std::size_t> leaves;
@@ -19,6 +22,8 @@ struct Stage {
   std::vector<std::size_t> rows;
   /// Per hyperparameter and leaf of the model: what it follows in place of its value, if anything.
   std::vector<std::vector<std::shared_ptr<const Schedule>>> schedules{};
+  /// What its paths start with: its position among the stages that have no Team, or `kTeamLabel`.
+  std::string label{};
   std::size_t first_number = 0;
   std::size_t first_moment = 0;  // there is one for each of `leaves`
 

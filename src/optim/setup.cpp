@@ -33,21 +33,21 @@ optim::State set_up_optimiser(const optim::Rule& rule, const NamedLeaves& params
 
   const Shape per_leaf{params.leaves.size()};
   add_number("step", zeros({}, DType::i64));
-  for (std::size_t position = 0; position < content.stages.size(); ++position) {
-    Stage& stage = content.stages[position];
+  for (int position = 0; Stage & stage : content.stages) {
     const AnyRule& own = *stage.rule;
+    stage.label = own.team != nullptr ? kTeamLabel : std::to_string(position++);
     check_rule(own, own.given);
     stage.first_number = numbers.size();
     stage.first_moment = moments.size();
-    add_number(fmt::format("{}.clock", position), zeros({}, DType::f64));
-    add_number(fmt::format("{}.counts", position), zeros(per_leaf, DType::f64));
+    add_number(stage.label + ".clock", zeros({}, DType::f64));
+    add_number(stage.label + ".counts", zeros(per_leaf, DType::f64));
     for (std::size_t index = 0; index < own.given.size(); ++index) {
-      add_number(fmt::format("{}.hyperparameters.{}", position, own.names[index]),
+      add_number(fmt::format("{}.hyperparameters.{}", stage.label, own.names[index]),
                  broadcast_to(own.given[index].tensor(), per_leaf));
       stage.schedules.emplace_back(params.leaves.size(), NumberAccess::schedule(own.given[index]));
     }
     for (const std::size_t leaf : stage.leaves) {
-      add_moment(fmt::format("{}.moments", position), leaf, own.init(own.given, working(leaf)));
+      add_moment(stage.label + ".moments", leaf, own.init(own.given, working(leaf)));
     }
   }
   for (std::size_t leaf = 0; leaf < content.slots.size(); ++leaf) {

@@ -44,9 +44,18 @@ class PerLeaf {
   std::vector<std::size_t> rows_;
 };
 
+auto stored_stages(auto& content) {
+  return std::span(content.stages).subspan(!content.stages.empty() && content.stages[0].label == kTeamLabel ? 1 : 0);
+}
+
+/// The part of the tensors that files leave out, and the rest.
+std::pair<Tree, Tree> split_off_team(const optim::State& state) {
+  return partition(to_tree(state), [](const std::string& path) { return is_within(path, kTeamLabel); });
+}
+
 std::string rule_names(const Arrangement::Content& content) {
   std::vector<std::string> names;
-  for (const Stage& stage : content.stages) names.push_back(type_name(stage.rule->type));
+  for (const Stage& stage : stored_stages(content)) names.push_back(type_name(stage.rule->type));
   return fmt::format("{}", fmt::join(names, ", "));
 }
 
@@ -67,8 +76,8 @@ std::vector<double> scheduled_values(const Stage& stage, std::size_t index, cons
   return values;
 }
 
-std::string schedule_path(std::size_t position, const Stage& stage, std::size_t index) {
-  return fmt::format("scheduled.{}.{}", position, stage.rule->names[index]);
+std::string schedule_path(const Stage& stage, std::size_t index) {
+  return fmt::format("scheduled.{}.{}", stage.label, stage.rule->names[index]);
 }
 
 optim::State with_tensors(const optim::State& like, const Tree& stored) {
@@ -82,7 +91,7 @@ optim::State with_tensors(const optim::State& like, const Tree& stored) {
     return given.to(own.device());
   };
   return map_named("the optimiser's state, here and in the file", take, like,
-                   partition(stored, is_tensor_of_state).first);
+                   merge(split_off_team(like).first, partition(stored, is_tensor_of_state).first));
 }
 
 }  // namespace
@@ -90,17 +99,16 @@ optim::State with_tensors(const optim::State& like, const Tree& stored) {
 Tree stored_state(const optim::State& state) {
   const Arrangement::Content& content = Optimiser::arrangement(state).content(kRestoring);
   const PerLeaf per_leaf(content.model);
-  Tree stored = to_tree(state);
+  Tree stored = split_off_team(state).second;
   stored.set("rules", Tree(rule_names(content)));
   Flags is_frozen;
   for (const Slot& slot : content.slots) is_frozen.push_back(slot.is_frozen);
   stored.set("frozen", per_leaf.stored(is_frozen));
-  for (std::size_t position = 0; position < content.stages.size(); ++position) {
-    const Stage& stage = content.stages[position];
-    stored.set(fmt::format("covers.{}", position), per_leaf.stored(covered_by(stage)));
+  for (const Stage& stage : stored_stages(content)) {
+    stored.set("covers." + stage.label, per_leaf.stored(covered_by(stage)));
     for (std::size_t index = 0; index < stage.schedules.size(); ++index) {
       if (std::ranges::count(stage.schedules[index], nullptr) == std::ssize(stage.rows)) continue;
-      stored.set(schedule_path(position, stage, index),
+      stored.set(schedule_path(stage, index),
                  per_leaf.stored(scheduled_values(stage, index, Optimiser::numbers(state))));
     }
   }
@@ -115,17 +123,15 @@ optim::State restored_state(const optim::State& like, const Tree& stored) {
   const PerLeaf per_leaf(content.model);
   const Flags is_frozen = per_leaf.restored<bool>(stored.at("frozen"));
   for (std::size_t leaf = 0; leaf < is_frozen.size(); ++leaf) content.slots[leaf].is_frozen = is_frozen[leaf];
-  for (std::size_t position = 0; position < content.stages.size(); ++position) {
-    if (per_leaf.restored<bool>(stored.at(fmt::format("covers.{}", position))) == covered_by(content.stages[position]))
-      continue;
-    fail("there, rule {} of {} has other parameters than here", position, rule_names(content));
+  for (const Stage& stage : stored_stages(content)) {
+    if (per_leaf.restored<bool>(stored.at("covers." + stage.label)) == covered_by(stage)) continue;
+    fail("there, rule {} of {} has other parameters than here", stage.label, rule_names(content));
   }
 
   optim::State state = with_tensors(like, stored);
-  for (std::size_t position = 0; position < content.stages.size(); ++position) {
-    Stage& stage = content.stages[position];
+  for (Stage& stage : stored_stages(content)) {
     for (std::size_t index = 0; index < stage.schedules.size(); ++index) {
-      const std::string path = schedule_path(position, stage, index);
+      const std::string path = schedule_path(stage, index);
       const std::vector<double> now = scheduled_values(stage, index, Optimiser::numbers(state));
       const auto then =
           stored.contains(path) ? per_leaf.restored<double>(stored.at(path)) : std::vector<double>(now.size(), NAN);

@@ -47,7 +47,8 @@ class Team {
 
   /// Calls `action`, which is not itself collective. If it throws, the next collective call of each other rank does
   /// too.
-  virtual void guard(const std::function<void()>& action) = 0;
+  /// Meanwhile the ranks also compare their `stamp`, which stands for values that were set from outside.
+  virtual void guard(const std::function<void()>& action, std::size_t stamp = 0) = 0;
 
   /// Counts the optimisers that have been set up, so that one's gradients are never taken for another's.
   int optimisers = 0;

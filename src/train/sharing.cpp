@@ -1,6 +1,7 @@
 #include "train/sharing.hpp"
 
 #include "core/fail.hpp"
+#include "optim/arrangement.hpp"
 #include "tensor/node.hpp"
 #include "transform/leaves.hpp"
 #include "tree/overwrite.hpp"
@@ -35,7 +36,21 @@ void sort_leaves(std::string_view branch, NamedLeaves& tree, const auto& is_shar
   }
 }
 
+std::size_t hash_of_values(const Leaves& leaves) {
+  std::size_t hash = 0;
+  for (const Tensor& leaf : leaves) {
+    const Array values = host_values("Trainer", leaf);
+    const std::string_view bytes(reinterpret_cast<const char*>(values.data()), values.bytes());
+    hash = hash * 1000003 + std::hash<std::string_view>()(bytes);
+  }
+  return hash;
+}
+
 }  // namespace
+
+void Stamps::note(const Tree& new_params) { params = hash_of_values(flatten(new_params)); }
+
+void Stamps::note(const optim::State& new_optimiser) { optimiser = hash_of_values(Optimiser::numbers(new_optimiser)); }
 
 Carry start_together(Team& team, const Carry& carry) {
   Carry first{carry.params, carry.optimiser, carry.guard, lasting(carry.state)};

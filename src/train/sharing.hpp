@@ -9,6 +9,17 @@ namespace weft::detail {
 /// Checks that all ranks have the same model, and gives them the values of rank 0.
 Carry start_together(Team& team, const Carry& carry);
 
+/// Hashes of the values that were last given to a Trainer from outside, by which ranks notice if only some were.
+struct Stamps {
+  void note(const Tree& new_params);
+  /// Only its hyperparameters and counts, since `adjust` may be called at every step.
+  void note(const optim::State& new_optimiser);
+  std::size_t both() const { return params * 31 + optimiser; }
+
+  std::size_t params = 0;
+  std::size_t optimiser = 0;
+};
+
 /// The state with random keys that differ from every other rank's. Those of rank 0 stay.
 Tree with_own_keys(const Team& team, const Tree& state);
 

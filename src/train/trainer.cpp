@@ -4,9 +4,9 @@
 
 #include "backend/eager.hpp"
 #include "io/contents.hpp"
-#include "optim/team.hpp"
 #include "tensor/node.hpp"
 #include "train/run.hpp"
+#include "train/sharing.hpp"
 #include "transform/plan_cache.hpp"
 #include "transform/trace.hpp"
 #include "weft/tensor/view.hpp"
@@ -88,6 +88,7 @@ struct Trainer::Implementation {
   std::vector<Array> values{};
   std::vector<const Array*> inputs{};  // `values`, and then the batch
   std::int64_t steps = 0;
+  detail::Stamps stamps{};
   detail::RunMemo memo{};
   detail::PlanCache<CompiledTask> cache{};
 
@@ -169,7 +170,7 @@ struct Trainer::Implementation {
   Outcome run(Task task, const Form& form, std::span<const Tensor> input) {
     if (team == nullptr || task == Task::evaluate) return run_here(task, form, input);
     Outcome outcome;
-    team->guard([&] { outcome = run_here(task, form, input); });
+    team->guard([&] { outcome = run_here(task, form, input); }, stamps.both());
     return outcome;
   }
 
@@ -263,6 +264,7 @@ optim::State Trainer::optimiser_state() const { return self_->snapshot().optimis
 void Trainer::set_params(const Tree& params) {
   detail::require_optimiser_for("Trainer::set_params", optimiser_state(), detail::named_leaves(params));
   self_->replace(&Carry::params, params);
+  if (self_->team != nullptr) self_->stamps.note(params);
 }
 
 void Trainer::set_state(const Tree& state) { self_->replace(&Carry::state, state); }
@@ -270,6 +272,7 @@ void Trainer::set_state(const Tree& state) { self_->replace(&Carry::state, state
 void Trainer::set_optimiser_state(const optim::State& state) {
   detail::require_optimiser_for("Trainer::set_optimiser_state", state, detail::named_leaves(params()));
   self_->replace(&Carry::optimiser, state);
+  if (self_->team != nullptr) self_->stamps.note(state);
 }
 
 void Trainer::adjust(const PathFilter& path, const optim::Hyperparameters& values) {
@@ -290,6 +293,10 @@ Tree Trainer::restore(const std::string& path) {
   detail::Run run = detail::naming_file("restore", path,
                                         [&] { return detail::restored_run(stored, self_->snapshot(), self_->rule); });
   self_->load(run.carry);
+  if (self_->team != nullptr) {
+    self_->stamps.note(run.carry.params);
+    self_->stamps.note(run.carry.optimiser);
+  }
   self_->steps = run.steps;
   self_->memo = {std::move(run.position), path, stored["extra"]};
   return stored["extra"];

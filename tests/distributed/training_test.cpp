@@ -125,6 +125,38 @@ TEST_F(Ranks, WithDifferentModelsFailAtSetUp) {
   EXPECT_ERROR(trainer.step(share()), "gradients.3.weight", "absent");
 }
 
+TEST_F(Ranks, NoticeValuesThatOnlyOneWasGiven) {
+  if (world_.size() == 1) GTEST_SKIP();
+  Trainer trainer = problem_.trainer(shared(optim::Adam{}));
+  trainer.adjust({{"lr", is_last() ? 0.1 : 0.2}});
+  EXPECT_ERROR(trainer.step(share()), "different values", "adjust");
+  trainer.adjust({{"lr", 0.1}});
+  trainer.step(share());
+  if (world_.rank() == 0) trainer.set_params(problem_.params);
+  EXPECT_ERROR(trainer.step(share()), "different values");
+  trainer.set_params(problem_.params);
+  trainer.step(share());
+  expect_same_bits_everywhere(trainer.params());
+}
+
+TEST_F(Ranks, TakeOverARunFromOneProcessAndHandItBack) {
+  const std::string own = path("handed") + std::to_string(world_.rank());
+  const optim::Chain rule{optim::ClipNorm{}, optim::Adam{.lr = optim::CosineDecay{.steps = 5}}};
+  Trainer alone = problem_.trainer(rule);
+  Trainer together = problem_.trainer(shared(rule));
+  Trainer again = problem_.trainer(rule);
+  alone.step(problem_.data);
+  alone.save(own);
+  together.restore(own);
+  together.step(share());
+  together.save(own);
+  again.restore(own);
+  again.step(problem_.data);
+  std::filesystem::remove(own);
+  for (int step = 0; step < 2; ++step) alone.step(problem_.data);
+  EXPECT_TRUE(trees_close(again.params(), alone.params(), 1e-10));
+}
+
 TEST_F(Ranks, AllSkipAStepThatIsNotFiniteOnOne) {
   Tree bad = share();
   if (is_last()) bad.set("x", bad.at("x") * kNaN);

@@ -110,7 +110,7 @@ TEST_F(World, NamesWhatTheRanksDisagreeOnAndGoesOn) {
   EXPECT_ERROR(world_.sum(Tree{{is_odd_one ? "v" : "w", ones({2})}}), "\"w\"", "absent on " + odd_one);
   EXPECT_ERROR(is_odd_one ? world_.mean(ones({2})) : world_.sum(ones({2})), "World::sum",
                odd_one + " is in World::mean");
-  EXPECT_ERROR(world_.broadcast(ones({2}), is_odd_one ? 1 : 0), "root 0", "root 1");
+  EXPECT_ERROR(world_.broadcast(ones({2}), is_odd_one ? 1 : 0), "\"the root\" is 0 on rank 0, but 1");
   EXPECT_ERROR(world_.together([&] { is_odd_one ? static_cast<void>(io::load("absent.npz")) : world_.barrier(); }),
                "absent.npz");
   EXPECT_ERROR(jit([&](const Tensor& x) { return world_.sum(x); })(ones({2})), "inside jit", "Average");
@@ -121,6 +121,15 @@ TEST_F(World, IsTheSameEachTimeThatItIsMade) {
   EXPECT_EQ(rank_ == 0 ? distributed::World().size() : size_, size_);
   const auto fail_on_first = [&] { rank_ == 0 ? throw Error("no data") : distributed::World().barrier(); };
   EXPECT_ERROR(world_.together(fail_on_first), "no data");
+}
+
+TEST_F(World, SharesAFailureThatFollowsACaughtOne) {
+  const auto action = [&] {
+    EXPECT_ERROR(world_.broadcast(ones({2}), -1), "the root is -1");
+    if (rank_ == size_ - 1) throw Error("the second");
+  };
+  EXPECT_ERROR(world_.together(action), "the second");
+  world_.barrier();
 }
 
 TEST_F(World, TellsTheOthersWhenARankLetsGo) {
