@@ -72,8 +72,9 @@ class ProductKernel final : public CpuKernel {
   }
 
   void prepare(const RunMemory& memory) const override {
+    if (!is_prepared_) return;
     const Matrix b = matrix(memory, product_.b, kFirstPosition.data());
-    for (int64_t column = 0; column < n_ && is_prepared_; column += columns_) {
+    for (int64_t column = 0; column < n_; column += columns_) {
       for (int64_t k = 0; k < k_; k += depth_) {
         pack_(from(b, k, column), std::min(depth_, k_ - k), std::min(columns_, n_ - column),
               memory.prepared + b_offset_ + panels_offset(k, column));
