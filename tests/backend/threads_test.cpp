@@ -109,6 +109,9 @@ TEST_F(Threads, AChildComputesAfterAFork) {
 }
 
 TEST_F(Threads, HostThreadsWithALimitOfOneStartNoWorker) {
+#if defined(__SANITIZE_THREAD__)
+  GTEST_SKIP() << "the sanitizer takes a child's new thread for one of the parent's";
+#endif
   const auto compiled = jit(heavy_work);
   const auto alone = [&] {
     const ThreadLimit limit(1);
