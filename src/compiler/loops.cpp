@@ -164,11 +164,7 @@ class Hoister {
 
   /// A product reads the rows of its right operand as vectors, or its columns if there are very few.
   ValueId laid_out_for_product(ValueId matrix) {
-    const auto transposed = [&](ValueId id) {
-      Spec spec = outer_[id].spec;
-      std::swap(spec.shape[0], spec.shape[1]);
-      return outer_.add({Op::transpose, spec, {id}, {.order = {1, 0}}});
-    };
+    const auto transposed = [&](ValueId id) { return add_move(outer_, id, 1, 0); };
     const auto copy = [&](ValueId id) { return outer_.add({Op::copy, outer_[id].spec, {id}}); };
     if (outer_[matrix].op == Op::fill || outer_[matrix].op == Op::iota) return copy(matrix);
     const bool wants_rows = outer_[matrix].spec.shape[1] > 4;

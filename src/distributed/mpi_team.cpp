@@ -135,7 +135,9 @@ Leaves MpiTeam::broadcast(std::string_view caller, const NamedLeaves& tree, int 
   Leaves leaves = on_host(caller, tree.leaves);
   std::vector<std::byte> message;
   for (const Tensor& leaf : leaves) {
-    if (leaf.defined()) std::ranges::copy(bytes_in(node_of(leaf).value), std::back_inserter(message));
+    if (!leaf.defined()) continue;
+    const std::span<std::byte> bytes = bytes_in(node_of(leaf).value);
+    message.insert(message.end(), bytes.begin(), bytes.end());
   }
   meet(caller, tree, root);
   channel_->broadcast(message, root);

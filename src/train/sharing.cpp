@@ -36,6 +36,12 @@ void sort_leaves(std::string_view branch, NamedLeaves& tree, const auto& is_shar
   }
 }
 
+void sort_result(Tensor& loss, NamedLeaves& statistics, Shares& shares, Leaves& own) {
+  shares.add("loss", loss);
+  const auto is_shared = [&](std::size_t leaf) { return is_shared_statistic(statistics.leaves[leaf]); };
+  sort_leaves("statistics", statistics, is_shared, shares, own);
+}
+
 std::size_t hash_of_values(const Leaves& leaves) {
   std::size_t hash = 0;
   for (const Tensor& leaf : leaves) {
@@ -84,10 +90,7 @@ void average_step(Team& team, const Carry& before, const Tree& batch, Outcome& o
   Shares shares(before.optimiser);
   Leaves own;
   sort_leaves("gradients", gradients, [&](std::size_t leaf) { return is_trained[leaf]; }, shares, own);
-  shares.add("loss", outcome.loss);
-  sort_leaves(
-      "statistics", statistics, [&](std::size_t leaf) { return is_shared_statistic(statistics.leaves[leaf]); }, shares,
-      own);
+  sort_result(outcome.loss, statistics, shares, own);
   sort_leaves("state", next, has_moved, shares, own);
   team.average("a Trainer's step", shares, weight_of(batch, outcome.statistics), own);
 
@@ -100,10 +103,7 @@ StepResult average_result(Team& team, const Tree& batch, StepResult result) {
   NamedLeaves statistics = named_leaves(result.statistics);
   Shares shares;
   Leaves own;
-  shares.add("loss", result.loss);
-  sort_leaves(
-      "statistics", statistics, [&](std::size_t leaf) { return is_shared_statistic(statistics.leaves[leaf]); }, shares,
-      own);
+  sort_result(result.loss, statistics, shares, own);
   team.average("fit's validation", shares, weight_of(batch, result.statistics), {});
   return {result.loss, unflatten(result.statistics, statistics.leaves)};
 }
