@@ -111,6 +111,23 @@ TEST(Elementwise, ReadsAnyStridesAtAnyElementSize) {
   }
 }
 
+TEST(Elementwise, ASumOfProductsRoundsAsItsOpsDoOneByOne) {
+  const ManyToOne sum_of_products = [](In in) {
+    const Tensor first = in[0] * in[1] + in[1] * in[2];
+    const Tensor second = first + mul_or_zero(in[2], in[0]);
+    const Tensor third = second * in[1] + second;
+    return third + third;
+  };
+  for (const DType dtype : kFloatTypes) {
+    for (const std::int64_t columns : {1, 7, 32, 131}) {
+      for (const Shape& last : {Shape{}, Shape{columns}, Shape{9, 1}, Shape{9, columns}}) {
+        const Tensors in{sample({9, columns}, dtype, 1), sample({9, columns}, dtype, 2), sample(last, dtype, 3)};
+        expect_everywhere(sum_of_products, in, sum_of_products(in));
+      }
+    }
+  }
+}
+
 TEST(Elementwise, WhereSelectsAtAnyElementSize) {
   const Tensor mask = sample({131}, DType::boolean, 0, kMask);
   const Tensor values = sample({2, 131}, DType::u8, 1, {0, 100});

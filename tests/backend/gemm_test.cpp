@@ -81,6 +81,12 @@ TEST(Gemm, IsRightForEmptyAndSkinnyShapes) {
   expect_products(cases, kTransposes);
 }
 
+TEST(Gemm, IsRightForEveryHeightOfAFewColumns) {
+  std::vector<Sizes> cases;
+  for (int m = 1; m <= 67; ++m) cases.push_back({m, 11, 1 + m % 4});
+  expect_products(cases, kTransposes);
+}
+
 TEST(Gemm, IsRightPastEachCacheBlock) {
   expect_products({{19, 1031, 35},
                    {7, 2100, 9},
@@ -202,6 +208,41 @@ TEST(Gemm, AppliesEachEpilogueOnceToTheFinishedSum) {
         for_each_instruction_set([&] {
           EXPECT_TRUE(is_close(jit(fused)(a, weight, operands), expected, 4 * tolerance_for(a)))
               << sizes << ", epilogue " << i;
+        });
+      }
+    }
+  }
+}
+
+TEST(Gemm, MayLeaveItsProductInAResultThatTheEpilogueOverwrites) {
+  using In = const Tensors&;
+  // Each is given the product, a row and a matrix.
+  const std::vector<Tensors (*)(In)> epilogues{
+      [](In in) { return Tensors{in[0] + in[1]}; },
+      [](In in) { return Tensors{in[0] + in[2]}; },
+      [](In in) { return Tensors{in[0], in[0] * in[2]}; },
+      [](In in) { return Tensors{relu(in[0]), in[0] * in[2]}; },
+      [](In in) { return Tensors{in[2] * in[1], in[0] > 0, in[2] * in[1] - in[0]}; },
+      [](In in) { return Tensors{in[0] + in[1], tanh(in[0] + in[1]), where(in[2] > 0, in[2], in[0] + in[1])}; },
+  };
+  for (const Sizes sizes : {Sizes{13, 17, 35}, Sizes{37, 17, 3}, Sizes{3, 17, 37}, Sizes{1, 17, 35}, Sizes{37, 1031, 2},
+                            Sizes{9, 1031, 19}}) {
+    const Tensor a = sample({sizes.m, sizes.k}, DType::f64, 1);
+    const Tensor b = sample({sizes.k, sizes.n}, DType::f64, 2);
+    const Tensors operands{plain_product(a, b), sample({sizes.n}, DType::f64, 3),
+                           sample({sizes.m, sizes.n}, DType::f64, 4)};
+    for (std::size_t i = 0; i < epilogues.size(); ++i) {
+      const Tensors expected = epilogues[i](operands);
+      for (const bool transposes_a : {false, true}) {
+        const auto fused = [&](const Tensor& x, const Tensor& w, Tensors in) {
+          in[0] = transposes_a ? matmul(transpose(x), w) : matmul(x, transpose(w));
+          return epilogues[i](in);
+        };
+        for_each_instruction_set([&] {
+          const Tensors actual = jit(fused)(transposes_a ? transpose(a) : a, transposes_a ? b : transpose(b), operands);
+          for (std::size_t j = 0; j < expected.size(); ++j) {
+            EXPECT_TRUE(is_close(actual[j], expected[j], 4 * tolerance_for(a))) << sizes << ", epilogue " << i;
+          }
         });
       }
     }

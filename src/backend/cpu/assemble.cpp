@@ -33,6 +33,7 @@ class Assembler {
     for (const Operation& operation : operations) {
       for (const int place : operation.in) ++uses_left_[place];
     }
+    join_products_to_sums();
     for (std::size_t index = 0; index < operations.size(); ++index) {
       const Operation& operation = operations[index];
       if (operation.function != nullptr) {
@@ -62,6 +63,34 @@ class Assembler {
   bool same_chain(const Operation* other, const Operation& link) const {
     return other != nullptr && other->function == nullptr && other->reduced == link.reduced &&
            code_.places[other->out].dtype == code_.places[link.out].dtype;
+  }
+
+  bool is_scalar(int index, const Operation& user) const {
+    return code_.places[index].stride == 0 || code_.places[index].reduced != user.reduced;
+  }
+
+  /// Makes one link of `sum + x * y`, where the sum so far is in the accumulator. It gets the operands (sum, x, y).
+  void join_products_to_sums() {
+    std::vector<Operation> joined;
+    for (Operation& operation : code_.operations) {
+      if (joined.size() >= 2 && adds_product(operation, joined.end()[-2], joined.back())) {
+        const Operation& product = joined.back();
+        operation.link = product.link == LinkCode::multiply ? LinkCode::add_multiply : LinkCode::add_mul_or_zero;
+        operation.in = {joined.end()[-2].out, product.in[0], product.in[1]};
+        if (is_scalar(operation.in[1], operation)) std::swap(operation.in[1], operation.in[2]);
+        joined.pop_back();
+      }
+      joined.push_back(std::move(operation));
+    }
+    code_.operations = std::move(joined);
+  }
+
+  bool adds_product(const Operation& add, const Operation& sum, const Operation& product) const {
+    if (add.function != nullptr || !same_chain(&sum, add) || !same_chain(&product, add)) return false;
+    return add.link == LinkCode::add && std::ranges::is_permutation(add.in, std::array{sum.out, product.out}) &&
+           (product.link == LinkCode::multiply || product.link == LinkCode::mul_or_zero) &&
+           uses_left_[product.out] == 1 && !code_.places[product.out].origin &&
+           !(is_scalar(product.in[0], add) && is_scalar(product.in[1], add));
   }
 
   int add_window(const Origin& origin, const Strides& outer_steps = {}) {
@@ -134,14 +163,16 @@ class Assembler {
     }
     std::vector<Link>& links = program_.loops.back().links;
     const auto with_operand = [&](LinkCode code, int index) {
-      const Place& place = code_.places[index];
-      const bool is_scalar = place.stride == 0 || place.reduced != operation.reduced;
-      links.push_back({static_cast<LinkCode>(static_cast<int>(code) + (is_scalar ? 1 : 0)), use(index)});
+      links.push_back(
+          {static_cast<LinkCode>(static_cast<int>(code) + (is_scalar(index, operation) ? 1 : 0)), use(index)});
     };
 
     const int accumulator = previous != nullptr ? previous->out : -1;
     const std::vector<int>& in = operation.in;
-    if (in.front() != accumulator && in.back() == accumulator) {
+    if (in.size() == 3) {
+      with_operand(operation.link, in[2]);
+      links.back().first_factor = use(in[1]);
+    } else if (in.front() != accumulator && in.back() == accumulator) {
       with_operand(swapped(operation.link), in.front());
     } else {
       if (in.front() != accumulator) with_operand(LinkCode::load, in.front());

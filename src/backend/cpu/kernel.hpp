@@ -89,10 +89,6 @@ class KernelList {
   std::vector<std::size_t> rows_;  // per kernel: its place in the KernelTable
 };
 
-/// If the epilogue's only use of the product is to add something with contiguous rows, removes that sum from it and
-/// returns what was added.
-std::optional<Access> take_addend(Region& epilogue);
-
 /// For `count` elements of float32 or float64.
 void add_to(DType dtype, std::byte* totals, const std::byte* terms, std::int64_t count);
 

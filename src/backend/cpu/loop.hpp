@@ -56,6 +56,11 @@ enum class LinkCode : std::uint8_t {
   square,
   sqrt,
   relu,
+  // These add the product of two operands, so that the accumulator need not be stored meanwhile.
+  add_multiply,
+  add_multiply_scalar,
+  add_mul_or_zero,
+  add_mul_or_zero_scalar,
   // Only in a short chain.
   tanh,
   sigmoid,
@@ -64,6 +69,7 @@ enum class LinkCode : std::uint8_t {
 struct Link {
   LinkCode code;
   int window;
+  int first_factor = 0;  // the window that has vectors, where a link takes two
 };
 
 struct Loop;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "backend/cpu/epilogue.hpp"
 #include "backend/cpu/kernel.hpp"
 #include "backend/cpu/parallel.hpp"
 #include "backend/cpu/scalar_math.hpp"
@@ -49,18 +50,24 @@ class ProductKernel final : public CpuKernel {
 
     is_small_ = units_ == 1 && rows_ == m_ && depth_ == k_ && !packs_a_ && task_count(work_, 2) == 1;
 
-    if (pack_ != nullptr) addend_ = take_addend(product_.epilogue);
-    has_epilogue_ = product_.plain_store() == nullptr;
-    if (has_epilogue_) epilogue_ = translate(product_.epilogue, {rows_, columns_}, kernels);
+    if (is_floating(product.dtype)) addend_ = take_addend(product_.epilogue);
     for (const Step& step : product_.epilogue.steps) {
       const Strides& strides = step.access.strides;
       const bool is_stream = step.op == Op::input && strides[-1] == 1 && strides[-2] * m_ * size_ > kL2Bytes / 4;
       if (is_stream && streams_.size() < kMaxStreams) streams_.push_back(step.access);
     }
+    destination_ = take_destination(product_.epilogue);
+    has_epilogue_ = !product_.epilogue.stores.empty();
+    if (has_epilogue_) epilogue_ = translate(product_.epilogue, {rows_, columns_}, kernels);
     scratch_bytes_ = epilogue_.scratch_bytes;
-    if (has_epilogue_) c_offset_ = reserve((depth_ < k_ ? band_ : rows_) * columns_);
+    if (!destination_) c_offset_ = reserve((depth_ < k_ ? band_ : rows_) * columns_);
     if (packs_a_) a_offset_ = reserve(depth_ * kTileRows);
     if (packs_b_) b_offset_ = reserve(depth_ * round_up(columns_, panel_width_));
+
+    const auto unplaced = [](const Access& access) { return Matrix{nullptr, access.strides[-2], access.strides[-1]}; };
+    whole_ = {m_, n_, k_, unplaced(product_.a), unplaced(product_.b), {nullptr, n_, 1}, panel_width_};
+    if (destination_) whole_.c = unplaced(*destination_);
+    if (addend_) whole_.addend = unplaced(*addend_);
   }
 
   int64_t keep_prepared(const std::vector<bool>& fixed_slots, int64_t offset) override {
@@ -89,13 +96,12 @@ class ProductKernel final : public CpuKernel {
  private:
   /// For one block on one thread, where finding the operands could take as long as multiplying them.
   void run_small(const RunMemory& memory) const {
-    const auto whole = [&](const Access& access) {
-      return Matrix{memory.address(access), access.strides[-2], access.strides[-1]};
-    };
-    Block block{m_, n_, k_, whole(product_.a), whole(product_.b), {memory.scratch + c_offset_, n_, 1}, panel_width_};
+    Block block = whole_;
+    block.a.data = memory.address(product_.a);
+    block.b.data = memory.address(product_.b);
+    block.c.data = destination_ ? memory.address(*destination_) : memory.scratch + c_offset_;
+    if (addend_) block.addend.data = memory.address(*addend_);
     block.lookahead = memory.lookahead;
-    if (!has_epilogue_) block.c = whole(product_.epilogue.stores[0].access);
-    if (addend_) block.addend = whole(*addend_);
     if (packs_b_) use_panels(block, is_prepared_ ? memory.prepared : memory.scratch);
     multiply_(block);
     if (has_epilogue_) epilogue_.run_first({memory.slots, memory.scratch, block.c.data});
@@ -146,10 +152,14 @@ class ProductKernel final : public CpuKernel {
       multiply_ = kernels.product.dot;
       return;
     }
+    depth_ = even_block(k_, kMaxDepth, 4);
+    if (n_ <= kNarrowColumns && n_ < kernels.lanes && m_ > n_ && a[-2] == 1 && k_ >= 8) {
+      multiply_ = kernels.product.narrow;
+      return;
+    }
     multiply_ = kernels.product.multiply;
     pack_ = kernels.product.pack;
     panel_width_ = kernels.product.panel_width;
-    depth_ = even_block(k_, kMaxDepth, 4);
     columns_ = even_block(n_, std::min<int64_t>(kL2Bytes / size_ / depth_, 1024), panel_width_);
     // Packing pays only for what is read again, and is too spread out to stay in the cache as it is.
     const bool b_has_vectors = b[-1] == 1 && n_ % kernels.lanes == 0;
@@ -184,9 +194,9 @@ class ProductKernel final : public CpuKernel {
   void run_band(const RunMemory& memory, TaskMemory task, const Tile& band) const {
     const Matrix a = from(matrix(memory, product_.a, band.outer), band.row, 0);
     const Matrix b = from(matrix(memory, product_.b, band.outer), 0, band.column);
-    const Matrix c = has_epilogue_ ? Matrix{task.scratch + c_offset_, columns_, 1}
-                                   : from(matrix(memory, *product_.plain_store(), band.outer), band.row, band.column);
-    const bool reuses_c = has_epilogue_ && depth_ == k_;
+    const Matrix c = destination_ ? from(matrix(memory, *destination_, band.outer), band.row, band.column)
+                                  : Matrix{task.scratch + c_offset_, columns_, 1};
+    const bool reuses_c = !destination_ && depth_ == k_;
     std::array<Matrix, kMaxStreams> streams;
 
     for (int64_t k = 0; k < k_; k += depth_) {
@@ -236,10 +246,12 @@ class ProductKernel final : public CpuKernel {
   int64_t column_blocks_ = 0;
   int64_t units_ = 0;
   int64_t work_ = 0;
+  Block whole_{};  // of a small product, but for the addresses
 
   bool has_epilogue_ = false;
   std::optional<Access> addend_;
-  std::vector<Access> streams_;  // what the epilogue reads that is too large to be in the nearer caches
+  std::optional<Access> destination_;  // of c, unless that is in the scratch memory
+  std::vector<Access> streams_;        // what the epilogue reads that is too large to be in the nearer caches
   TileProgram epilogue_;
   int64_t scratch_bytes_ = 0;
   int64_t a_offset_ = 0;
@@ -248,32 +260,6 @@ class ProductKernel final : public CpuKernel {
 };
 
 }  // namespace
-
-std::optional<Access> take_addend(Region& epilogue) {
-  std::vector<Step>& steps = epilogue.steps;
-  const auto uses_of = [&](int index) {
-    auto count = std::ranges::count(epilogue.stores, index, &Store::step);
-    for (const Step& step : steps) count += std::ranges::count(step.operands, index);
-    return count;
-  };
-  const auto product = static_cast<int>(std::ranges::find(steps, Op::matmul, &Step::op) - steps.begin());
-  const auto sum = std::ranges::find_if(
-      steps, [&](const Step& step) { return step.op == Op::add && std::ranges::count(step.operands, product) == 1; });
-  if (sum == steps.end() || uses_of(product) != 1) return std::nullopt;
-  const int other = sum->operands[0] + sum->operands[1] - product;
-  const bool has_contiguous_rows =
-      steps[other].op == Op::input && (steps[other].access.strides[-1] == 1 || epilogue.domain[-1] == 1);
-  if (!has_contiguous_rows || uses_of(other) != 1) return std::nullopt;
-
-  const Access addend = steps[other].access;
-  *sum = steps[product];
-  const auto renumber = [&](int& index) { index -= (index > product ? 1 : 0) + (index > other ? 1 : 0); };
-  for (Step& step : steps) std::ranges::for_each(step.operands, renumber);
-  for (Store& store : epilogue.stores) renumber(store.step);
-  steps.erase(steps.begin() + std::max(product, other));
-  steps.erase(steps.begin() + std::min(product, other));
-  return addend;
-}
 
 std::unique_ptr<CpuKernel> make_kernel(const Product& product, const VectorKernels& kernels) {
   return std::make_unique<ProductKernel>(product, kernels);

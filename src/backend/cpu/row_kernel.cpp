@@ -1,6 +1,7 @@
 // A small product of one row, as in a network at batch 1. It is over in tens of nanoseconds, so everything about it is
 // decided beforehand.
 
+#include "backend/cpu/epilogue.hpp"
 #include "backend/cpu/script.hpp"
 
 namespace weft::detail::cpu {
@@ -18,14 +19,11 @@ class RowKernel final : public CpuKernel {
                product.b.strides[method == Method::dots ? -1 : -2], kernels_.panel_width},
         multiply_(method == Method::dots ? kernels_.row_dots : kernels_.row_multiply(shape_.columns)),
         is_packed_(method == Method::packed),
-        addend_(take_addend(product_.epilogue).value_or(Access())) {
+        addend_(take_addend(product_.epilogue).value_or(Access())),
+        destination_(take_destination(product_.epilogue).value_or(Access())) {
     if (is_packed_) shape_.b_stride = kernels_.panel_width;
     if (is_packed_) shape_.panel_stride *= shape_.depth;
-    if (const Access* store = product_.plain_store()) {
-      store_ = *store;
-    } else {
-      epilogue_ = translate(product_.epilogue, {1, shape_.columns}, kernels);
-    }
+    if (has_epilogue()) epilogue_ = translate(product_.epilogue, {1, shape_.columns}, kernels);
   }
 
   std::int64_t scratch_bytes() const override {
@@ -56,13 +54,13 @@ class RowKernel final : public CpuKernel {
   }
 
  private:
-  bool has_epilogue() const { return store_.slot < 0; }
+  bool has_epilogue() const { return !product_.epilogue.stores.empty(); }
   std::byte* b(const RunMemory& memory) const {
     return is_packed_ ? memory.prepared + packed_offset_ : memory.address(product_.b);
   }
   std::byte* addend(const RunMemory& memory) const { return addend_.slot < 0 ? nullptr : memory.address(addend_); }
   std::byte* c(const RunMemory& memory) const {
-    return has_epilogue() ? memory.scratch + epilogue_.scratch_bytes : memory.address(store_);
+    return destination_.slot < 0 ? memory.scratch + epilogue_.scratch_bytes : memory.address(destination_);
   }
 
   Product product_;
@@ -71,7 +69,7 @@ class RowKernel final : public CpuKernel {
   RowFunction multiply_;
   bool is_packed_;
   Access addend_;
-  Access store_{};
+  Access destination_;
   TileProgram epilogue_;
   std::int64_t packed_offset_ = 0;
 };

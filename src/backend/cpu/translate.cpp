@@ -217,6 +217,7 @@ class Translator {
     if (step.op == Op::copysign) return blend(constant_bits(dtype, sign_bit), in[1], in[0]);
     if (step.op == Op::where) return select(step, convert_bool(in[0], dtype), in[1], in[2]);
     if (step.op == Op::multiply && in[0] == in[1]) return link(LinkCode::square, {in[0]});
+    if (step.op == Op::add && in[0] == in[1]) return link(LinkCode::multiply, {in[0], constant(Scalar(2).to(dtype))});
     if (const std::optional<LinkCode> code = link_for(step.op)) return link(*code, in, step.dtype == DType::boolean);
     if ((step.op == Op::tanh || step.op == Op::sigmoid) &&
         short_chain(kernels_[dtype], program_, reduced_) != nullptr) {

@@ -95,8 +95,7 @@ class Accumulator {
   HWY_INLINE void with_rows(Window operand) {
     WEFT_UNROLL
     for (int i = 0; i < kVectors; ++i) {
-      const T* from = operand.row<T>(i / kPerRow) + i % kPerRow * kLanes<T>;
-      vectors_[i] = apply_link<Code>(vectors_[i], Count == 0 ? load_first(from, lanes_) : load(from));
+      vectors_[i] = apply_link<Code>(vectors_[i], part(operand, i));
     }
   }
 
@@ -104,6 +103,15 @@ class Accumulator {
   HWY_INLINE void with_scalars(Window operand) {
     WEFT_UNROLL
     for (int i = 0; i < kVectors; ++i) vectors_[i] = apply_link<Code>(vectors_[i], splat(*operand.row<T>(i / kPerRow)));
+  }
+
+  template <LinkCode Code, bool IsScalar>
+  HWY_INLINE void add_product(Window first, Window second) {
+    WEFT_UNROLL
+    for (int i = 0; i < kVectors; ++i) {
+      const Vector<T> factor = IsScalar ? splat(*second.row<T>(i / kPerRow)) : part(second, i);
+      vectors_[i] = hn::Add(vectors_[i], apply_link<Code>(part(first, i), factor));
+    }
   }
 
   template <LinkCode Code>
@@ -123,6 +131,11 @@ class Accumulator {
  private:
   static constexpr int kVectors = Rows * kPerRow;
 
+  HWY_INLINE Vector<T> part(Window window, int i) const {
+    const T* from = window.row<T>(i / kPerRow) + i % kPerRow * kLanes<T>;
+    return Count == 0 ? load_first(from, lanes_) : load(from);
+  }
+
   Vector<T> vectors_[kVectors];  // std::array would drop the vector's attributes
   int64_t lanes_;
 };
@@ -137,15 +150,28 @@ HWY_INLINE void interpret(const Loop& loop, const Window* windows, int64_t top, 
   for (int64_t row = top; row < bottom; row += Rows) {
     for (int64_t column = first; column < last; column += accumulator.kPerRow * kLanes<T>) {
       for (const Link* link = begin; link != end; ++link) {
-        const Window& window = windows[link->window];
-        const Window scalars{window.address + (IsFlat ? 0 : row) * window.row_stride, window.row_stride};
-        const Window vectors{scalars.address + column * int64_t{sizeof(T)}, window.row_stride};
+        const auto moved = [&](int index, int64_t columns) {
+          const auto [address, row_stride] = windows[index];
+          return Window{address + (IsFlat ? 0 : row) * row_stride + columns * int64_t{sizeof(T)}, row_stride};
+        };
+        const Window scalars = moved(link->window, 0);
+        const Window vectors = moved(link->window, column);
         switch (link->code) {
 #undef WEFT_LINK_CASES
 #define WEFT_LINK_CASES(name, swapped)                                                 \
   case LinkCode::name: accumulator.template with_rows<LinkCode::name>(vectors); break; \
   case LinkCode::name##_scalar: accumulator.template with_scalars<LinkCode::name>(scalars); break;
           WEFT_BINARY_LINKS(WEFT_LINK_CASES)
+#undef WEFT_PRODUCT_CASES
+#define WEFT_PRODUCT_CASES(name)                                                                         \
+  case LinkCode::add_##name:                                                                             \
+    accumulator.template add_product<LinkCode::name, false>(moved(link->first_factor, column), vectors); \
+    break;                                                                                               \
+  case LinkCode::add_##name##_scalar:                                                                    \
+    accumulator.template add_product<LinkCode::name, true>(moved(link->first_factor, column), scalars);  \
+    break;
+          WEFT_PRODUCT_CASES(multiply)
+          WEFT_PRODUCT_CASES(mul_or_zero)
           case LinkCode::store: accumulator.store_to(vectors); break;
           case LinkCode::square: accumulator.template alone<LinkCode::square>(); break;
           case LinkCode::sqrt: accumulator.template alone<LinkCode::sqrt>(); break;

@@ -241,53 +241,6 @@ void pack(const Matrix& b, int64_t depth, int64_t columns, std::byte* panels) {
   }
 }
 
-/// The products of `one` with `Count` vectors that lie `stride` apart.
-template <class T, int Count>
-HWY_INLINE void dot_products(const T* one, const T* many, int64_t stride, int64_t depth, T* out, int64_t out_stride) {
-  Vector<T> sums[4];
-  WEFT_UNROLL
-  for (int i = 0; i < 4; ++i) sums[i] = hn::Zero(Tag<T>());
-  int64_t k = 0;
-  for (; k + kLanes<T> <= depth; k += kLanes<T>) {
-    WEFT_UNROLL
-    for (int i = 0; i < Count; ++i) sums[i] = hn::MulAdd(load(one + k), load(many + i * stride + k), sums[i]);
-  }
-  if (k < depth) {
-    const Vector<T> last = load_first(one + k, depth - k);
-    WEFT_UNROLL
-    for (int i = 0; i < Count; ++i) sums[i] = hn::MulAdd(last, load_first(many + i * stride + k, depth - k), sums[i]);
-  }
-  const std::array<T, 4> totals = across_lanes(sums, [](auto a, auto b) HWY_ATTR { return hn::Add(a, b); });
-  WEFT_UNROLL
-  for (int i = 0; i < Count; ++i) out[i * out_stride] = totals[i];
-}
-
-template <class T>
-void dot(const Block& block) {
-  struct Side {
-    const T* data;
-    int64_t count;
-    int64_t stride;
-    int64_t out_stride;
-  };
-  Side few{elements<T>(block.a), block.rows, block.a.row_stride, block.c.row_stride};
-  Side many{elements<T>(block.b), block.columns, block.b.column_stride, 1};
-  if (few.count > many.count) std::swap(few, many);
-  for (int64_t j = 0; j < many.count;) {
-    const bool has_four = j + 4 <= many.count;
-    for (int64_t i = 0; i < few.count; ++i) {
-      const T* one = few.data + i * few.stride;
-      T* out = elements<T>(block.c) + i * few.out_stride + j * many.out_stride;
-      if (has_four) {
-        dot_products<T, 4>(one, many.data + j * many.stride, many.stride, block.depth, out, many.out_stride);
-      } else {
-        dot_products<T, 1>(one, many.data + j * many.stride, many.stride, block.depth, out, many.out_stride);
-      }
-    }
-    j += has_four ? 4 : 1;
-  }
-}
-
 }  // namespace weft::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -28,7 +28,7 @@ struct Block {
   Matrix c;
   /// For `multiply`: the elements from one panel of `b` to the next.
   std::int64_t panel_stride = 0;
-  /// For `multiply`: none if its data is null. It may be `c`.
+  /// None if its data is null. It may be `c`.
   Matrix addend{};
   /// For `multiply`: matrices, placed like `c`, to bring into the cache meanwhile.
   std::span<const Matrix> streams{};
@@ -41,6 +41,7 @@ struct Block {
 /// The rows of a register tile, and of one that is at most half as wide.
 inline constexpr int kTileRows = 6;
 inline constexpr int kTallTileRows = 8;
+inline constexpr int kNarrowColumns = 4;
 
 /// c = a b + addend, where `a` is one row. The addend may be null. Strides count elements.
 struct RowShape {
@@ -61,6 +62,8 @@ struct ProductKernels {
   void (*multiply)(const Block& block);
   /// For operands that are both contiguous along the depth.
   void (*dot)(const Block& block);
+  /// For at most `kNarrowColumns`, and an `a` whose columns are contiguous.
+  void (*narrow)(const Block& block);
   /// As `multiply` and `dot`, for one row. The first gives the function for a number of columns.
   RowFunction (*row_multiply)(std::int64_t columns);
   RowFunction row_dots;

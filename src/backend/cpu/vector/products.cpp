@@ -12,7 +12,7 @@ namespace weft::detail::cpu::HWY_NAMESPACE {
 
 template <class T>
 ProductKernels product_kernels() {
-  return {kPanelWidth<T>, &pack<T>, &multiply<T>, &dot<T>, &find_row_multiply<T>, &row_dots<T>};
+  return {kPanelWidth<T>, &pack<T>, &multiply<T>, &dot<T>, &multiply_narrow<T>, &find_row_multiply<T>, &row_dots<T>};
 }
 
 template ProductKernels product_kernels<float>();

@@ -6,7 +6,7 @@
 #define WEFT_ROW_INL
 #endif
 
-#include "backend/cpu/vector/gemm-inl.hpp"
+#include "backend/cpu/vector/narrow-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::detail::cpu::HWY_NAMESPACE {
@@ -73,9 +73,8 @@ RowFunction find_row_multiply(int64_t columns) {
 template <class T>
 void row_dots(const RowShape& shape, const void* a, const void* b, const void* addend, void* c) {
   const auto take = [&]<int Count>(int64_t column) HWY_ATTR {
-    std::array<T, Count> totals;
-    dot_products<T, Count>(static_cast<const T*>(a), static_cast<const T*>(b) + column * shape.b_stride, shape.b_stride,
-                           shape.depth, totals.data(), 1);
+    const auto totals = dot_products<T, Count>(
+        static_cast<const T*>(a), static_cast<const T*>(b) + column * shape.b_stride, shape.b_stride, shape.depth);
     for (int i = 0; i < Count; ++i) {
       static_cast<T*>(c)[column + i] = totals[i] + (addend != nullptr ? static_cast<const T*>(addend)[column + i] : 0);
     }
