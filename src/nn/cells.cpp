@@ -41,8 +41,11 @@ std::pair<Tensor, Tensor> lstm_step(const Tensor& gates, const Tensor& h, const 
 Tensor gru_step(const Tensor& gates, const Tensor& h, const nn::CellWeights& weights) {
   const auto [x_reset, x_update, x_new] = multigate<3>(gates);
   const auto [h_reset, h_update, h_new] = multigate<3>(nn::linear(h, weights.weight_hh, weights.bias_hh));
-  const Tensor candidate = tanh(x_new + sigmoid(x_reset + h_reset) * h_new);
-  return candidate + sigmoid(x_update + h_update) * (h - candidate);
+  // Both gates come before the tanh, so that the processor works on them at once.
+  const Tensor reset = sigmoid(x_reset + h_reset);
+  const Tensor update = sigmoid(x_update + h_update);
+  const Tensor candidate = tanh(x_new + reset * h_new);
+  return candidate + update * (h - candidate);
 }
 
 /// Draws each gate's block from its own initialiser.
