@@ -53,6 +53,8 @@ struct Region {
   AxisMask axes = 0;
   std::vector<Step> steps{};
   std::vector<Store> stores{};
+
+  bool has_contiguous_rows(const Access& access) const { return access.strides[-1] == 1 || domain[-1] == 1; }
 };
 
 /// A batch of matrix products. The epilogue's domain is [batch..., m, n], and it reduces nothing.
@@ -68,7 +70,7 @@ struct Product {
   const Access* plain_store() const {
     if (epilogue.steps.size() != 1 || epilogue.stores.size() != 1) return nullptr;
     const Access& store = epilogue.stores[0].access;
-    return store.strides[-1] == 1 || epilogue.domain[-1] == 1 ? &store : nullptr;
+    return epilogue.has_contiguous_rows(store) ? &store : nullptr;
   }
 };
 

@@ -10,10 +10,6 @@ int product_step(const Region& epilogue) {
   return static_cast<int>(std::ranges::find(epilogue.steps, Op::matmul, &Step::op) - epilogue.steps.begin());
 }
 
-bool has_contiguous_rows(const Region& epilogue, const Access& access) {
-  return access.strides[-1] == 1 || epilogue.domain[-1] == 1;
-}
-
 }  // namespace
 
 std::optional<Access> take_addend(Region& epilogue) {
@@ -28,7 +24,7 @@ std::optional<Access> take_addend(Region& epilogue) {
       steps, [&](const Step& step) { return step.op == Op::add && std::ranges::count(step.operands, product) == 1; });
   if (sum == steps.end() || uses_of(product) != 1) return std::nullopt;
   const int other = sum->operands[0] + sum->operands[1] - product;
-  if (steps[other].op != Op::input || !has_contiguous_rows(epilogue, steps[other].access) || uses_of(other) != 1)
+  if (steps[other].op != Op::input || !epilogue.has_contiguous_rows(steps[other].access) || uses_of(other) != 1)
     return std::nullopt;
 
   const Access addend = steps[other].access;
@@ -53,7 +49,7 @@ std::optional<Access> take_destination(Region& epilogue) {
       return step.access.slot == store.access.slot && step.access.offset == store.access.offset;
     };
     return (store.step == product || store.step >= last_use) && steps[store.step].dtype == steps[product].dtype &&
-           has_contiguous_rows(epilogue, store.access) && std::ranges::none_of(steps, reads_old_value);
+           epilogue.has_contiguous_rows(store.access) && std::ranges::none_of(steps, reads_old_value);
   };
   // The stores are in the order of their steps, so the product's own comes first.
   const auto store = std::ranges::find_if(epilogue.stores, can_hold);
