@@ -7,12 +7,13 @@ RANKS ?= 2
 MPIRUN ?= mpirun --allow-run-as-root --oversubscribe -n $(RANKS)
 BUILD := $(if $(filter release,$(PRESET)),build,build-$(PRESET))
 
-BUILD_PACKAGES := g++ cmake ninja-build libhwy-dev libpthreadpool-dev libfmt-dev nlohmann-json3-dev zlib1g-dev \
-                  libeigen3-dev libminizip-dev libcli11-dev libnlopt-dev libpcre2-dev libstb-dev libgtest-dev libgmock-dev \
+BUILD_PACKAGES := g++ cmake ninja-build libhwy-dev libfmt-dev nlohmann-json3-dev zlib1g-dev \
+                  libeigen3-dev libzip-dev libcli11-dev libnlopt-dev libpcre2-dev libstb-dev libgtest-dev libgmock-dev \
                   libdlpack-dev libsundials-dev
 MPI_PACKAGES := libopenmpi-dev openmpi-bin
 DATA_PACKAGES := dataset-fashion-mnist
-TEST_PACKAGES := $(BUILD_PACKAGES) $(DATA_PACKAGES) $(MPI_PACKAGES) git pkg-config ocl-icd-opencl-dev libclblast-dev pocl-opencl-icd
+TEST_PACKAGES := $(BUILD_PACKAGES) $(DATA_PACKAGES) $(MPI_PACKAGES) git pkg-config ocl-icd-opencl-dev libclblast-dev pocl-opencl-icd \
+                 oclgrind
 FORMAT_PACKAGES := clang-format-19 python3-venv
 LINT_PACKAGES := $(TEST_PACKAGES) $(FORMAT_PACKAGES) clang-tidy-19 doxygen
 
@@ -28,7 +29,7 @@ virtualenv = (test -x $(1)/bin/pip || python3 -m venv $(1)) && \
              $(1)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $(2)
 
 .PHONY: all demo examples test test-models fuzz sanitize soak test-gpu bench bench-growth bench-overheads accuracy footprint install lint format clean help
-.PHONY: test-subproject test-clang test-highway test-aarch64 package reference pictures bench-latency bench-ranks demo-ranks
+.PHONY: test-subproject test-clang test-highway test-aarch64 test-races package reference pictures bench-latency bench-ranks demo-ranks
 .NOTPARALLEL:
 .SILENT:
 
@@ -109,6 +110,11 @@ soak: ## Check that memory stays flat over STEPS training steps, by default ten 
 	$(call require,$(BUILD_PACKAGES))
 	$(call compile,weft_soak)
 	$(BUILD)/tests/soak/weft_soak $(or $(STEPS),10000000)
+
+test-races: ## Run the GPU tests' kernels under Oclgrind's race detection
+	$(call require,$(TEST_PACKAGES))
+	$(call compile,src/all weft_gpu_tests)
+	scripts/test_races.sh $(BUILD)/tests/gpu/weft_gpu_tests
 
 test-gpu: all ## Run the tests that need an NVIDIA GPU
 	scripts/test_gpu.sh $(BUILD)

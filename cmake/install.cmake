@@ -33,7 +33,7 @@ endfunction()
 
 # Given -lweft, a linker prefers the shared library even after `pkg-config --static`, so each has a name of its own.
 weft_pkg_config(weft "" [[-L${libdir} -lweft]])
-weft_pkg_config(weft-static "fmt libhwy minizip zlib" [[-L${libdir} -l:libweft.a -lpthreadpool -pthread]])
+weft_pkg_config(weft-static "fmt libhwy libzip zlib" [[-L${libdir} -l:libweft.a -pthread]])
 if(TARGET weft_distributed)
   weft_pkg_config(weft-distributed weft [[-L${libdir} -lweft_distributed]])
 endif()

@@ -7,11 +7,10 @@ if("static" IN_LIST weft_FIND_COMPONENTS AND NOT TARGET weft::weft_static)
   find_package(hwy QUIET)
   find_package(Threads QUIET)
   find_package(ZLIB QUIET)
-  find_library(MINIZIP_LIBRARY minizip)
-  find_library(PTHREADPOOL_LIBRARY pthreadpool)
-  if(fmt_FOUND AND hwy_FOUND AND Threads_FOUND AND ZLIB_FOUND AND MINIZIP_LIBRARY AND PTHREADPOOL_LIBRARY)
+  find_library(LIBZIP_LIBRARY zip)
+  if(fmt_FOUND AND hwy_FOUND AND Threads_FOUND AND ZLIB_FOUND AND LIBZIP_LIBRARY)
     include("${CMAKE_CURRENT_LIST_DIR}/weft_static-targets.cmake")
-    target_link_libraries(weft::weft_static INTERFACE ${MINIZIP_LIBRARY} ${PTHREADPOOL_LIBRARY})
+    target_link_libraries(weft::weft_static INTERFACE ${LIBZIP_LIBRARY})
   endif()
 endif()
 
@@ -21,7 +20,7 @@ foreach(weft_component IN LISTS weft_FIND_COMPONENTS)
   elseif(weft_FIND_REQUIRED_${weft_component})
     set(weft_FOUND FALSE)
     string(CONCAT weft_NOT_FOUND_MESSAGE "The component \"${weft_component}\" was not found. Weft's components are "
-      "\"static\", which needs the development files of fmt, Highway, zlib, minizip and pthreadpool, and "
+      "\"static\", which needs the development files of fmt, Highway, zlib and libzip, and "
       "\"distributed\", which needs a Weft that was built with MPI.")
   endif()
 endforeach()

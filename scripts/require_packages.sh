@@ -16,12 +16,11 @@ is_present() {
     ninja-build) command -v ninja ;;
     python3-venv) python3 -c 'import ensurepip' ;;
     libhwy-dev) has_header hwy/highway.h ;;
-    libpthreadpool-dev) has_header pthreadpool.h ;;
     libfmt-dev) has_header fmt/core.h ;;
     nlohmann-json3-dev) has_header nlohmann/json.hpp ;;
     libeigen3-dev) has_header eigen3/Eigen/Core || has_header Eigen/Core ;;
     zlib1g-dev) has_header zlib.h ;;
-    libminizip-dev) has_header minizip/unzip.h ;;
+    libzip-dev) has_header zip.h ;;
     libpcre2-dev) has_header pcre2.h ;;
     libstb-dev) has_header stb/stb_image.h ;;
     libclang-rt-19-dev) compgen -G "$(clang-19 -print-resource-dir)/lib/*/libclang_rt.fuzzer*" ;;

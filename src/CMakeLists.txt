@@ -4,13 +4,11 @@ find_package(hwy REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
-find_library(MINIZIP_LIBRARY minizip REQUIRED)
-find_path(MINIZIP_INCLUDE_DIR minizip/unzip.h REQUIRED)
-find_library(PTHREADPOOL_LIBRARY pthreadpool REQUIRED)
-find_path(PTHREADPOOL_INCLUDE_DIR pthreadpool.h REQUIRED)
+find_library(LIBZIP_LIBRARY zip REQUIRED)
+find_path(LIBZIP_INCLUDE_DIR zip.h REQUIRED)
 # cmake/weft-config.cmake and cmake/install.cmake repeat these for those who link the static library.
 set(packages fmt::fmt hwy::hwy Threads::Threads ZLIB::ZLIB)
-set(libraries ${MINIZIP_LIBRARY} ${PTHREADPOOL_LIBRARY})
+set(libraries ${LIBZIP_LIBRARY})
 
 add_compile_options(${weft_flags})
 add_link_options(${weft_flags})
@@ -25,7 +23,7 @@ list(FILTER sources EXCLUDE REGEX "/src/(backend/gpu|backend/loader|distributed)
 
 add_library(weft_objects OBJECT ${sources})
 weft_compile_by_folder(weft_objects)
-target_include_directories(weft_objects PRIVATE ${MINIZIP_INCLUDE_DIR} ${PTHREADPOOL_INCLUDE_DIR})
+target_include_directories(weft_objects PRIVATE ${LIBZIP_INCLUDE_DIR})
 target_link_libraries(weft_objects PRIVATE ${packages} Eigen3::Eigen nlohmann_json::nlohmann_json)
 # Kernels ask for each fused multiply-add that they want, so results do not depend on the compiler's mood.
 target_compile_options(weft_objects PRIVATE "SHELL:-ffp-contract=off -fno-math-errno" -fno-semantic-interposition)
@@ -46,6 +44,8 @@ endfunction()
 weft_library(weft_static STATIC static.cpp)
 weft_library(weft SHARED shared.cpp)
 target_link_libraries(weft PRIVATE ${CMAKE_DL_LIBS})
+# It stays when a plug-in that brought it in is unloaded, since drivers and other threads may still call into it.
+target_link_options(weft PRIVATE LINKER:-z,nodelete)
 # The GPU components are loaded from the library's own folder.
 set_target_properties(weft PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} BUILD_RPATH "$ORIGIN")

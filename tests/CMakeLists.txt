@@ -34,6 +34,12 @@ list(FILTER sources INCLUDE REGEX "${WEFT_TEST_FILES}")
 add_executable(weft_tests ${sources})
 weft_compile_by_folder(weft_tests)
 target_link_libraries(weft_tests PRIVATE weft_test_support dlpack::dlpack Eigen3::Eigen GTest::gtest_main)
+# GCC's unique symbols would keep the plug-in from ever being unloaded.
+add_library(weft_test_plug_in MODULE backend/plug_in.cpp)
+target_compile_options(weft_test_plug_in PRIVATE -O0 $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
+target_link_libraries(weft_test_plug_in PRIVATE weft::weft)
+target_compile_definitions(weft_tests PRIVATE WEFT_TEST_PLUG_IN="$<TARGET_FILE:weft_test_plug_in>")
+add_dependencies(weft_tests weft_test_plug_in)
 add_test(NAME weft_tests COMMAND weft_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
 add_executable(weft_accuracy accuracy/main.cpp)

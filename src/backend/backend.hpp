@@ -47,6 +47,7 @@ class Backend {
 
   virtual std::string description() const = 0;
   virtual Target target() const = 0;
+  virtual bool has_float64() const { return true; }
   virtual std::unique_ptr<Runner> prepare(const Plan& plan, Effort effort) = 0;
 
   virtual std::shared_ptr<Buffer> allocate(std::int64_t bytes) = 0;
@@ -62,6 +63,15 @@ class Backend {
 
 /// Loads a GPU's component at first use. Throws if the device cannot be used. Back ends are never destroyed.
 Backend& backend_for(Device device);
+
+/// Whether this process was forked from one that had asked for a GPU. It must then leave the drivers alone.
+bool is_child_of_gpu_user();
+void refuse_inherited_gpu();
+
+/// For the numbers that Weft keeps beside a model, such as hyperparameters: float64, unless the device has none.
+inline DType widest_float(Device device) {
+  return device.is_cpu() || backend_for(device).has_float64() ? DType::f64 : DType::f32;
+}
 
 /// The one function that a GPU component exports, as `weft_open_backend`.
 using OpenBackend = Backend*(int index);

@@ -4,9 +4,12 @@
 #include <map>
 #include <mutex>
 
+#include <pthread.h>
 #include "backend/backend.hpp"
 #include "backend/cpu/cpu_backend.hpp"
 #include "backend/loader/loader.hpp"
+#include "core/fail.hpp"
+#include "core/lifetime.hpp"
 
 namespace weft {
 
@@ -16,14 +19,28 @@ namespace {
 
 std::atomic<bool> tf32 = false;
 
+// A GPU's driver does not survive `fork`, and another thread may have held the mutex.
+constinit std::mutex opening;
+constinit std::atomic<bool> has_asked_for_gpu = false;
+constinit std::atomic<bool> has_inherited_gpu = false;
+[[maybe_unused]] const int kChildKnowsOfGpu =
+    pthread_atfork(nullptr, nullptr, [] { has_inherited_gpu = has_asked_for_gpu.load(); });
+
 }  // namespace
+
+bool is_child_of_gpu_user() { return has_inherited_gpu.load(std::memory_order_relaxed); }
+
+void refuse_inherited_gpu() {
+  if (is_child_of_gpu_user())
+    fail("A child of fork cannot use a GPU if its parent has. Fork first, or start a new process.");
+}
 
 Backend& backend_for(Device device) {
   if (device.is_cpu()) return cpu::backend();
-  static std::mutex mutex;
-  // Never destroyed: tensors in static storage may outlive any other object.
-  static auto& opened = *new std::map<std::pair<Device::Kind, int>, Backend*>();
-  const std::scoped_lock lock(mutex);
+  refuse_inherited_gpu();
+  has_asked_for_gpu = true;
+  auto& opened = immortal([] { return std::map<std::pair<Device::Kind, int>, Backend*>(); });
+  const std::scoped_lock lock(opening);
   Backend*& backend = opened[{device.kind(), device.index()}];
   if (backend == nullptr) backend = open_component(device);
   return *backend;

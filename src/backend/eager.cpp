@@ -9,6 +9,7 @@
 #include "backend/compiled.hpp"
 #include "backend/cpu/direct.hpp"
 #include "backend/cpu/isa.hpp"
+#include "core/lifetime.hpp"
 
 namespace weft::detail {
 
@@ -50,14 +51,12 @@ struct OpCache {
   std::vector<std::int64_t> key;  // kept for its capacity
 };
 
-OpCache& op_cache() {
-  thread_local OpCache cache;
-  return cache;
-}
-
-const Compiled& compiled_op(Op op, const Spec& result, std::span<const Array* const> operands,
-                            const Attributes& attributes) {
-  auto& [cache, key] = op_cache();
+/// Calls `use` with the Plan of one op.
+auto with_compiled_op(Op op, const Spec& result, std::span<const Array* const> operands, const Attributes& attributes,
+                      const auto& use) {
+  std::optional<OpCache> passing;  // for a thread whose own is gone
+  OpCache* own = thread_own<OpCache>();
+  auto& [cache, key] = own != nullptr ? *own : passing.emplace();
   write_key(key, op, result, operands, attributes);
   auto found = cache.find(key);
   if (found == cache.end()) {
@@ -72,11 +71,12 @@ const Compiled& compiled_op(Op op, const Spec& result, std::span<const Array* co
     if (cache.size() >= kMaxCachedOps) cache.clear();
     found = cache.try_emplace(key, program, result.device, options, Effort::single_op).first;
   }
-  return found->second;
+  return use(found->second);
 }
 
 Array run_kernel(Op op, const Spec& result, std::span<const Array* const> operands, const Attributes& attributes) {
-  return std::move(compiled_op(op, result, operands, attributes).run(operands)[0]);
+  return with_compiled_op(op, result, operands, attributes,
+                          [&](const Compiled& plan) { return std::move(plan.run(operands)[0]); });
 }
 
 Array with_shape(Array array, const Shape& shape) {
@@ -180,6 +180,14 @@ Array owning(const Array& array) {
   return {array.spec, broadcast_layout(shape, copy.layout, array.spec.shape), copy.buffer};
 }
 
+bool same_elements(const Array& a, const Array& b) {
+  if (a.spec != b.spec) return false;
+  if (a.bytes() == 0 || is_same_memory(a, b)) return true;
+  const Array first = contiguous(transfer(a, Device::cpu()));
+  const Array second = contiguous(transfer(b, Device::cpu()));
+  return std::memcmp(first.data(), second.data(), first.bytes()) == 0;
+}
+
 void copy_to_host(const Array& array, void* destination, DType dtype) {
   Buffer target;
   target.data = static_cast<std::byte*>(destination);
@@ -192,8 +200,8 @@ void copy_to_host(const Array& array, void* destination, DType dtype) {
     std::memmove(destination, array.data(), target.bytes);
   } else {
     const Array source = overlaps(*array.buffer, target) ? copy_of(array) : array;
-    compiled_op(converts ? Op::cast : Op::copy, {array.spec.shape, dtype}, std::array{&source}, {})
-        .run_on(std::array{binding_of(source), Binding{&target, 0}});
+    with_compiled_op(converts ? Op::cast : Op::copy, {array.spec.shape, dtype}, std::array{&source}, {},
+                     [&](const Compiled& plan) { plan.run_on(std::array{binding_of(source), Binding{&target, 0}}); });
   }
 }
 
@@ -218,6 +226,8 @@ Array transfer(const Array& array, Device device) {
   return result;
 }
 
-void forget_compiled_ops() { op_cache().plans.clear(); }
+void forget_compiled_ops() {
+  if (OpCache* own = thread_own<OpCache>()) own->plans.clear();
+}
 
 }  // namespace weft::detail

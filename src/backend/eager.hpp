@@ -23,6 +23,9 @@ Array copy_of(const Array& array);
 /// `array` itself unless it is borrowed, and otherwise a copy. What it repeats is stored once.
 Array owning(const Array& array);
 
+/// Whether two arrays have the same Spec, and the same bits in each element.
+bool same_elements(const Array& a, const Array& b);
+
 /// Writes the elements to the host's memory in row-major order, as `dtype`. The two may overlap.
 void copy_to_host(const Array& array, void* destination, DType dtype);
 

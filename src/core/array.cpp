@@ -29,10 +29,6 @@ struct HeapBuffer final : Buffer {
   void* block = nullptr;
 };
 
-struct BorrowedBuffer final : Buffer {
-  std::shared_ptr<const void> owner;
-};
-
 }  // namespace
 
 std::shared_ptr<Buffer> allocate_host(std::int64_t bytes) {
@@ -56,7 +52,7 @@ std::shared_ptr<Buffer> allocate_host(std::int64_t bytes) {
   return buffer;
 }
 
-std::shared_ptr<Buffer> borrow_host(const void* data, std::int64_t bytes, std::shared_ptr<const void> owner) {
+std::shared_ptr<BorrowedBuffer> borrow_host(const void* data, std::int64_t bytes, std::shared_ptr<const void> owner) {
   auto buffer = std::make_shared<BorrowedBuffer>();
   buffer->data = static_cast<std::byte*>(const_cast<void*>(data));
   buffer->bytes = bytes;
@@ -84,5 +80,10 @@ bool Array::is_filled() const {
 }
 
 Scalar Array::first() const { return Scalar::from_bytes(spec.dtype, data()); }
+
+bool is_same_memory(const Array& a, const Array& b) {
+  return a.buffer == b.buffer && a.spec == b.spec && a.layout.offset == b.layout.offset &&
+         a.layout.strides == b.layout.strides;
+}
 
 }  // namespace weft::detail

@@ -17,7 +17,17 @@ struct Buffer {
 
   std::byte* data = nullptr;  // an address on the CPU; on a GPU, whatever its driver uses
   std::int64_t bytes = 0;
-  bool is_borrowed = false;  // from the host, which may change or free it. Weft only reads it
+  bool is_borrowed = false;  // from the host. Weft only reads it
+  bool is_live = false;      // borrowed, and the host may change or free it
+};
+
+/// The host's own memory.
+struct BorrowedBuffer final : Buffer {
+  std::shared_ptr<const void> owner;
+  /// Tells when it was borrowed, among the serials of nodes.
+  std::uint64_t serial = 0;
+  /// The latest copies that graphs have taken of it, first to last. They are guarded by `lock_briefly`.
+  std::array<std::weak_ptr<Buffer>, 4> copies;
 };
 
 /// A host buffer of at least this size asks for huge pages.
@@ -26,8 +36,9 @@ inline constexpr std::int64_t kHugePageBytes = 2 << 20;
 /// Uninitialised CPU memory, aligned for any vector. Throws a weft::Error if there is not enough.
 std::shared_ptr<Buffer> allocate_host(std::int64_t bytes);
 
-/// The host's own memory. `owner`, which may be null, lives as long as the buffer.
-std::shared_ptr<Buffer> borrow_host(const void* data, std::int64_t bytes, std::shared_ptr<const void> owner = nullptr);
+/// `owner`, which may be null, lives as long as the buffer.
+std::shared_ptr<BorrowedBuffer> borrow_host(const void* data, std::int64_t bytes,
+                                            std::shared_ptr<const void> owner = nullptr);
 
 /// Values without a graph: a strided view of a buffer.
 struct Array {
@@ -45,11 +56,15 @@ struct Array {
   std::byte* data() const { return buffer->data + layout.offset * size_of(spec.dtype); }
   bool is_contiguous() const { return detail::is_contiguous(spec.shape, layout.strides); }
   bool is_borrowed() const { return buffer != nullptr && buffer->is_borrowed; }
+  bool is_live() const { return buffer != nullptr && buffer->is_live; }
   /// Whether this is one element on the CPU, however often repeated. The compiler sees such a value, and it joins
   /// operands on any device.
   bool is_filled() const;
   /// The first element of an array on the CPU.
   Scalar first() const;
 };
+
+/// Whether two arrays are one view of one buffer.
+bool is_same_memory(const Array& a, const Array& b);
 
 }  // namespace weft::detail

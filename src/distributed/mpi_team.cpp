@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include <cstring>
+#include "backend/backend.hpp"
 #include "backend/eager.hpp"
 #include "core/fail.hpp"
 #include "tensor/compound.hpp"
@@ -173,18 +175,21 @@ Leaves MpiTeam::reduce(const NamedLeaves& tree, Reduction reduction, std::option
   return root && root != rank() ? tree.leaves : back_on_devices(std::move(leaves), tree.leaves);
 }
 
-void MpiTeam::average(std::string_view caller, const Shares& shares, const Tensor& weight, const Leaves& first) {
+Tensor MpiTeam::average(std::string_view caller, const Shares& shares, const Tensor& weight, const Leaves& first) {
   const Tensor flat = pack(shares.values, widest(shares.values));
   HostDefinition exchange;
   exchange.name = "distributed::Average";
-  exchange.results = {flat.spec()};
+  const DType wide = widest_float(flat.device());
+  exchange.results = {flat.spec(), {{}, wide}};
   exchange.function = [channel = channel_, agenda = Agenda(caller, shares.facts)](std::span<const Array> in,
                                                                                   std::span<const Array> out) {
     channel->guard([&] {
       const auto own = in[1].first().as<double>();
       if (!(own >= 0) || std::isinf(own))
         fail("{}: a rank's weight must be finite and not negative, but is {}.", agenda.caller, own);
-      const double share = own / channel->meet(agenda, own);
+      const double total = channel->meet(agenda, own);
+      std::memcpy(out[1].data(), Scalar(total).to(out[1].spec.dtype).bytes(), out[1].bytes());
+      const double share = own / total;
       const auto scale = [&]<class T>(const T* from, T* to) {
         std::transform(from, from + in[0].spec.shape[0], to,
                        [&](T x) { return own > 0 ? static_cast<T>(x * share) : 0; });
@@ -196,7 +201,9 @@ void MpiTeam::average(std::string_view caller, const Shares& shares, const Tenso
       channel->reduce(bytes_in(out[0]), mpi_type(dtype), MPI_SUM, {});
     });
   };
-  unpack(apply_host(std::move(exchange), join(Leaves{flat, weight.to(DType::f64)}, first))[0], shares.values);
+  const Leaves results = apply_host(std::move(exchange), join(Leaves{flat, weight.to(wide)}, first));
+  unpack(results[0], shares.values);
+  return results[1];
 }
 
 }  // namespace weft::detail

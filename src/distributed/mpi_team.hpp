@@ -16,7 +16,7 @@ class MpiTeam final : public Team {
   void require_same(std::string_view caller, const Facts& facts) override { channel_->meet({caller, facts}); }
   bool any(std::string_view caller, bool holds) override { return channel_->meet({caller, {}}, holds ? 1 : 0) > 0; }
   Leaves broadcast(std::string_view caller, const NamedLeaves& tree, int root) override;
-  void average(std::string_view caller, const Shares& shares, const Tensor& weight, const Leaves& first) override;
+  Tensor average(std::string_view caller, const Shares& shares, const Tensor& weight, const Leaves& first) override;
   void guard(const std::function<void()>& action, std::size_t stamp = 0) override { channel_->guard(action, stamp); }
 
   Leaves reduce(const NamedLeaves& tree, distributed::Reduction reduction, std::optional<int> root);

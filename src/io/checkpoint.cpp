@@ -1,11 +1,12 @@
 // docs/checkpoints.md describes the format.
 
 #include <fmt/format.h>
-#include <zlib.h>
 
 #include <charconv>
 
+#include "io/checksum.hpp"
 #include "io/contents.hpp"
+#include "io/endings.hpp"
 #include "io/json.hpp"
 #include "io/safetensors.hpp"
 #include "tensor/node.hpp"
@@ -20,15 +21,20 @@ namespace {
 constexpr const char* kVersionKey = "weft.checkpoint";
 constexpr const char* kTreeKey = "weft.tree";
 constexpr const char* kChecksumKey = "weft.crc32";
+constexpr const char* kHeaderChecksumKey = "weft.header_crc32";
 constexpr std::int64_t kVersion = 1;
 
-std::string checksum(const NamedTensors& tensors) {
-  uLong crc = 0;
+io::Metadata checksums(const NamedTensors& tensors, std::string_view manifest) {
+  Checksum elements;
+  for (const auto& [name, tensor] : tensors) elements.add(tensor);
+  Checksum header;
+  header.add(elements.text());
+  header.add(manifest);
   for (const auto& [name, tensor] : tensors) {
-    const Array values = host_values("checkpoint", tensor);
-    if (values.bytes() > 0) crc = crc32_z(crc, reinterpret_cast<const Bytef*>(values.data()), values.bytes());
+    header.add(
+        fmt::format("{}[{}]", code_of(tensor.dtype(), &DTypeCodes::safetensors), fmt::join(tensor.shape(), ",")));
   }
-  return fmt::format("{:08x}", crc);
+  return {{kChecksumKey, elements.text()}, {kHeaderChecksumKey, header.text()}};
 }
 
 /// One end of the Tree, as the manifest lists it.
@@ -53,6 +59,7 @@ T parse_number(std::string_view what, std::string_view text) {
 }
 
 void write_checkpoint(const std::string& path, const Tree& tree) {
+  check_checkpoint_name(path);
   NamedTensors tensors;
   std::map<std::uint64_t, std::string> first_paths;  // of each tie
   std::vector<std::string> lines;
@@ -74,10 +81,10 @@ void write_checkpoint(const std::string& path, const Tree& tree) {
   check_json_size("the tree", manifest);
   check_savable(tensors);
 
+  io::Metadata metadata = checksums(tensors, manifest);
+  metadata.insert({{kVersionKey, std::to_string(kVersion)}, {kTreeKey, manifest}});
   AtomicFile file(path);
-  file.remove_abandoned();
-  write_safetensors(file, tensors,
-                    {{kVersionKey, std::to_string(kVersion)}, {kTreeKey, manifest}, {kChecksumKey, checksum(tensors)}});
+  write_safetensors(file, tensors, metadata);
   file.commit();
 }
 
@@ -140,13 +147,19 @@ Tree read_checkpoint(const Contents& contents) {
     ends.emplace_back(entry.path, std::move(end));
   }
   if (!unread.empty()) fail("it is damaged: its tree has no place for {}", describe_name(unread.begin()->first));
-  const auto expected = contents.metadata.find(kChecksumKey);
-  if (expected != contents.metadata.end() && expected->second != checksum(read))
-    fail("it is damaged: its checksum is wrong");
+  for (const auto& [key, found] : checksums(read, contents.metadata.at(kTreeKey))) {
+    const auto expected = contents.metadata.find(key);
+    if (expected != contents.metadata.end() && expected->second != found) fail("it is damaged: its checksum is wrong");
+  }
   return nest(ends);
 }
 
 }  // namespace
+
+void check_checkpoint_name(const std::string& path) {
+  refuse_other_endings(path, {".safetensors"}, "a checkpoint may end in .ckpt or .safetensors");
+}
+
 }  // namespace weft::detail
 
 namespace weft::io {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include <set>
 #include "io/npy.hpp"
 #include "io/npz.hpp"
 #include "io/safetensors.hpp"
@@ -37,10 +38,16 @@ Tree nest_below(const std::vector<End>& ends) {
     fail("a Tree cannot hold both {} and {}; {}", describe_name(here->end->first),
          describe_name(ends[here == ends.begin() ? 1 : 0].end->first), kRemedy);
   }
+  std::set<std::string_view> leaves;
+  for (const End& end : ends) {
+    if (end.rest.find('.') == std::string_view::npos) leaves.insert(end.rest);
+  }
   std::vector<std::string_view> names;
   std::map<std::string_view, std::vector<End>> groups;
   for (const auto& [rest, end] : ends) {
-    const std::string_view name = rest.substr(0, rest.find('.'));
+    // A leaf has no children, so "w.scale" beside "w" keeps its whole name.
+    const std::string_view first = rest.substr(0, rest.find('.'));
+    const std::string_view name = leaves.contains(first) ? rest : first;
     if (!groups.contains(name)) names.push_back(name);
     groups[name].push_back({rest.substr(std::min(name.size() + 1, rest.size())), end});
   }

@@ -17,11 +17,17 @@ auto naming_file(std::string_view verb, const std::string& path, const auto& act
   }
 }
 
+/// The key in a file's metadata of the note that comes with this tensor.
+inline std::string note_key(const std::string& tensor) { return "weft.rules:" + tensor; }
+
+/// Throws if the name promises another format.
+void check_checkpoint_name(const std::string& path);
+
 /// Throws unless `path` can be that of a place in a Tree.
 void check_path(std::string_view path);
 
 /// A Tree with these ends, which are tensors, plain values or empty branches. It takes time in proportion to their
-/// number, as `Tree::set` would not. Throws if one lies at or below another.
+/// number, as `Tree::set` would not. Throws if two have one path.
 Tree nest(const std::vector<Tree::Child>& ends);
 
 /// The leaves of `like`, with what `contents` has for them. Those that are `optional` may be absent.

@@ -4,6 +4,8 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -18,11 +20,14 @@ class Descriptor {
  public:
   /// Opens as POSIX `open` does, or throws the reason.
   Descriptor(const std::filesystem::path& path, int flags);
+  explicit Descriptor(int number) : number_(number) {}
   Descriptor(const Descriptor&) = delete;
   Descriptor& operator=(const Descriptor&) = delete;
   ~Descriptor();
 
   int get() const { return number_; }
+  /// Whether `path` still leads to this file.
+  bool is_at(const std::filesystem::path& path) const;
 
  private:
   int number_;
@@ -34,6 +39,7 @@ class InputFile {
   explicit InputFile(const std::string& path);
 
   std::int64_t size() const { return size_; }
+  bool is_at(const std::filesystem::path& path) const { return descriptor_.is_at(path); }
   /// Throws, calling them `what`, unless the file has `count` bytes at `offset`.
   void require(std::string_view what, std::int64_t offset, std::uint64_t count) const;
 
@@ -45,33 +51,6 @@ class InputFile {
  private:
   Descriptor descriptor_;
   std::int64_t size_ = 0;
-};
-
-/// Writes a temporary file beside its target, which stays untouched until `commit`.
-class AtomicFile {
- public:
-  explicit AtomicFile(const std::string& path);
-  AtomicFile(const AtomicFile&) = delete;
-  AtomicFile& operator=(const AtomicFile&) = delete;
-  ~AtomicFile();
-
-  void write(std::span<const std::byte> bytes);
-  void write_text(std::string_view text) { write(std::as_bytes(std::span(text))); }
-  void write_little_endian(std::uint64_t value, int bytes);
-
-  /// For a library that opens the file itself.
-  const std::filesystem::path& temporary() const { return temporary_; }
-  /// Removes the temporary files that killed processes have left for the same target.
-  void remove_abandoned() const;
-
-  /// Syncs the content, renames it over the target, and syncs the rename.
-  void commit();
-
- private:
-  std::filesystem::path target_;
-  std::filesystem::path temporary_;
-  Descriptor descriptor_;
-  bool committed_ = false;
 };
 
 }  // namespace weft::detail

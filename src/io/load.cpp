@@ -4,6 +4,7 @@
 
 #include "io/contents.hpp"
 #include "tensor/node.hpp"
+#include "tree/overwrite.hpp"
 #include "weft/ops/elementwise.hpp"
 #include "weft/ops/reduction.hpp"
 
@@ -102,6 +103,24 @@ Tensor read_tied(std::span<const StoredTensor* const> copies, DType dtype) {
   return first;
 }
 
+/// A file without a note for some part is taken as it is.
+void check_notes(const Contents& contents, const FileTree& like, const io::LoadOptions& options) {
+  for (const StoredTensor& tensor : contents.tensors) {
+    const auto stored = contents.metadata.find(note_key(tensor.name));
+    if (stored == contents.metadata.end()) continue;
+    const std::string name = options.rename(tensor.name);
+    for (const auto& [place, note] : like.notes) {
+      const bool is_its_place = place < like.named.places.size() && like.named.places[place].path == name;
+      if (!is_its_place || options.skip.accepts(name) || note == stored->second) continue;
+      fail(
+          "its optimiser has other rules or schedules, or other frozen parameters, than the one to fill. Load it into "
+          "a state with the same ones, and "
+          "change that afterwards\n  in the file: {}\n  in the tree: {}",
+          stored->second, note);
+    }
+  }
+}
+
 }  // namespace
 
 Leaves fill_leaves(const Contents& contents, const NamedLeaves& like, const io::LoadOptions& options,
@@ -114,8 +133,12 @@ Leaves fill_leaves(const Contents& contents, const NamedLeaves& like, const io::
   return leaves;
 }
 
-Leaves load_leaves(const std::string& path, const NamedLeaves& like, const io::LoadOptions& options) {
-  return naming_file("load", path, [&] { return fill_leaves(read_contents(path), like, options, {}); });
+Leaves load_leaves(const std::string& path, const FileTree& like, const io::LoadOptions& options) {
+  return naming_file("load", path, [&] {
+    const Contents contents = read_contents(path);
+    check_notes(contents, like, options);
+    return fill_leaves(contents, like.named, options, {});
+  });
 }
 
 }  // namespace weft::detail
@@ -146,7 +169,9 @@ Tree load(const std::string& path) {
     }
     detail::nest(ends);  // so that a bad name is refused before any tensor is read
     for (std::size_t i = 0; i < ends.size(); ++i) ends[i].second = detail::read_tensor(contents.tensors[i]);
-    return detail::nest(ends);
+    Tree tree = detail::nest(ends);
+    detail::TreeAccess::is_sorted_by_name(tree) = std::ranges::is_sorted(ends, {}, &Tree::Child::first);
+    return tree;
   });
 }
 

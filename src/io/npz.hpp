@@ -7,11 +7,12 @@
 namespace weft::detail {
 
 inline constexpr std::string_view kZipMagic = "PK\3\4";
-/// The start of an archive without members, which minizip does not open.
+/// The start of an archive without members.
 inline constexpr std::string_view kEmptyZipMagic = "PK\5\6";
 
 Contents read_npz(const std::string& path, std::int64_t file_size);
 
-void write_npz(AtomicFile& file, const NamedTensors& tensors, bool compress);
+/// The keys of `notes` start with "weft.". They come back as metadata.
+void write_npz(AtomicFile& file, const NamedTensors& tensors, bool compress, const io::Metadata& notes);
 
 }  // namespace weft::detail

@@ -1,4 +1,5 @@
 #include "io/contents.hpp"
+#include "io/endings.hpp"
 #include "io/npy.hpp"
 #include "io/npz.hpp"
 #include "io/safetensors.hpp"
@@ -10,19 +11,21 @@ namespace {
 enum class Format : std::uint8_t { npy, npz, safetensors, shards };
 
 Format format_for(std::string_view path, Format otherwise) {
-  if (path.ends_with(".npy")) return Format::npy;
-  if (path.ends_with(".npz")) return Format::npz;
-  if (path.ends_with(".safetensors")) return Format::safetensors;
-  if (path.ends_with(kIndexEnding)) return Format::shards;
-  // Under one of these names, the file would fail only later, in the program that reads it.
-  for (const std::string_view ending : {".pt", ".pth", ".pkl", "pytorch_model.bin"}) {
-    if (path.ends_with(ending)) fail("Weft does not write {} files; use .safetensors, .npy or .npz", ending);
-  }
+  if (has_ending(path, ".npy")) return Format::npy;
+  if (has_ending(path, ".npz")) return Format::npz;
+  if (has_ending(path, ".safetensors")) return Format::safetensors;
+  if (has_ending(path, kIndexEnding)) return Format::shards;
+  refuse_other_endings(path, {}, "use .safetensors, .npy or .npz");
   return otherwise;
 }
 
-void save_as(const std::string& path, const NamedLeaves& given, const io::SaveOptions& options, Format default_format) {
+void save_as(const std::string& path, const FileTree& tree, io::SaveOptions options, Format default_format) {
   const Format format = format_for(path, default_format);
+  const NamedLeaves& given = tree.named;
+  if (given.places.empty() && tree.plain_data != nullptr) {
+    fail("it would be empty: a {} is a plain value, and only tensors are saved. Of a model, save the parameters",
+         type_name(*tree.plain_data));
+  }
   NamedTensors tensors;
   for (const auto& [name, leaf] : given.places) tensors.emplace_back(options.rename(name), given.leaves[leaf]);
   if (format == Format::npy && (tensors.size() != 1 || !tensors[0].first.empty())) {
@@ -32,6 +35,9 @@ void save_as(const std::string& path, const NamedLeaves& given, const io::SaveOp
     fail("only safetensors has metadata");
   if (options.compress && format != Format::npz) fail("only an .npz archive can be compressed");
   check_savable(tensors);
+  for (const auto& [place, note] : tree.notes) {
+    if (place < tensors.size()) options.metadata[note_key(tensors[place].first)] = note;
+  }
   if (format == Format::shards) return write_shards(path, tensors, options);
 
   AtomicFile file(path);
@@ -39,7 +45,7 @@ void save_as(const std::string& path, const NamedLeaves& given, const io::SaveOp
     file.write_text(npy_header(tensors[0].second.spec()));
     write_tensor(file, tensors[0].second);
   } else if (format == Format::npz) {
-    write_npz(file, tensors, options.compress);
+    write_npz(file, tensors, options.compress, options.metadata);
   } else {
     write_safetensors(file, tensors, options.metadata);
   }
@@ -48,8 +54,8 @@ void save_as(const std::string& path, const NamedLeaves& given, const io::SaveOp
 
 }  // namespace
 
-void save_leaves(const std::string& path, const NamedLeaves& tensors, const io::SaveOptions& options) {
-  naming_file("save", path, [&] { save_as(path, tensors, options, Format::safetensors); });
+void save_leaves(const std::string& path, const FileTree& tree, const io::SaveOptions& options) {
+  naming_file("save", path, [&] { save_as(path, tree, options, Format::safetensors); });
 }
 
 }  // namespace weft::detail
@@ -58,7 +64,7 @@ namespace weft::io {
 
 void save_array(const std::string& path, const Tensor& array) {
   detail::naming_file("save", path,
-                      [&] { detail::save_as(path, detail::named_leaves(array), {}, detail::Format::npy); });
+                      [&] { detail::save_as(path, {detail::named_leaves(array)}, {}, detail::Format::npy); });
 }
 
 }  // namespace weft::io

@@ -4,6 +4,8 @@
 
 #include <set>
 
+#include <ranges>
+#include "io/endings.hpp"
 #include "io/json.hpp"
 #include "io/safetensors.hpp"
 
@@ -70,21 +72,32 @@ std::vector<std::string> free_names(const fs::path& folder, const std::string& s
   }
 }
 
+bool is_shard_name(const std::string& name, const std::string& stem) {
+  return name.starts_with(stem + "-0") && name.ends_with(".safetensors") && name.find('/') == std::string::npos;
+}
+
 /// The shards of the set that is about to be replaced. One that is named for another set is left to that.
 std::vector<std::string> shards_in_use(const std::string& path, const std::string& stem) {
   std::vector<std::string> names;
   try {
     for (const auto& [name, tensors] : read_index(InputFile(path))) {
-      if (name.starts_with(stem + "-0") && name.ends_with(".safetensors")) names.push_back(name);
+      if (is_shard_name(name, stem)) names.push_back(name);
     }
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): then there is no such set
   }
   return names;
 }
 
-void remove_all(const fs::path& folder, std::span<const std::string> names) {
-  std::error_code ignored;
-  for (const std::string& name : names) fs::remove(folder / name, ignored);
+/// Removes those of `names` that the index does not list, and what killed saves left of them.
+void remove_unlisted(const std::string& path, const std::string& stem, std::span<const std::string> names) {
+  const std::vector<std::string> listed = shards_in_use(path, stem);
+  for (const std::string& name : names) {
+    if (!is_shard_name(name, stem) || std::ranges::count(listed, name) > 0) continue;
+    const fs::path shard = fs::path(path).parent_path() / name;
+    std::error_code ignored;
+    fs::remove(shard, ignored);
+    AtomicFile::remove_abandoned(shard);
+  }
 }
 
 }  // namespace
@@ -108,27 +121,37 @@ Contents read_shards(const std::string& path, const InputFile& index) {
     }
     if (!names.empty()) fail("its shard {} lacks {}", describe_name(shard), describe_name(*names.begin()));
   }
+  // Later saves use the names of shards again.
+  if (!index.is_at(path)) fail("it was replaced while it was being read; load it again");
   return all;
 }
 
 void write_shards(const std::string& path, const NamedTensors& tensors, const io::SaveOptions& options) {
   std::error_code ignored;
-  const fs::file_status previous = fs::symlink_status(path, ignored);
-  if (fs::is_symlink(previous)) fail("it is a link, and so may be in another folder than its shards");
+  if (fs::is_symlink(path, ignored)) fail("it is a link, and so may be in another folder than its shards");
   const fs::path folder = fs::path(path).parent_path();
   fs::path stem = fs::path(path).stem().stem();
-  if (stem.extension() == ".safetensors") stem = stem.stem();
+  if (has_ending(stem.native(), ".safetensors")) stem = stem.stem();
   const std::vector<NamedTensors> shards = in_shards(tensors, options.max_shard_bytes);
-  const std::vector<std::string> names = free_names(folder, stem, shards.size());
-  const std::vector<std::string> old_names = shards_in_use(path, stem);
 
-  AtomicFile index(path);
+  // The journal lists the old shards and the new, each with a null after it. However the save ends, those that the
+  // index does not list are then removed.
+  SaveJournal journal(path, [&](const std::string& text) {
+    std::vector<std::string> left;
+    for (const auto name : std::views::split(text, '\0')) left.emplace_back(name.begin(), name.end());
+    remove_unlisted(path, stem, left);
+  });
+  const std::vector<std::string> names = free_names(folder, stem, shards.size());
+  std::vector<std::string> involved = shards_in_use(path, stem);
+  involved.insert(involved.end(), names.begin(), names.end());
+  for (const std::string& name : involved) journal.write_text(name + '\0');
+
   try {
+    AtomicFile index(path);
     std::vector<std::string> entries;
     std::int64_t total = 0;
     for (std::size_t number = 0; number < shards.size(); ++number) {
-      AtomicFile file(folder / names[number]);
-      if (fs::exists(previous)) fs::permissions(file.temporary(), previous.permissions(), ignored);
+      AtomicFile file(folder / names[number], path);
       write_safetensors(file, shards[number], options.metadata);
       file.commit();
       for (const auto& [name, tensor] : shards[number]) {
@@ -141,14 +164,12 @@ void write_shards(const std::string& path, const NamedTensors& tensors, const io
                     fmt::join(entries, ","));
     check_header_length(text.size());
     index.write_text(text);
+    index.commit();
   } catch (...) {
-    remove_all(folder, names);
+    remove_unlisted(path, stem, names);
     throw;
   }
-  index.commit();
-  for (const std::string& name : old_names) {
-    if (std::ranges::count(names, name) == 0) remove_all(folder, {&name, 1});
-  }
+  remove_unlisted(path, stem, involved);
 }
 
 }  // namespace weft::detail

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "io/contents.hpp"
+#include "io/endings.hpp"
 
 namespace weft {
 namespace {
@@ -68,8 +69,8 @@ void io::save_state_dict(const std::string& path, const Tree& params, const Tree
   }
   // The transformers library asks which framework's layouts a file has.
   SaveOptions marked = options;
-  if (!path.ends_with(".npz") && !path.ends_with(".npy")) marked.metadata.emplace("format", "pt");
-  detail::save_leaves(path, saved, marked);
+  if (!detail::has_ending(path, ".npz") && !detail::has_ending(path, ".npy")) marked.metadata.emplace("format", "pt");
+  detail::save_leaves(path, {saved}, marked);
 }
 
 }  // namespace weft

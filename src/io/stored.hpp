@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "core/fail.hpp"
-#include "io/file.hpp"
+#include "io/atomic_file.hpp"
 #include "weft/io/files.hpp"
 
 namespace weft::detail {

@@ -39,7 +39,7 @@ Tensor cholesky_of_hermitian(const Tensor& a) {
     const Tensor upper = adjoint(lower);
     return over_adjoint(solve_within(Triangle::upper, upper, lower_half(matmul(upper, dl))), upper);
   };
-  return tril(custom_vjp(forward, backward)(a));
+  return tril(custom_vjp(forward, detail::OwnRule{backward})(a));
 }
 
 /// The cotangent is (dQ + Q (M + M^H)) R^-H, where M is lower_half(R dR^H - dQ^H Q).
@@ -61,7 +61,7 @@ QrResult qr_of_tall(const Tensor& a, std::int64_t width) {
     const Tensor m = lower_half(matmul(r, adjoint(dr)) - matmul(adjoint(dq), q));
     return over_adjoint(dq + matmul(q, m + adjoint(m)), r);
   };
-  const auto [q, r] = custom_vjp(forward, backward)(a);
+  const auto [q, r] = custom_vjp(forward, detail::OwnRule{backward})(a);
   return {q, triu(r)};
 }
 
@@ -95,7 +95,7 @@ Tensor factored_determinant(const Tensor& a) {
     // The determinant comes last, so that its 0 does not hide the NaN of a singular matrix.
     return scaled_inverse_adjoint(matrix, lu, dy) * expand_dims(conj(value), {-2, -1});
   };
-  return custom_vjp(forward, backward)(a);
+  return custom_vjp(forward, detail::OwnRule{backward})(a);
 }
 
 }  // namespace
@@ -134,7 +134,7 @@ SlogdetResult slogdet(const Tensor& a) {
   const auto backward = [](const auto& saved, const Tensor& dy) {
     return scaled_inverse_adjoint(std::get<0>(saved), std::get<1>(saved), dy);
   };
-  const Tensor logarithm = custom_vjp(forward, backward)(converted);
+  const Tensor logarithm = custom_vjp(forward, detail::OwnRule{backward})(converted);
   Tensor unit = lu.sign * prod(sign(pivots), -1);
   if (is_complex(dtype)) unit *= exp(make_complex(0, imag(logarithm)));
   return {unit.to(dtype), real(logarithm).to(real_dtype(dtype))};

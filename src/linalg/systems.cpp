@@ -43,7 +43,7 @@ Tensor solve_within(Triangle triangle, const Tensor& a, const Tensor& b) {
     const Tensor db = solve_within(other, adjoint(matrix), dx);
     return std::tuple{sum_to(matmul(-db, adjoint(x)), matrix.shape()), db};
   };
-  return custom_vjp(forward, backward)(a, b);
+  return custom_vjp(forward, OwnRule{backward})(a, b);
 }
 
 Lu Lu::of(const Tensor& a) {
@@ -64,7 +64,7 @@ Tensor solve_factored(const Tensor& a, const Lu& lu, const Tensor& b, bool of_ad
     const Tensor da = of_adjoint ? matmul(x, adjoint(-db)) : matmul(-db, adjoint(x));
     return std::tuple{sum_to(da, matrix.shape()), db};
   };
-  return custom_vjp(forward, backward)(a, b);
+  return custom_vjp(forward, OwnRule{backward})(a, b);
 }
 
 }  // namespace weft::detail

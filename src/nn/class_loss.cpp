@@ -1,6 +1,7 @@
 // The losses over an axis of classes.
 
 #include "nn/blueprint.hpp"
+#include "nn/loss_weight.hpp"
 #include "nn/reduce_loss.hpp"
 #include "ops/axes.hpp"
 #include "weft/ops/activation.hpp"
@@ -100,9 +101,10 @@ Tensor entropy_loss(std::string_view caller, const Classes& classes, const Cross
              against(full({}, smoothing / static_cast<double>(classes.count()), losses.dtype()));
   }
   losses = where(counts, losses, 0);
-  if (options.reduction != Reduction::mean || losses.size() == 0)
-    return detail::reduce_loss(losses, options.reduction).to(classes.dtype());
+  if (options.reduction != Reduction::mean) return detail::reduce_loss(losses, options.reduction).to(classes.dtype());
   const Tensor total = sum(shares.to(losses.dtype()));
+  detail::LossWeights::note(total);
+  if (losses.size() == 0) return mean(losses).to(classes.dtype());
   return (sum(losses) / where(total == 0, 1, total)).to(classes.dtype());
 }
 

@@ -4,6 +4,7 @@
 
 #include "nn/blueprint.hpp"
 #include "ops/building.hpp"
+#include "weft/ops/creation.hpp"
 #include "weft/ops/elementwise.hpp"
 #include "weft/ops/random.hpp"
 
@@ -16,10 +17,14 @@ namespace {
 
 using Drop = Tensor (*)(const Tensor&, const Tensor&, double, const DropoutOptions&);
 
-Tensor survivors(std::string_view caller, const Tensor& key, const Tensor& x, double p, const DropoutOptions& options) {
+/// `x`, with `dropped` in place of the share `p` of its elements.
+Tensor drop_out(std::string_view caller, const Tensor& key, const Tensor& x, double dropped, double p,
+                const DropoutOptions& options) {
   detail::require_probability(caller, "p", p);
   const detail::AxisMask shared = options.dims.size() > 0 ? ~detail::resolve_axes(caller, options.dims, x.shape()) : 0;
-  return random::bernoulli(key, 1 - p, detail::reduced_shape(x.shape(), shared));
+  const Tensor kept = random::bernoulli(key, 1 - p, detail::reduced_shape(x.shape(), shared));
+  return detail::apply(detail::Op::where, x.shape(), x.dtype(), {kept, x, full({}, dropped, x.dtype())},
+                       {.message = p > 0 && p < 1 ? detail::kDropoutMask : nullptr});
 }
 
 Blueprint dropping(std::string_view name, Drop drop, double p, const DropoutOptions& options) {
@@ -51,14 +56,15 @@ Blueprint keeping_its_mask(double p, const DropoutOptions& options) {
 }  // namespace
 
 Tensor dropout(const Tensor& key, const Tensor& x, double p, const DropoutOptions& options) {
-  return where(survivors("dropout", key, x, p, options), detail::as_floating(x) * (p < 1 ? 1 / (1 - p) : 0), 0);
+  return drop_out("dropout", key, detail::as_floating(x) * (p < 1 ? 1 / (1 - p) : 0), 0, p, options);
 }
 
 Tensor alpha_dropout(const Tensor& key, const Tensor& x, double p, const DropoutOptions& options) {
   constexpr double kLimit = -1.7580993408473766;
-  const Tensor kept = survivors("alpha_dropout", key, x, p, options);
   const double scale = p < 1 ? 1 / std::sqrt((1 - p) * (1 + p * kLimit * kLimit)) : 0;
-  return detail::rounded_once(x, [&](const Tensor& y) { return where(kept, y, kLimit) * scale - scale * kLimit * p; });
+  return detail::rounded_once(x, [&](const Tensor& y) {
+    return drop_out("alpha_dropout", key, y, kLimit, p, options) * scale - scale * kLimit * p;
+  });
 }
 
 Dropout::Dropout(double p, const DropoutOptions& options) : Layer(dropping("Dropout", dropout, p, options)) {}

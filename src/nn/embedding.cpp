@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "backend/backend.hpp"
 #include "nn/blueprint.hpp"
 #include "nn/sliding.hpp"
 #include "ops/axes.hpp"
@@ -66,7 +67,8 @@ void require_even(std::string_view caller, std::int64_t features) {
 /// positions[...] first ratio^i for i below `count`, on a new last axis. It is float32, unless `dtype` is float64.
 Tensor angles(const Tensor& positions, std::int64_t count, double first, double ratio, DType dtype) {
   const DType wide = dtype == DType::f64 ? dtype : DType::f32;
-  const Tensor frequencies = exp(detail::iota({count}, DType::f64, positions) * std::log(ratio)) * first;
+  const Tensor frequencies =
+      exp(detail::iota({count}, detail::widest_float(positions.device()), positions) * std::log(ratio)) * first;
   return expand_dims(positions.to(wide), -1) * frequencies.to(wide);
 }
 

@@ -60,7 +60,7 @@ std::string_view Activation::name() const {
   using Function = Tensor (*)(const Tensor&);
 #define WEFT_NAMED(function) std::pair<Function, std::string_view>(function, #function)
   // clang-format off
-  static const std::array kKnown{
+  static constexpr std::array kKnown{
       WEFT_NAMED(identity),   WEFT_NAMED(relu),         WEFT_NAMED(leaky_relu),  WEFT_NAMED(threshold_relu),
       WEFT_NAMED(rrelu),      WEFT_NAMED(relu6),        WEFT_NAMED(elu),         WEFT_NAMED(celu),
       WEFT_NAMED(selu),       WEFT_NAMED(silu),         WEFT_NAMED(swish),       WEFT_NAMED(gelu),

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "backend/backend.hpp"
 #include "nn/blueprint.hpp"
 #include "nn/sliding.hpp"
 #include "ops/axes.hpp"
@@ -46,7 +47,7 @@ Tensor resized(const Tensor& x, int axis, std::int64_t count, const UpsampleOpti
     // PyTorch rounds this product to float32, and pretrained models depend on what it picks.
     return at(detail::iota({count}, DType::f32, x) * step);
   }
-  const Tensor positions = detail::iota({count}, DType::f64, x);
+  const Tensor positions = detail::iota({count}, detail::widest_float(x.device()), x);
   const Tensor places =
       options.align_corners ? positions * ratio(length - 1, count - 1) : maximum((positions + 0.5) * step - 0.5, 0);
   const Shape along = detail::with_size(detail::reduced_shape(x.shape(), ~detail::AxisMask{0}), axis, count);
@@ -129,8 +130,8 @@ Tensor rotate(const Tensor& x, double radians, Interpolation mode) {
   if (x.rank() != 4) fail("rotate: the input has shape {}, but must be [batch, channels, height, width].", x.shape());
   const auto height = static_cast<double>(x.size(2));
   const auto width = static_cast<double>(x.size(3));
-  const Tensor down = detail::iota({x.size(2), 1}, DType::f64, x) - (height - 1) / 2;
-  const Tensor right = detail::iota({x.size(3)}, DType::f64, x) - (width - 1) / 2;
+  const Tensor down = detail::iota({x.size(2), 1}, detail::widest_float(x.device()), x) - (height - 1) / 2;
+  const Tensor right = detail::iota({x.size(3)}, detail::widest_float(x.device()), x) - (width - 1) / 2;
   const Tensor grid = stack({(right * std::cos(radians) - down * std::sin(radians)) * (2 / width),
                              (right * std::sin(radians) + down * std::cos(radians)) * (2 / height)},
                             -1);

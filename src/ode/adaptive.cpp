@@ -7,6 +7,7 @@
 // The loops hold the times constant, since an interpolant's higher derivatives are poor. The start and each output get
 // their derivatives in time from a step of length t - stop_gradient(t), which is exact up to the method's order.
 
+#include "core/lifetime.hpp"
 #include "ode/step_size.hpp"
 #include "ops/building.hpp"
 #include "tensor/compound.hpp"
@@ -39,8 +40,7 @@ struct Tsit5 {
 };
 
 const Tsit5& tsit5() {
-  static const Tsit5 method;
-  return method;
+  return immortal([] { return Tsit5(); });
 }
 
 struct PathPoint {

@@ -28,6 +28,9 @@ Tensor rounded_once(const Tensor& x, const auto& formula) {
 /// that is finite, and otherwise 0. It is a constant to derivatives.
 Tensor exponent_shift(const Tensor& x, const Axes& axes);
 
+/// The message of a `where` whose condition is a dropout mask, by which `compile` knows it.
+inline constexpr char kDropoutMask[] = "dropout";  // NOLINT(modernize-avoid-c-arrays): it needs one address
+
 /// The same values, as a constant to every derivative.
 Tensor without_gradient(const Tensor& x);
 

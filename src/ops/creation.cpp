@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/fail.hpp"
+#include "core/lifetime.hpp"
 #include "ops/building.hpp"
 #include "ops/operands.hpp"
 #include "weft/ops/elementwise.hpp"
@@ -101,10 +102,7 @@ Tensor placeholder(const Shape& shape, DType dtype) { return placeholder(Spec{sh
 Tensor detail::placeholder_for(const Spec& spec) {
   detail::check_shape("placeholder", spec.shape);
   // No transform owns these, so their scope never closes.
-  return detail::make_placeholder(spec, [] {
-    static const auto& scope = *new auto(std::make_shared<detail::Scope>(detail::Scope::Kind::trace));
-    return scope;
-  }());
+  return make_placeholder(spec, immortal([] { return std::make_shared<Scope>(Scope::Kind::trace); }));
 }
 
 }  // namespace weft

@@ -94,7 +94,7 @@ std::span<const Rule> elementwise_rules() { return kElementwiseRules; }
 Tensor without_gradient(const Tensor& x) {
   const Node& node = node_of(x);
   if (!node.has_data()) return apply(Op::stop_gradient, x.shape(), x.dtype(), {x});
-  return node.scopes.empty() ? x : wrap(node.value);
+  return node.scopes.empty() && node.cuts.empty() ? x : wrap(node.value);
 }
 
 }  // namespace detail

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "backend/backend.hpp"
 #include "core/fail.hpp"
 #include "ops/building.hpp"
 #include "ops/normal_quantile.hpp"
@@ -107,8 +108,10 @@ Tensor truncated_normal(const Tensor& key, double lower, double upper, const Sha
   const auto probability_below = [](double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; };
   const double first = probability_below(std::min(side * lower, side * upper));
   const double last = probability_below(std::max(side * lower, side * upper));
-  const Tensor fraction = maximum(to_unit_interval(kCaller, draw(kCaller, key, shape, 0), DType::f64), 0x1p-54);
-  const Tensor x = detail::normal_quantile(minimum(first + fraction * (last - first), 1 - 0x1p-53)) * side;
+  const DType wide = detail::widest_float(key.device());
+  const double gap_below_one = wide == DType::f64 ? 0x1p-53 : 0x1p-24;
+  const Tensor fraction = maximum(to_unit_interval(kCaller, draw(kCaller, key, shape, 0), wide), gap_below_one / 2);
+  const Tensor x = detail::normal_quantile(minimum(first + fraction * (last - first), 1 - gap_below_one)) * side;
   return minimum(maximum(x, lower), upper).to(dtype);
 }
 

@@ -1,5 +1,6 @@
 #include "ops/rules.hpp"
 
+#include "core/lifetime.hpp"
 #include "weft/ops/creation.hpp"
 #include "weft/ops/elementwise.hpp"
 #include "weft/ops/manipulation.hpp"
@@ -9,15 +10,15 @@ namespace weft::detail {
 namespace {
 
 const Rule* rule_for(Op op) {
-  static const auto kTable = [] {
+  const auto& rules_by_op = immortal([] {
     std::array<const Rule*, kOps.size()> table{};
     for (const auto rules : {elementwise_rules(), complex_rules(), math_rules(), manipulation_rules(), indexing_rules(),
                              reduction_rules(), matmul_rules(), window_rules()}) {
       for (const Rule& rule : rules) table[static_cast<std::size_t>(rule.op)] = &rule;
     }
     return table;
-  }();
-  return kTable[static_cast<std::size_t>(op)];
+  });
+  return rules_by_op[static_cast<std::size_t>(op)];
 }
 
 Call call_of(const Tensor& out) {

@@ -2,6 +2,8 @@
 
 #include "core/fail.hpp"
 #include "optim/number.hpp"
+#include "tensor/node.hpp"
+#include "transform/trace_cache.hpp"
 #include "weft/ops/manipulation.hpp"
 
 namespace weft::detail {
@@ -12,7 +14,11 @@ bool Stage::operator==(const Stage& other) const {
   return is_same_rule && leaves == other.leaves && schedules == other.schedules;
 }
 
-Arrangement::Arrangement(Content content) : content_(std::make_shared<Content>(std::move(content))) {}
+Arrangement::Arrangement(Content content)
+    : content_(std::make_shared<Content>(std::move(content))),
+      updates_(std::make_shared<TraceCache>("optim::update", true)) {}
+
+void Arrangement::set_content(Content content) { content_ = std::make_shared<Content>(std::move(content)); }
 
 const Arrangement::Content& Arrangement::content(std::string_view caller) const {
   if (content_ == nullptr) fail("{}: the state is empty. Make one with optim::setup.", caller);
@@ -46,6 +52,16 @@ void check_rule(const AnyRule& rule, Numbers numbers) {
         NumberAccess::named(numbers[index], fmt::format("{}: {}", type_name(rule.type), rule.names[index]));
   }
   rule.check(numbers);
+}
+
+Tensor placed_on(Device device, const Tensor& x) {
+  const bool is_too_wide = x.dtype() == DType::f64 && widest_float(device) != DType::f64 && node_of(x).has_data();
+  return (is_too_wide ? x.to(Device::cpu()).to(DType::f32) : x).to(device);
+}
+
+optim::State fitted_to_device(const optim::State& state) {
+  const Device device = state.step().device();
+  return widest_float(device) == DType::f64 ? state : tree_map(std::bind_front(placed_on, device), state);
 }
 
 Tensor to_working(const Tensor& x, const Slot& slot) {

@@ -63,6 +63,7 @@ struct Arrangement::Content {
 /// A State's parts.
 struct Optimiser {
   static auto& arrangement(auto& state) { return state.arrangement_; }
+  static auto& updates(auto& state) { return state.arrangement_.updates_; }
   static auto& numbers(auto& state) { return state.numbers_; }
   static auto& moments(auto& state) { return state.moments_; }
 };
@@ -75,6 +76,11 @@ Numbers hyperparameters_of(const Stage& stage, const Leaves& numbers, std::size_
 
 /// Runs a rule's `check` on `numbers`.
 void check_rule(const AnyRule& rule, Numbers numbers);
+
+/// `x` on `device`, as float32 if it is float64 and the device has none.
+Tensor placed_on(Device device, const Tensor& x);
+/// The same for a State that `to_device` has put on such a device.
+optim::State fitted_to_device(const optim::State& state);
 
 /// `x` as a rule sees it.
 Tensor to_working(const Tensor& x, const Slot& slot);

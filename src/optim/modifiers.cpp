@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "backend/backend.hpp"
 #include "core/fail.hpp"
 #include "ops/building.hpp"
 #include "weft/ops/creation.hpp"
@@ -16,7 +17,9 @@ bool is_not_negative(double x) { return x >= 0; }
 
 /// Squares of float32 cannot overflow in float64, which saves the pass that `joint_norm` spends on finding a scale.
 Tensor norm_of(const ClipNorm& rule, const std::vector<Tensor>& gradients) {
-  const auto is_narrow = [](const Tensor& g) { return g.dtype() == DType::f32; };
+  const auto is_narrow = [](const Tensor& g) {
+    return g.dtype() == DType::f32 && detail::widest_float(g.device()) == DType::f64;
+  };
   Tensor norm;
   if (rule.p == 2 && std::ranges::all_of(gradients, is_narrow)) {
     std::vector<Tensor> sums;

@@ -9,7 +9,8 @@
 namespace weft {
 
 Tensor detail::as_step(const Operand& step) {
-  return (step.tensor() != nullptr ? *step.tensor() : scalar(step.number())).to(DType::f64);
+  const Tensor given = step.tensor() != nullptr ? *step.tensor() : scalar(step.number());
+  return given.to(widest_float(given.device()));
 }
 
 namespace optim {
@@ -18,10 +19,15 @@ Number::Number(const Tensor& value) : leaf_(kShared) {
   if (value.rank() != 0 || is_complex(value.dtype())) {
     detail::fail("optim: a hyperparameter must be one real number, of shape [], but this is {}.", value.spec());
   }
-  values_ = value.to(DType::f64);
+  values_ = value.to(dtype_beside({value}));
 }
 
 Tensor Number::constant(double value) { return scalar(value); }
+
+DType Number::dtype_beside(std::initializer_list<Tensor> values) {
+  const auto lacks_it = [](const Tensor& x) { return detail::widest_float(x.device()) != DType::f64; };
+  return std::ranges::any_of(values, lacks_it) ? DType::f32 : DType::f64;
+}
 
 Tensor Number::at(const Operand& step) const {
   if (schedule_) return Number((*schedule_)(detail::as_step(step))).values_;
@@ -29,7 +35,7 @@ Tensor Number::at(const Operand& step) const {
 }
 
 Tensor Number::like(const Tensor& x) const {
-  const Tensor converted = values().to(is_inexact(x.dtype()) ? real_dtype(x.dtype()) : DType::f64);
+  const Tensor converted = values().to(is_inexact(x.dtype()) ? real_dtype(x.dtype()) : dtype_beside({x}));
   return leaf_ == kShared ? converted : converted[leaf_];
 }
 

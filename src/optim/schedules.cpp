@@ -23,7 +23,7 @@ void require_non_negative(std::string_view field, double value) {
 
 /// From `start` at t = 0 to `end` at t = length, and level outside.
 Tensor half_cosine(double start, double end, const Tensor& t, double length) {
-  const Tensor progress = length > 0 ? clip(t / length, 0, 1) : (t >= length).to(DType::f64);
+  const Tensor progress = length > 0 ? clip(t / length, 0, 1) : (t >= length).to(t.dtype());
   return end + (start - end) / 2 * (cos(std::numbers::pi * progress) + 1);
 }
 
@@ -54,7 +54,7 @@ Tensor WarmUp::operator()(const Operand& t) const {
   require_non_negative("WarmUp: steps", static_cast<double>(steps));
   detail::NumberAccess::named(then, "WarmUp: then").require_non_negative();
   const Tensor step = as_step(t);
-  const Tensor later = then.at(maximum(step - steps, 0));
+  const Tensor later = then.at(maximum(step - steps, 0)).to(step.dtype());
   return where(step < steps, start + (later - start) * step / std::max<std::int64_t>(steps, 1), later);
 }
 

@@ -20,14 +20,15 @@ optim::State set_up_optimiser(const optim::Rule& rule, const NamedLeaves& params
   optim::State state;
   Leaves& numbers = Optimiser::numbers(state);
   std::vector<Tree>& moments = Optimiser::moments(state);
+  const auto placed = [&](const Tensor& x) { return owned(placed_on(device, x)); };
   const auto add_number = [&](std::string path, const Tensor& value) {
     content.number_paths.push_back(std::move(path));
-    numbers.push_back(owned(value.to(device)));
+    numbers.push_back(placed(value));
   };
   const auto add_moment = [&](std::string branch, std::size_t leaf, const Tree& moment) {
     extend_path(branch, params.paths[leaf]);
     content.moment_paths.push_back(std::move(branch));
-    moments.push_back(tree_map(owned, untied(to_device(moment, device))));
+    moments.push_back(tree_map(placed, untied(moment)));
   };
   const auto working = [&](std::size_t leaf) { return to_working(params.leaves[leaf], content.slots[leaf]); };
 

@@ -53,7 +53,7 @@ State with_frozen(std::string_view caller, State state, const PathFilter& path, 
   for (std::size_t leaf = 0; leaf < chosen.size(); ++leaf) {
     if (chosen[leaf]) content.slots[leaf].is_frozen = is_frozen;
   }
-  Optimiser::arrangement(state) = Arrangement(std::move(content));
+  Optimiser::arrangement(state).set_content(std::move(content));
   return state;
 }
 
@@ -68,11 +68,11 @@ void apply_setting(const Setting& setting, const Number& value, State& state) {
     schedules[leaf] = detail::NumberAccess::schedule(value);
   }
   Tensor& values = Optimiser::numbers(state)[stage.hyperparameter(setting.index)];
-  values = where(tensor(chosen).to(values.device()), value.tensor().to(values.device()), values);
+  values = where(tensor(chosen).to(values.device()), value.tensor().to(values.dtype()).to(values.device()), values);
   if (schedules == stage.schedules[setting.index]) return;
   Arrangement::Content changed = content;
   changed.stages[setting.stage].schedules[setting.index] = std::move(schedules);
-  Optimiser::arrangement(state) = Arrangement(std::move(changed));
+  Optimiser::arrangement(state).set_content(std::move(changed));
 }
 
 /// Checks the new `values` together with those that stay, since a rule may limit one by another.

@@ -4,8 +4,10 @@
 
 #include <cmath>
 
+#include <set>
 #include "core/fail.hpp"
 #include "optim/arrangement.hpp"
+#include "optim/number.hpp"
 
 namespace weft::detail {
 
@@ -70,7 +72,8 @@ std::vector<double> scheduled_values(const Stage& stage, std::size_t index, cons
   std::map<const Schedule*, double> known{{nullptr, NAN}};
   std::vector<double> values;
   for (const auto& schedule : stage.schedules[index]) {
-    if (!known.contains(schedule.get())) known[schedule.get()] = (*schedule)(numbers[stage.clock()]).item<double>();
+    if (!known.contains(schedule.get()))
+      known[schedule.get()] = (*schedule)(as_step(numbers[stage.clock()].to(Device::cpu()))).item<double>();
     values.push_back(known[schedule.get()]);
   }
   return values;
@@ -80,21 +83,91 @@ std::string schedule_path(const Stage& stage, std::size_t index) {
   return fmt::format("scheduled.{}.{}", stage.label, stage.rule->names[index]);
 }
 
+/// What a hyperparameter's schedules give at some steps. It is empty if no leaf has one.
+std::string schedules_in_words(const Stage& stage, std::size_t index) {
+  std::map<const Schedule*, std::string> known{{nullptr, "none"}};
+  std::set<std::string> distinct;
+  for (const std::size_t leaf : stage.leaves) {
+    const auto& schedule = stage.schedules[index][leaf];
+    const auto [entry, is_new] = known.try_emplace(schedule.get());
+    // Steps that are not round find a decay of any period.
+    for (std::int64_t step = 0; is_new && step < 10'000'000; step = step * 3 + 1) {
+      entry->second += fmt::format("{}{:.7g}", step > 0 ? " " : "", (*schedule)(as_step(step)).item<double>());
+    }
+    distinct.insert(entry->second);
+  }
+  return known.size() > 1 ? fmt::format(", {} by schedule ({})", stage.rule->names[index], fmt::join(distinct, "), ("))
+                          : "";
+}
+
 optim::State with_tensors(const optim::State& like, const Tree& stored) {
   const auto is_tensor_of_state = [](const std::string& path) {
     return path != "frozen" && !is_within(path, "scheduled") && !is_within(path, "covers");
   };
-  const auto take = [](const NamedLeaves& named, std::size_t leaf, const Tensor& given) {
+  const auto take = [number_count = Optimiser::numbers(like).size()](const NamedLeaves& named, std::size_t leaf,
+                                                                     const Tensor& given) {
     const Tensor& own = named.leaves[leaf];
-    if (own.shape() != given.shape() || own.dtype() != given.dtype())
+    // A device without float64 keeps its numbers in float32.
+    const bool is_number =
+        (leaf < number_count || own.rank() == 0) && is_floating(own.dtype()) && is_floating(given.dtype());
+    if (own.shape() != given.shape() || (own.dtype() != given.dtype() && !is_number))
       fail("the file has {}, and not {}", given.spec(), own.spec());
-    return given.to(own.device());
+    return given.to(own.dtype()).to(own.device());
   };
   return map_named("the optimiser's state, here and in the file", take, like,
                    merge(split_off_team(like).first, partition(stored, is_tensor_of_state).first));
 }
 
 }  // namespace
+
+std::string Arrangement::weft_file_note() const {
+  if (content_ == nullptr) return "";
+  std::vector<std::string> rules;
+  for (const Stage& stage : stored_stages(*content_)) {
+    std::string& words = rules.emplace_back(type_name(stage.rule->type));
+    if (const auto& options = stage.rule->options; options && !options->bytes().empty()) {
+      words += fmt::format(", options {:02x}", fmt::join(std::as_bytes(std::span(options->bytes())), ""));
+    }
+    for (std::size_t index = 0; index < stage.schedules.size(); ++index) words += schedules_in_words(stage, index);
+  }
+  std::set<std::string_view> frozen;
+  for (std::size_t leaf = 0; leaf < content_->slots.size(); ++leaf) {
+    if (content_->slots[leaf].is_parameter && content_->slots[leaf].is_frozen)
+      frozen.insert(content_->model.paths[leaf]);
+  }
+  if (!frozen.empty())
+    rules.push_back(fmt::format("{} frozen, from {} to {}", frozen.size(), *frozen.begin(), *frozen.rbegin()));
+  return fmt::format("{}", fmt::join(rules, "; "));
+}
+
+Tree settings_in(const Tree& stored) {
+  const auto is_setting = [](const std::string& path) {
+    return path == "frozen" || is_within(path, "scheduled") ||
+           std::string_view(path).substr(path.find('.') + 1).starts_with("hyperparameters.");
+  };
+  return to_device(partition(stored, is_setting).first, Device::cpu());
+}
+
+Tree optimiser_settings(const optim::State& state) { return settings_in(stored_state(state)); }
+
+std::string settings_difference(const Tree& before, const Tree& now) {
+  for (const auto& [path, leaf] : merge(before, now).leaves()) {
+    const std::string_view name = std::string_view(path).substr(path.rfind('.') + 1);
+    if (!before.contains(path) || !now.contains(path)) {
+      if (is_within(path, "scheduled")) return fmt::format("only one has a schedule for {}", name);
+      continue;  // other rules, which `restored_state` reports
+    }
+    const std::vector<double> first = before.at(path).to_vector<double>();
+    const std::vector<double> second = leaf.to_vector<double>();
+    for (std::size_t row = 0; first.size() == second.size() && row < first.size(); ++row) {
+      const double a = first[row];
+      const double b = second[row];
+      if (a == b || (std::isnan(a) && std::isnan(b)) || std::abs(a - b) <= 1e-6 * std::abs(a)) continue;
+      return path == "frozen" ? "other parameters are frozen" : fmt::format("{} was {}, and is {}", name, a, b);
+    }
+  }
+  return "";
+}
 
 Tree stored_state(const optim::State& state) {
   const Arrangement::Content& content = Optimiser::arrangement(state).content(kRestoring);
@@ -148,7 +221,7 @@ optim::State restored_state(const optim::State& like, const Tree& stored) {
       }
     }
   }
-  Optimiser::arrangement(state) = Arrangement(std::move(content));
+  Optimiser::arrangement(state).set_content(std::move(content));
   return state;
 }
 

@@ -43,7 +43,8 @@ class Team {
   virtual Leaves broadcast(std::string_view caller, const NamedLeaves& tree, int root) = 0;
   /// It can be traced. The values must be floating or complex, and those of a rank whose weight is 0 are not looked at.
   /// The ranks meet only when each has also computed `first`, so that none can fail at that afterwards.
-  virtual void average(std::string_view caller, const Shares& shares, const Tensor& weight, const Leaves& first) = 0;
+  /// It returns the total of the weights.
+  virtual Tensor average(std::string_view caller, const Shares& shares, const Tensor& weight, const Leaves& first) = 0;
 
   /// Calls `action`, which is not itself collective. If it throws, the next collective call of each other rank does
   /// too.

@@ -38,7 +38,7 @@ void check_update(const AnyRule& rule, std::string_view path, const optim::Input
 /// Moves a stage's clock on, and the counts of the parameters that it is about to update.
 void count_update(const Stage& stage, const std::vector<Passage>& passages, Leaves& numbers) {
   const Tensor before = numbers[stage.counts()];
-  const Tensor positions = iota(before.shape(), DType::f64, before);
+  const Tensor positions = iota(before.shape(), before.dtype(), before);
   Tensor counts = before + 1;
   Tensor any_ready;
   bool always_runs = false;
@@ -164,8 +164,11 @@ std::pair<optim::State, Leaves> run_optimiser(const optim::State& state, const N
   if (Team* team = team_of(state); team != nullptr && !are_averaged) average_gradients(*team, state, inputs);
 
   // Compiled, each leaf takes one pass, and moments that decay to nothing do not linger as slow denormals.
-  static const auto& compiled = *new auto(jit(run_stages));
-  auto [next, values] = compiled(state, inputs);
+  // The cache keeps the State's Arrangement, which must not keep the cache in turn.
+  optim::State given = fitted_to_device(state);
+  const JitCache compiled(std::exchange(Optimiser::updates(given), nullptr));
+  auto [next, values] = compiled(run_stages, given, inputs);
+  Optimiser::updates(next) = Optimiser::updates(state);
   Leaves leaves = params.leaves;
   auto value = values.begin();
   for (std::size_t leaf = 0; leaf < positions.size(); ++leaf) {

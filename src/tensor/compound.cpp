@@ -1,12 +1,14 @@
 #include "tensor/compound.hpp"
 
 #include "backend/eager.hpp"
+#include "tensor/recorded_view.hpp"
 
 namespace weft::detail {
 
 std::vector<Tensor> apply_compound(Op op, std::shared_ptr<const Definition> definition,
                                    std::span<const Tensor> operands) {
   if (definition->results.empty()) return {};
+  if (const auto copied = with_views_copied(operands)) return apply_compound(op, std::move(definition), *copied);
   // Only the ops that compute need one device.
   if (op != Op::custom) common_device(definition->name, operands);
   const Device device = definition->results[0].device;
@@ -22,6 +24,7 @@ std::vector<Tensor> apply_compound(Op op, std::shared_ptr<const Definition> defi
   auto node = std::make_shared<Node>(has_data ? Array::filled({}, 0.0F) : Array());
   node->value.spec.device = device;
   if (has_data) {
+    note_views_read(operands);
     node->results = compute_compound(op, values, attributes);
   } else {
     for (const Spec& spec : attributes.definition->results) node->results.push_back({spec, {}, nullptr});

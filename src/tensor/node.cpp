@@ -4,13 +4,10 @@
 
 #include "backend/eager.hpp"
 #include "core/fail.hpp"
+#include "tensor/recorded_view.hpp"
+#include "tensor/watch.hpp"
 
 namespace weft::detail {
-
-std::uint64_t next_serial() {
-  static std::atomic<std::uint64_t> counter = 1;
-  return counter.fetch_add(1, std::memory_order_relaxed);
-}
 
 const Node& usable_node(std::string_view caller, const Tensor& x) {
   const Node& node = node_of(x);
@@ -22,7 +19,12 @@ const Node& usable_node(std::string_view caller, const Tensor& x) {
 }
 
 Tensor record(std::shared_ptr<Node> node, Op op, std::span<const Tensor> inputs, const Attributes& attributes) {
-  for (const Tensor& input : inputs) node->scopes.add_open(node_of(input).scopes);
+  for (const Tensor& input : inputs) {
+    const Node& source = node_of(input);
+    node->scopes.add_open(source.scopes);
+    if (!source.cuts.empty() && op != Op::stop_gradient && op != Op::iota && is_inexact(node->value.spec.dtype))
+      node->cuts.add(source.cuts);
+  }
   if (!node->scopes.empty()) {
     node->op = op;
     node->attributes = attributes;
@@ -50,7 +52,18 @@ Node::~Node() {
 
 void throw_undefined() { fail("This Tensor holds nothing: it was default-constructed or moved from."); }
 
-Tensor wrap(Array array) { return TensorAccess::make(std::make_shared<Node>(std::move(array))); }
+Tensor wrap(Array array, CutSet cuts) {
+  auto node = std::make_shared<Node>(std::move(array));
+  node->cuts = std::move(cuts);
+  return TensorAccess::make(std::move(node));
+}
+
+Tensor with_cuts(const Tensor& x, CutSet cuts) {
+  const auto node = std::make_shared<Node>(usable_node("gradients", x).value);
+  Tensor same = record(node, Op::identity, std::span(&x, 1), {});
+  node->cuts = std::move(cuts);
+  return with_tie(std::move(same), tie_of(x));
+}
 
 const Array& values_of(std::string_view caller, const Tensor& x) {
   const Node& node = usable_node(caller, x);
@@ -60,6 +73,7 @@ const Array& values_of(std::string_view caller, const Tensor& x) {
         "use where or cond; to loop, use scan or while_loop; to see a value, return it from the function.",
         caller, node.value.spec);
   }
+  if (node.value.is_live()) Watch::note_elements(node.value);
   return node.value;
 }
 
@@ -67,10 +81,14 @@ Array host_values(std::string_view caller, const Tensor& x) {
   return contiguous(transfer(values_of(caller, x), Device::cpu()));
 }
 
-Tensor make_variable(const Tensor& x, const std::shared_ptr<Scope>& scope, std::int64_t number, std::int64_t mark) {
-  auto node = std::make_shared<Node>(usable_node("grad", x).value);
+Tensor make_variable(const Tensor& x, const std::shared_ptr<Scope>& scope, std::int64_t number, std::int64_t mark,
+                     CutSet cuts) {
+  const Node& source = usable_node("grad", x);
+  const auto node = std::make_shared<Node>(source.value.is_live() ? lasting_values(x) : source.value);
   node->scopes = ScopeSet(scope);
-  return record(std::move(node), Op::identity, std::span(&x, 1), {.start = number, .step = mark});
+  Tensor variable = record(node, Op::identity, std::span(&x, 1), {.start = number, .step = mark});
+  node->cuts = std::move(cuts);
+  return variable;
 }
 
 Tensor make_placeholder(const Spec& spec, const std::shared_ptr<Scope>& scope) {
@@ -104,16 +122,22 @@ Tensor apply(Op op, const Shape& shape, DType dtype, std::span<const Tensor> inp
   const std::span operands(many.empty() ? few.data() : many.data(), inputs.size());
   bool has_data = true;
   bool is_on_cpu = true;
+  bool has_view = false;
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     const Node& input = usable_node(name_of(op), inputs[index]);
     const DType given = input.value.spec.dtype;
     if (is_complex(given) && !takes_complex(op)) refuse_complex(name_of(op), given);
     has_data = has_data && input.has_data();
     is_on_cpu = is_on_cpu && input.value.spec.device.is_cpu();
+    has_view = has_view || input.value.is_live();
     operands[index] = &input.value;
+  }
+  if (has_view) {
+    if (const auto copied = with_views_copied(inputs)) return apply(op, shape, dtype, *copied, attributes);
   }
   auto node = std::make_shared<Node>(shape, dtype, is_on_cpu ? Device::cpu() : common_device(name_of(op), inputs));
   if (has_data) compute(op, operands, attributes, node->value);
+  if (has_view && has_data && !node->value.is_live()) note_views_read(inputs);
   return record(std::move(node), op, inputs, attributes);
 }
 
@@ -122,7 +146,8 @@ Tensor apply_transfer(const Tensor& x, Device device) {
     fail("to_device: a traced function runs on one device, so it cannot move a {} to {}. Move it before the call.",
          x.spec(), device);
   }
-  return record(std::make_shared<Node>(transfer(node_of(x).value, device)), Op::transfer, std::span(&x, 1), {});
+  return record(std::make_shared<Node>(transfer(values_of("to_device", x), device)), Op::transfer, std::span(&x, 1),
+                {});
 }
 
 }  // namespace weft::detail

@@ -6,6 +6,7 @@
 
 #include "core/array.hpp"
 #include "core/op.hpp"
+#include "tensor/cut.hpp"
 #include "tensor/scope.hpp"
 #include "weft/tensor/tensor.hpp"
 
@@ -26,6 +27,7 @@ struct Node {
   Array value;
   /// Of a compound op, whose own value is a dummy.
   std::vector<Array> results;
+  CutSet cuts;
   ScopeSet scopes;
   Op op = Op::input;
   Attributes attributes;
@@ -53,14 +55,14 @@ inline const Node& node_of(const Tensor& x) {
 /// Also throws for a placeholder whose trace has ended.
 const Node& usable_node(std::string_view caller, const Tensor& x);
 
-/// Greater than every serial so far.
-std::uint64_t next_serial();
-
 /// Gives `node` its op and its edges, if it is in a scope or an input is recorded.
 Tensor record(std::shared_ptr<Node> node, Op op, std::span<const Tensor> inputs, const Attributes& attributes);
 
 /// A plain tensor with these values.
-Tensor wrap(Array array);
+Tensor wrap(Array array, CutSet cuts = {});
+
+/// The same values and ties, with other cuts.
+Tensor with_cuts(const Tensor& x, CutSet cuts);
 
 /// The values of `x`. Throws for a placeholder, with `caller` in the message.
 const Array& values_of(std::string_view caller, const Tensor& x);
@@ -73,8 +75,9 @@ inline bool is_recorded(const Tensor& x) { return node_of(x).scopes.any_open(); 
 
 /// A fresh identity node in `scope`: a variable. It keeps its edge, for the scopes outside, and has its number as
 /// `attributes.start`.
-/// `mark` is kept for the caller, as the node's `step`.
-Tensor make_variable(const Tensor& x, const std::shared_ptr<Scope>& scope, std::int64_t number, std::int64_t mark = 0);
+/// `mark` is kept for the caller, as the node's `step`. It has `cuts`, and not those of `x`.
+Tensor make_variable(const Tensor& x, const std::shared_ptr<Scope>& scope, std::int64_t number, std::int64_t mark = 0,
+                     CutSet cuts = {});
 
 /// The number of every variable of the tape. One of those may descend from another.
 inline constexpr std::int64_t kTapeVariable = -1;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include "core/lifetime.hpp"
 
 namespace weft::detail {
 
@@ -9,9 +10,13 @@ namespace {
 thread_local bool tape_is_paused = false;
 }  // namespace
 
+std::uint64_t next_serial() {
+  static std::atomic<std::uint64_t> counter = 1;
+  return counter.fetch_add(1, std::memory_order_relaxed);
+}
+
 const std::shared_ptr<Scope>& Scope::tape() {
-  static const auto& scope = *new auto(std::make_shared<Scope>(Kind::tape));
-  return scope;
+  return immortal([] { return std::make_shared<Scope>(Kind::tape); });
 }
 
 bool Scope::tape_is_open() { return !tape_is_paused; }
@@ -38,6 +43,13 @@ bool ScopeSet::any_closed_trace() const {
     return scope->kind() == Scope::Kind::trace && !scope->is_open();
   };
   return !empty() && std::ranges::any_of(*list_, is_closed_trace);
+}
+
+bool ScopeSet::any_trace_before(std::uint64_t serial) const {
+  const auto is_older = [&](const auto& scope) {
+    return scope->kind() == Scope::Kind::trace && scope->serial() < serial;
+  };
+  return !empty() && std::ranges::any_of(*list_, is_older);
 }
 
 void ScopeSet::add_open(const ScopeSet& other) {

@@ -7,6 +7,9 @@
 
 namespace weft::detail {
 
+/// Greater than every serial so far.
+std::uint64_t next_serial();
+
 /// One call of a transform. Operations on what descends from its inputs are recorded while it is open.
 class Scope {
  public:
@@ -18,6 +21,7 @@ class Scope {
   static const std::shared_ptr<Scope>& tape();
 
   Kind kind() const { return kind_; }
+  std::uint64_t serial() const { return serial_; }
   bool is_open() const { return kind_ == Kind::tape ? tape_is_open() : open_.load(std::memory_order_relaxed); }
   void close() { open_.store(false, std::memory_order_relaxed); }
 
@@ -25,6 +29,7 @@ class Scope {
   static bool tape_is_open();
 
   Kind kind_;
+  std::uint64_t serial_ = next_serial();
   std::atomic<bool> open_ = true;
 };
 
@@ -51,6 +56,7 @@ class ScopeSet {
   bool any_open() const;
   bool any_open(Scope::Kind kind) const;
   bool any_closed_trace() const;
+  bool any_trace_before(std::uint64_t serial) const;
 
   /// Adds those of `other` that are still open.
   void add_open(const ScopeSet& other);

@@ -3,6 +3,7 @@
 #include "backend/eager.hpp"
 #include "core/fail.hpp"
 #include "tensor/node.hpp"
+#include "tensor/watch.hpp"
 
 namespace weft {
 
@@ -41,7 +42,7 @@ Shape row_major_strides(std::string_view caller, const Shape& shape) {
 }
 
 Tensor borrow(std::string_view caller, HostElements elements) {
-  auto& [first, dtype, shape, strides, owner] = elements;
+  auto& [first, dtype, shape, strides, owner, is_constant] = elements;
   check_shape(caller, shape);
   if (strides.rank() != shape.rank()) {
     fail("{}: the shape {} needs a stride for each axis, but the strides are {}.", caller, shape, strides);
@@ -56,9 +57,11 @@ Tensor borrow(std::string_view caller, HostElements elements) {
   strides = tidy_strides(shape, strides);
   const auto [before, after] = reach_of(caller, shape, strides);
   const std::byte* lowest = static_cast<const std::byte*>(first) - before * size_of(dtype);
-  return wrap({{shape, dtype},
-               {strides, before},
-               borrow_host(lowest, (before + 1 + after) * size_of(dtype), std::move(owner))});
+  const auto buffer = borrow_host(lowest, (before + 1 + after) * size_of(dtype), std::move(owner));
+  buffer->serial = next_serial();
+  buffer->is_live = !is_constant;
+  if (!is_constant) Watch::note_new_view();
+  return wrap({{shape, dtype}, {strides, before}, buffer});
 }
 
 HostElements lend(std::string_view caller, const Tensor& x) {
@@ -78,7 +81,7 @@ HostElements lend(std::string_view caller, const Tensor& x) {
 Tensor owned(const Tensor& x) {
   const detail::Array& values = detail::node_of(x).value;
   if (!values.is_borrowed()) return x;
-  const auto node = std::make_shared<detail::Node>(detail::owning(values));
+  const auto node = std::make_shared<detail::Node>(detail::owning(detail::values_of("owned", x)));
   return detail::with_tie(detail::record(node, detail::Op::identity, std::span(&x, 1), {}), detail::tie_of(x));
 }
 

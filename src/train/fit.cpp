@@ -7,8 +7,10 @@
 #include <ranges>
 
 #include "io/contents.hpp"
+#include "optim/stored_state.hpp"
 #include "train/history_file.hpp"
 #include "train/position.hpp"
+#include "train/resume.hpp"
 #include "train/sharing.hpp"
 #include "weft/data/batches.hpp"
 #include "weft/ops/random.hpp"
@@ -36,8 +38,11 @@ void check(const Tree& data, const FitOptions& options, bool writes) {
   if (!options.validation.empty() && data::batches<Tree>(options.validation, options.batch_size).size() == 0) {
     fail("fit: the validation data has no rows.");
   }
-  for (const std::string& path : {options.history_file, options.checkpoint}) {
-    if (writes && !path.empty()) detail::naming_file("save", path, [&] { const detail::AtomicFile trial(path); });
+  if (writes && !options.checkpoint.empty()) {
+    detail::naming_file("save", options.checkpoint, [&] {
+      detail::check_checkpoint_name(options.checkpoint);
+      const detail::AtomicFile trial(options.checkpoint);
+    });
   }
   const EarlyStopping& rule = options.early_stopping;
   if (rule.patience == 0) return;
@@ -55,12 +60,26 @@ class Loop {
   Loop(Trainer& trainer, const Tree& data, const FitOptions& options)
       : trainer_(trainer), data_(data), options_(options) {
     check(data, options, leads());
+    checksums_ = {detail::data_checksum(data), detail::data_checksum(options.validation)};
     std::error_code ignored;
     const bool has_file =
         leader_says(!options.checkpoint.empty() && std::filesystem::exists(options.checkpoint, ignored));
-    // A Trainer that is already at this checkpoint may have been adjusted since.
-    if (leader_says(has_file && memo().path != options.checkpoint)) trainer.restore(options.checkpoint);
-    if (!has_file && !options.resume) memo().position.reset();
+    // A Trainer whose own checkpoint this is may have gone on, or been adjusted, since.
+    const bool restores = leader_says(has_file && !memo().has_file(options.checkpoint));
+    if (restores) {
+      detail::require_resumable(trainer, options, checksums_);
+      trainer.restore(options.checkpoint);
+    }
+    const bool is_new_run = !memo().position || (!has_file && !options.resume);
+    if (!is_new_run) detail::require_same_data(at(), options, checksums_, options.resume);
+    if ((is_new_run ? 0 : std::ssize(at().epochs)) < options.epochs) require_something_to_train();
+    if (leads() && !options.history_file.empty()) {
+      // A run that is killed before its first checkpoint may have written one row.
+      history_.emplace(options.history_file, !is_new_run ? INT64_MAX : options.checkpoint.empty() ? 0 : 1);
+    }
+    if (is_new_run) start_run(has_file);
+    note_data();
+    if (!options.checkpoint.empty()) non_finite_at_start_ = detail::non_finite_paths(trainer.params(), trainer.state());
     if (options.early_stopping.patience == 0) at().best_epoch = 0;
     if (at().best_epoch == 0 || !options.early_stopping.restore_best) at().best.reset();
     if (at().best_epoch == 0) unwatched_epochs_ = std::ssize(at().epochs);
@@ -95,6 +114,29 @@ class Loop {
     return position ? *position : position.emplace();
   }
 
+  void require_something_to_train() const {
+    const detail::Flags is_trained = detail::trained_leaves({trainer_.params(), trainer_.optimiser_state(), {}, {}});
+    if (std::ranges::count(is_trained, true) > 0) return;
+    fail(
+        "fit: there is nothing to train, since the model has no parameter that is not frozen. Thaw some, or use "
+        "Trainer::evaluate.");
+  }
+
+  void start_run(bool has_file) {
+    // The files so far hold other runs, though the latest stays the Trainer's own until this run has one.
+    std::vector<std::string>& files = memo().files;
+    if (!has_file && !files.empty()) files.erase(files.begin(), files.end() - (options_.checkpoint.empty() ? 1 : 0));
+    memo().position.emplace();
+    memo().first_settings = detail::optimiser_settings(trainer_.optimiser_state());
+  }
+
+  void note_data() {
+    if (std::ssize(at().epochs) >= options_.epochs) return;
+    std::erase(at().datasets, checksums_.training);
+    at().datasets.push_back(checksums_.training);
+    at().validation = checksums_.validation;
+  }
+
   /// Whether this is the one process that writes files and shows progress.
   bool leads() const { return team_ == nullptr || team_->rank() == 0; }
   /// The ranks may differ in the files that they see, and in those that they have saved.
@@ -117,8 +159,11 @@ class Loop {
 
   void save() const {
     if (options_.checkpoint.empty()) return;
-    if (leads()) trainer_.save(options_.checkpoint, Tree(memo().extra));
-    memo().path = options_.checkpoint;
+    if (leads()) {
+      detail::require_no_divergence(trainer_, options_.checkpoint, non_finite_at_start_);
+      trainer_.save(options_.checkpoint, Tree(memo().extra));
+    }
+    memo().note_file(options_.checkpoint);
   }
 
   bool is_asked_to_stop() const {
@@ -127,14 +172,15 @@ class Loop {
   }
 
   /// Adds the result of batch number `index`. A statistic that differs from rank to rank is left out.
-  void count(detail::Means& means, StepResult result, const Tree& data, std::int64_t index) const {
+  void count(detail::Means& means, StepResult result, const std::optional<Tensor>& loss_weight, const Tree& data,
+             std::int64_t index) const {
     if (team_ != nullptr) {
       const Tree all = std::exchange(result.statistics, {});
       for (const auto& [path, value] : all.leaves()) {
         if (detail::is_shared_statistic(value)) result.statistics.set(path.empty() ? "statistic" : path, value);
       }
     }
-    means.add(result, std::min(options_.batch_size, rows_of(data) - index * options_.batch_size));
+    means.add(result, std::min(options_.batch_size, rows_of(data) - index * options_.batch_size), loss_weight);
   }
 
   void validate(Epoch& epoch) const {
@@ -143,7 +189,10 @@ class Loop {
     for (std::int64_t index = 0; index < batches.size(); ++index) {
       const Tree batch = batches[index];
       const StepResult own = trainer_.evaluate(batch);
-      count(means, team_ != nullptr ? detail::average_result(*team_, batch, own) : own, options_.validation, index);
+      detail::Outcome outcome{
+          .loss = own.loss, .statistics = own.statistics, .loss_weight = detail::TrainerAccess::loss_weight(trainer_)};
+      if (team_ != nullptr) outcome = detail::average_result(*team_, batch, std::move(outcome));
+      count(means, {outcome.loss, outcome.statistics}, outcome.loss_weight, options_.validation, index);
     }
     means.report("validation_", epoch);
   }
@@ -173,7 +222,8 @@ class Loop {
     while (at().batches < batches.size()) {
       if (is_asked_to_stop()) return false;
       const StepResult result = trainer_.step(batches[at().batches]);
-      if (!may_skip_ || std::isfinite(result.loss.item<double>())) count(at().means, result, data_, at().batches);
+      if (!may_skip_ || std::isfinite(result.loss.item<double>()))
+        count(at().means, result, detail::TrainerAccess::loss_weight(trainer_), data_, at().batches);
       ++at().batches;
       progress.step(result.loss);
       if (options_.on_step) options_.on_step(result);
@@ -197,13 +247,16 @@ class Loop {
     at().epochs.push_back(epoch);
     at().batches = 0;
     at().means = {};
-    if (leads() && !options_.history_file.empty()) detail::write_history(options_.history_file, at().epochs);
+    if (history_) history_->write(at().epochs);
     if (options_.on_epoch) options_.on_epoch(epoch);
   }
 
   Trainer& trainer_;
   const Tree& data_;
   const FitOptions& options_;
+  detail::DataChecksums checksums_{};
+  std::optional<detail::HistoryFile> history_;
+  std::set<std::string> non_finite_at_start_;
   std::int64_t unwatched_epochs_ = 0;  // those before early stopping was turned on
   bool may_skip_ = detail::TrainerAccess::may_skip(trainer_);
   detail::Team* team_ = detail::TrainerAccess::team(trainer_);

@@ -1,39 +1,98 @@
 #include "train/history_file.hpp"
 
+#include <fmt/format.h>
+
 #include "io/contents.hpp"
+#include "io/endings.hpp"
 
 namespace weft::detail {
 
 namespace {
 
+using CsvRow = std::vector<std::string>;
+
 /// A spreadsheet would run text that starts as a formula does, so that gets an apostrophe.
+std::string column_for(const std::string& metric) {
+  return metric.find_first_of("=+-@\t\r") == 0 ? "'" + metric : metric;
+}
+
 std::string as_field(std::string_view text) {
-  std::string field = text.find_first_of("=+-@\t\r") == 0 ? "'" : "";
+  std::string field;
   for (const char letter : text) field.append(letter == '"' ? 2 : 1, letter);
   return field.find_first_of(",;\"\r\n") == std::string::npos ? field : '"' + field + '"';
 }
 
+std::string as_line(CsvRow row, std::size_t width) {
+  row.resize(std::max(row.size(), width));
+  for (std::string& field : row) field = as_field(field);
+  return fmt::format("{}\r\n", fmt::join(row, ","));
+}
+
+/// Also as a spreadsheet saves it: with a byte order mark, semicolons, or any line endings.
+std::vector<CsvRow> parse_csv(std::string_view text) {
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  const std::size_t first_separator = text.find_first_of(",;");
+  const char separator = first_separator != std::string_view::npos ? text[first_separator] : ',';
+  std::vector<CsvRow> rows{{""}};
+  bool is_quoted = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    if (letter == '"') {
+      is_quoted = !is_quoted;
+      if (is_quoted && at > 0 && text[at - 1] == '"') rows.back().back() += '"';
+    } else if (!is_quoted && letter == separator) {
+      rows.back().emplace_back();
+    } else if (!is_quoted && (letter == '\r' || letter == '\n')) {
+      rows.push_back({""});
+    } else {
+      rows.back().back() += letter;
+    }
+  }
+  std::erase(rows, CsvRow{""});
+  return rows;
+}
+
 }  // namespace
 
-void write_history(const std::string& path, const std::vector<Epoch>& epochs) {
-  std::vector<std::string_view> names;
-  std::string text = "epoch";
+HistoryFile::HistoryFile(std::string path, std::int64_t repeated_rows)
+    : path_(std::move(path)), repeated_rows_(repeated_rows) {
+  naming_file("save", path_, [&] {
+    refuse_other_endings(path_, {".csv", ".txt"}, "a history is a .csv file");
+    const AtomicFile trial(path_);
+    if (std::error_code ignored; !std::filesystem::exists(path_, ignored)) return;
+    const InputFile file(path_);
+    earlier_rows_ = parse_csv(file.read_text("the table", 0, file.size()));
+    if (earlier_rows_.empty()) return;
+    if (earlier_rows_[0][0] != "epoch")
+      fail("it is not a history, whose first column is \"epoch\"; choose another file, or delete it");
+  });
+  if (earlier_rows_.empty()) return;
+  columns_ = std::move(earlier_rows_[0]);
+  earlier_rows_.erase(earlier_rows_.begin());
+}
+
+void HistoryFile::write(const std::vector<Epoch>& epochs) {
+  std::vector<CsvRow> rows = earlier_rows_;
+  // A run is known by the loss of its first epoch.
+  const auto last_run = std::find_if(rows.rbegin(), rows.rend(), [](const CsvRow& row) { return row[0] == "1"; });
+  if (last_run != rows.rend() && last_run - rows.rbegin() < repeated_rows_ &&
+      std::ranges::count(*last_run, fmt::format("{}", epochs[0]["loss"])) > 0) {
+    rows.erase(last_run.base() - 1, rows.end());
+  }
   for (const Epoch& epoch : epochs) {
+    CsvRow& row = rows.emplace_back(1, std::to_string(epoch.number));
     for (const auto& [name, value] : epoch.metrics) {
-      if (std::ranges::count(names, name) == 0) text += ',' + as_field(names.emplace_back(name));
+      const auto column = static_cast<std::size_t>(std::ranges::find(columns_, column_for(name)) - columns_.begin());
+      if (column == columns_.size()) columns_.push_back(column_for(name));
+      row.resize(columns_.size());
+      row[column] = fmt::format("{}", value);
     }
   }
-  for (const Epoch& epoch : epochs) {
-    text += fmt::format("\r\n{}", epoch.number);
-    for (const std::string_view name : names) {
-      const auto found = std::ranges::find(epoch.metrics, name, &std::pair<std::string, double>::first);
-      text += found != epoch.metrics.end() ? fmt::format(",{}", found->second) : ",";
-    }
-  }
-  naming_file("save", path, [&] {
-    AtomicFile file(path);
-    file.remove_abandoned();
-    file.write_text(text + "\r\n");
+  std::string text = as_line(columns_, 0);
+  for (CsvRow& row : rows) text += as_line(std::move(row), columns_.size());
+  naming_file("save", path_, [&] {
+    AtomicFile file(path_);
+    file.write_text(text);
     file.commit();
   });
 }

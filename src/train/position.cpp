@@ -1,35 +1,68 @@
 #include "train/position.hpp"
 
+#include <filesystem>
+#include "backend/backend.hpp"
 #include "core/fail.hpp"
+#include "train/sharing.hpp"
 #include "weft/ops/elementwise.hpp"
+#include "weft/ops/manipulation.hpp"
 
 namespace weft::detail {
 
-void Means::add(const StepResult& result, std::int64_t rows) {
-  add("loss", result.loss, rows);
+namespace {
+
+/// One spelling for each file.
+std::string file_identity(const std::string& path) {
+  std::error_code error;
+  const std::filesystem::path whole = std::filesystem::weakly_canonical(std::filesystem::path(".") / path, error);
+  return error ? path : whole.string();
+}
+
+}  // namespace
+
+void Means::add(const StepResult& result, std::int64_t rows, const std::optional<Tensor>& loss_weight) {
+  // Only a weight that the objective has given is that of its statistics too.
+  const std::optional<Tensor> given = batch_weight(result.statistics) ? loss_weight : std::nullopt;
+  add("loss", result.loss, rows, loss_weight);
   for (const auto& [path, value] : result.statistics.leaves()) {
     if (path != "loss" && value.size() == 1 && !is_complex(value.dtype()))
-      add(path.empty() ? "statistic" : path, value, rows);
+      add(path.empty() ? "statistic" : path, value, rows, given);
   }
 }
 
-void Means::add(const std::string& name, const Tensor& value, std::int64_t rows) {
-  const auto found = std::ranges::find(totals_, name, &Total::name);
-  Total& total = found != totals_.end() ? *found : totals_.emplace_back(Total{name});
-  total.sum = total.sum.to(value.device()) + value.to(DType::f64) * rows;
-  total.rows += rows;
+void Means::add(const std::string& name, const Tensor& value, std::int64_t rows, const std::optional<Tensor>& weight) {
+  auto found = std::ranges::find(totals_, name, &Total::name);
+  if (found == totals_.end()) {
+    found = totals_.insert(found, Total{name});
+    for (const Total& total : totals_) {
+      if (name != "epoch" && name != "validation_" + total.name && total.name != "validation_" + name) continue;
+      fail("fit: the objective has a statistic named \"{}\", which is a column of the history already. Rename it.",
+           std::max(name, name == "epoch" ? name : total.name,
+                    [](const auto& a, const auto& b) { return a.size() < b.size(); }));
+    }
+  }
+  const auto widened = [&](const Tensor& x) { return x.to(widest_float(value.device())).to(value.device()); };
+  if (weight) {
+    // A mean over nothing may be NaN.
+    found->sum = widened(found->sum) + mul_or_zero(widened(value), widened(*weight));
+    found->weight = widened(found->weight) + widened(*weight);
+  } else {
+    found->sum = widened(found->sum) + widened(value) * rows;
+    found->rows += rows;
+  }
 }
 
 void Means::report(const std::string& prefix, Epoch& epoch) const {
-  for (const auto& [name, sum, rows] : totals_) {
-    epoch.metrics.emplace_back(prefix + name, sum.item<double>() / static_cast<double>(rows));
+  for (const auto& [name, sum, weight, rows] : totals_) {
+    epoch.metrics.emplace_back(prefix + name, sum.item<double>() / (weight.item<double>() + static_cast<double>(rows)));
   }
 }
 
 Tree Means::stored() const {
   std::vector<Tree> all;
-  for (const auto& [name, sum, rows] : totals_)
-    all.push_back({{"name", Tree(name)}, {"sum", sum.item<double>()}, {"rows", rows}});
+  for (const auto& [name, sum, weight, rows] : totals_)
+    all.push_back(
+        {{"name", Tree(name)}, {"sum", sum.item<double>()}, {"rows", rows}, {"weight", weight.item<double>()}});
   return nn::pack(all);
 }
 
@@ -37,10 +70,19 @@ Means Means::restored(const Tree& stored) {
   Means means;
   for (const auto& [number, total] : stored.children()) {
     means.totals_.push_back({stored_value<std::string>(total, "name"), scalar(stored_value<double>(total, "sum")),
+                             scalar(total.contains("weight") ? stored_value<double>(total, "weight") : 0),
                              stored_value<std::int64_t>(total, "rows")});
   }
   return means;
 }
+
+void RunMemo::note_file(const std::string& path) {
+  const std::string identity = file_identity(path);
+  std::erase(files, identity);
+  files.push_back(identity);
+}
+
+bool RunMemo::has_file(const std::string& path) const { return std::ranges::count(files, file_identity(path)) > 0; }
 
 // The history is a column per metric, so that a long run adds no entries to the file's header.
 Tree Position::stored() const {
@@ -70,7 +112,9 @@ Tree Position::stored() const {
           {"rows", rows},
           {"batch_size", batch_size},
           {"order", order.defined() ? Tree(order) : Tree()},
-          {"means", means.stored()}};
+          {"means", means.stored()},
+          {"datasets", tensor(datasets)},
+          {"validation", validation ? Tree(*validation) : Tree()}};
 }
 
 Position Position::restored(const Tree& stored) {
@@ -81,6 +125,9 @@ Position Position::restored(const Tree& stored) {
                     .order = stored["order"].empty() ? Tensor() : stored.at("order"),
                     .means = Means::restored(stored["means"])};
   if (!stored["best"].empty()) position.best = {stored["best.params"], stored["best.state"]};
+  if (stored.contains("datasets")) position.datasets = stored.at("datasets").to_vector<std::int64_t>();
+  if (!stored.find("validation").value_or(Tree()).empty())
+    position.validation = stored_value<std::int64_t>(stored, "validation");
   std::vector<Epoch>& epochs = position.epochs;
   const Tree history = stored["history"];
   for (const auto& [number, column] : history.children()) {

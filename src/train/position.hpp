@@ -5,10 +5,11 @@
 
 namespace weft::detail {
 
-/// Means that are weighted by rows. The totals stay on their device, so that no step waits for them.
+/// Weighted means. The totals stay on their device, so that no step waits for them.
 class Means {
  public:
-  void add(const StepResult& result, std::int64_t rows);
+  /// The result of a batch of `rows`, whose loss is a mean over `loss_weight` if that is given.
+  void add(const StepResult& result, std::int64_t rows, const std::optional<Tensor>& loss_weight);
   /// Appends them to `epoch`, with `prefix` before each name.
   void report(const std::string& prefix, Epoch& epoch) const;
 
@@ -18,11 +19,12 @@ class Means {
  private:
   struct Total {
     std::string name;
-    Tensor sum = zeros({}, DType::f64);
-    std::int64_t rows = 0;
+    Tensor sum = zeros({});
+    Tensor weight = zeros({});
+    std::int64_t rows = 0;  // those of the batches that have no other weight
   };
 
-  void add(const std::string& name, const Tensor& value, std::int64_t rows);
+  void add(const std::string& name, const Tensor& value, std::int64_t rows, const std::optional<Tensor>& weight);
 
   std::vector<Total> totals_;
 };
@@ -40,6 +42,10 @@ struct Position {
   Tensor order{};
   Means means{};
 
+  /// The checksum of each dataset that the run has had, with the present one last, and that of its validation data.
+  std::vector<std::int64_t> datasets{};
+  std::optional<std::int64_t> validation{};
+
   Tree stored() const;
   static Position restored(const Tree& stored);
 };
@@ -48,13 +54,21 @@ struct Position {
 struct RunMemo {
   /// Empty unless that has run.
   std::optional<Position> position{};
-  /// Of the checkpoint that was last saved or restored.
-  std::string path{};
+  /// The optimiser's settings when the run began. Empty if a restored file did not have them.
+  Tree first_settings{};
+  /// The checkpoints that this run has been saved to or restored from, with the latest last.
+  std::vector<std::string> files{};
+  /// Of the latest.
   Tree extra{};
+
+  void note_file(const std::string& path);
+  bool has_file(const std::string& path) const;
 };
 
 struct TrainerAccess {
   static bool may_skip(const Trainer& trainer);
+  /// What the last loss is a mean over, if a loss function has said so.
+  static std::optional<Tensor> loss_weight(const Trainer& trainer);
   /// Null unless several processes share the training.
   static Team* team(const Trainer& trainer);
   static RunMemo& memo(Trainer& trainer);

@@ -40,10 +40,14 @@ std::set<std::set<std::string>> tie_groups(const Tree& params) {
 }  // namespace
 
 Tree stored_run(const Run& run, const Tree& extra) {
-  return {
-      {"params", run.carry.params}, {"state", run.carry.state}, {"optimiser", stored_state(run.carry.optimiser)},
-      {"guard", run.carry.guard},   {"steps", run.steps},       {"fit", run.position ? run.position->stored() : Tree()},
-      {"extra", clone(extra)}};
+  return {{"params", run.carry.params},
+          {"state", run.carry.state},
+          {"optimiser", stored_state(run.carry.optimiser)},
+          {"guard", run.carry.guard},
+          {"steps", run.steps},
+          {"fit", run.position ? run.position->stored() : Tree()},
+          {"extra", clone(extra)},
+          {"first_settings", run.first_settings}};
 }
 
 Run restored_run(const Tree& stored, const Carry& present, const optim::Rule& rule) {
@@ -64,7 +68,8 @@ Run restored_run(const Tree& stored, const Carry& present, const optim::Rule& ru
   }
   if (const Team* team = team_of(carry.optimiser)) carry.state = with_own_keys(*team, carry.state);
   return {carry, stored_value<std::int64_t>(stored, "steps"),
-          stored["fit"].empty() ? std::nullopt : std::optional(Position::restored(stored["fit"]))};
+          stored["fit"].empty() ? std::nullopt : std::optional(Position::restored(stored["fit"])),
+          stored.find("first_settings").value_or(Tree())};
 }
 
 }  // namespace weft::detail

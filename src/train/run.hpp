@@ -11,6 +11,7 @@ struct Run {
   Carry carry;
   std::int64_t steps;
   std::optional<Position> position;
+  Tree first_settings;
 };
 
 Tree stored_run(const Run& run, const Tree& extra);

@@ -13,12 +13,10 @@ namespace {
 
 constexpr const char* kWeightName = "batch_weight";
 
-/// What the objective says that its loss is a mean of, or else the rows of the batch's target, or of its first tensor.
-Tensor weight_of(const Tree& batch, const Tree& statistics) {
-  if (const std::optional<Tensor> given = weft::find(statistics, kWeightName)) {
-    if (given->size() != 1) fail("Trainer: \"{}\" must be one number, but is {}.", kWeightName, given->spec());
-    return *given;
-  }
+/// What the loss is a mean over: what the objective or the loss says, or else the rows of the batch's target, or of its
+/// first tensor.
+Tensor weight_of(const Tree& batch, const Outcome& outcome) {
+  if (outcome.loss_weight) return *outcome.loss_weight;
   const auto target =
       std::ranges::find_if(batch.children(), [](const auto& part) { return is_target_name(part.first); });
   const Leaves leaves = flatten(target != batch.children().end() ? target->second : batch);
@@ -54,6 +52,13 @@ std::size_t hash_of_values(const Leaves& leaves) {
 
 }  // namespace
 
+std::optional<Tensor> batch_weight(const Tree& statistics) {
+  if (!statistics.contains(kWeightName) || !statistics[kWeightName].is_tensor()) return {};
+  Tensor given = statistics.at(kWeightName);
+  if (given.size() != 1) fail("Trainer: \"{}\" must be one number, but is {}.", kWeightName, given.spec());
+  return given;
+}
+
 void Stamps::note(const Tree& new_params) { params = hash_of_values(flatten(new_params)); }
 
 void Stamps::note(const optim::State& new_optimiser) { optimiser = hash_of_values(Optimiser::numbers(new_optimiser)); }
@@ -87,25 +92,28 @@ void average_step(Team& team, const Carry& before, const Tree& batch, Outcome& o
     return old && is_inexact(next.leaves[leaf].dtype()) && &node_of(*old) != &node_of(next.leaves[leaf]);
   };
 
+  const Tensor weight = weight_of(batch, outcome);
   Shares shares(before.optimiser);
   Leaves own;
   sort_leaves("gradients", gradients, [&](std::size_t leaf) { return is_trained[leaf]; }, shares, own);
   sort_result(outcome.loss, statistics, shares, own);
   sort_leaves("state", next, has_moved, shares, own);
-  team.average("a Trainer's step", shares, weight_of(batch, outcome.statistics), own);
+  outcome.loss_weight = team.average("a Trainer's step", shares, weight, own);
 
   outcome.gradients = unflatten(before.params, gradients.leaves);
   outcome.statistics = unflatten(outcome.statistics, statistics.leaves);
   state = unflatten(state, next.leaves);
 }
 
-StepResult average_result(Team& team, const Tree& batch, StepResult result) {
-  NamedLeaves statistics = named_leaves(result.statistics);
+Outcome average_result(Team& team, const Tree& batch, Outcome outcome) {
+  NamedLeaves statistics = named_leaves(outcome.statistics);
   Shares shares;
   Leaves own;
-  sort_result(result.loss, statistics, shares, own);
-  team.average("fit's validation", shares, weight_of(batch, result.statistics), {});
-  return {result.loss, unflatten(result.statistics, statistics.leaves)};
+  const Tensor weight = weight_of(batch, outcome);
+  sort_result(outcome.loss, statistics, shares, own);
+  outcome.loss_weight = team.average("fit's validation", shares, weight, {});
+  outcome.statistics = unflatten(outcome.statistics, statistics.leaves);
+  return outcome;
 }
 
 }  // namespace weft::detail

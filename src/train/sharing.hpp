@@ -24,11 +24,14 @@ struct Stamps {
 Tree with_own_keys(const Team& team, const Tree& state);
 
 /// Replaces the trained gradients, the loss, the scalar statistics and the state that has moved by their means over
-/// the ranks. `batch` is empty if all ranks count the same.
+/// the ranks. `batch` is empty if all ranks count the same. The loss's weight becomes the total of the ranks' weights.
 void average_step(Team& team, const Carry& before, const Tree& batch, Outcome& outcome, Tree& state);
 
-/// The same for the loss and the statistics alone.
-StepResult average_result(Team& team, const Tree& batch, StepResult result);
+/// The same for the loss, its weight and the statistics alone.
+Outcome average_result(Team& team, const Tree& batch, Outcome outcome);
+
+/// What the objective says that its loss and statistics are means over, if it does.
+std::optional<Tensor> batch_weight(const Tree& statistics);
 
 /// Whether it is among what those average.
 inline bool is_shared_statistic(const Tensor& value) { return value.rank() == 0 && is_floating(value.dtype()); }

@@ -1,11 +1,13 @@
 #include "train/tasks.hpp"
 
 #include "core/fail.hpp"
+#include "nn/loss_weight.hpp"
 #include "nn/precision.hpp"
 #include "optim/arrangement.hpp"
 #include "train/sharing.hpp"
 #include "tree/overwrite.hpp"
 #include "weft/nn/model.hpp"
+#include "weft/ops/manipulation.hpp"
 #include "weft/transform/grad.hpp"
 #include "weft/tree/parameters.hpp"
 
@@ -17,6 +19,14 @@ namespace {
 constexpr float kFirstScale = 65536;
 constexpr float kLargestScale = 16777216;
 constexpr std::int64_t kStepsBeforeDoubling = 2000;
+
+bool is_input_name(std::string_view name) { return name == "x" || name.starts_with("input"); }
+
+/// What the objective says that its loss is a mean over, or else what its one loss function does.
+std::optional<Tensor> loss_weight(const LossWeights& noted, const Tree& statistics) {
+  const std::optional<Tensor> given = batch_weight(statistics);
+  return given ? reshape(*given, {}) : noted.only();
+}
 
 /// `optim::update`, after `average_step` if there is a Team.
 std::pair<optim::State, Tree> optimise(const Carry& carry, const Tree& gradients) {
@@ -79,6 +89,17 @@ bool is_target_name(std::string_view name) {
   return name == "y" || name == "1" || name.starts_with("label") || name.starts_with("target");
 }
 
+void require_known_target(const Tree& batch) {
+  const std::span<const Tree::Child> parts = batch.children();
+  if (!TreeAccess::is_sorted_by_name(batch) || parts.size() != 2) return;
+  if (is_target_name(parts[0].first) != is_target_name(parts[1].first)) return;
+  if (is_input_name(parts[0].first) && !is_input_name(parts[1].first)) return;
+  fail(
+      "Trainer: the batch has \"{}\" and \"{}\" in the order of their names, which does not say which is the target. "
+      "Give a pair (input, target), or name the target \"y\", \"label\" or \"target\".",
+      parts[0].first, parts[1].first);
+}
+
 Tasks::Tasks(const nn::Layer& model, Objective objective, const TrainerOptions& options)
     : model_(options.compute_dtype ? mixed_precision(*options.compute_dtype, model) : model),
       objective_(std::move(objective)),
@@ -98,13 +119,15 @@ Carry Tasks::start(const Tree& params, const Tree& state, const optim::Rule& rul
 
 std::pair<Outcome, Tree> Tasks::differentiate(const Carry& carry, const Tree& batch) const {
   const Differentiation call(flatten(carry.params), trained_leaves(carry));
+  const LossWeights weights;
   const auto [loss, state, statistics] =
       objective_(model_, unflatten(carry.params, call.variables()), carry.state, batch);
   Leaves gradients = call.gradient(scales_loss_ ? loss * carry.guard.at("scale") : loss);
   for (Tensor& gradient : gradients) {
     if (scales_loss_ && is_inexact(gradient.dtype())) gradient /= carry.guard.at("scale");
   }
-  return {{loss, clone(statistics), unflatten(carry.params, gradients)}, clone(state)};
+  return {{loss, clone(statistics), unflatten(carry.params, gradients), {}, loss_weight(weights, statistics)},
+          clone(state)};
 }
 
 Carry Tasks::update(const Carry& carry, const Tree& gradients, const Tree& state, Outcome& outcome) const {
@@ -132,8 +155,9 @@ Carry Tasks::update(const Carry& carry, const Tree& gradients, const Tree& state
 
 std::pair<Carry, Outcome> Tasks::run(Task task, const Carry& carry, const Tree& input) const {
   if (task == Task::evaluate) {
+    const LossWeights weights;
     const auto [loss, state, statistics] = objective_(model_, carry.params, nn::testmode(carry.state), input);
-    return {carry, {loss, statistics}};
+    return {carry, {.loss = loss, .statistics = statistics, .loss_weight = loss_weight(weights, statistics)}};
   }
   auto [outcome, state] =
       task == Task::apply_gradients ? std::pair{Outcome{.gradients = input}, carry.state} : differentiate(carry, input);

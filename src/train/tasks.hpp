@@ -25,6 +25,9 @@ Tree lasting(const Tree& state);
 /// Whether the part of a batch with this name is what a loss compares with.
 bool is_target_name(std::string_view name);
 
+/// Throws if only the order of a map's keys would tell a batch's input from its target.
+void require_known_target(const Tree& batch);
+
 enum class Task : std::uint8_t { step, compute_gradients, apply_gradients, evaluate };
 
 inline bool updates_parameters(Task task) { return task == Task::step || task == Task::apply_gradients; }
@@ -35,7 +38,9 @@ struct Outcome {
   Tree gradients{};
   /// For NonFinite::raise: the first leaf of the parameters whose gradient stopped the update, or -1.
   std::optional<Tensor> culprit{};
-  WEFT_FIELDS(loss, statistics, gradients, culprit)
+  /// What the loss is a mean over, such as the labels that are not ignored, if a loss function has said so.
+  std::optional<Tensor> loss_weight{};
+  WEFT_FIELDS(loss, statistics, gradients, culprit, loss_weight)
 };
 
 class Tasks {

@@ -4,11 +4,12 @@
 
 #include "backend/eager.hpp"
 #include "io/contents.hpp"
+#include "optim/arrangement.hpp"
+#include "optim/stored_state.hpp"
 #include "tensor/node.hpp"
 #include "train/run.hpp"
 #include "train/sharing.hpp"
-#include "transform/plan_cache.hpp"
-#include "transform/trace.hpp"
+#include "transform/trace_cache.hpp"
 #include "weft/tensor/view.hpp"
 
 namespace weft {
@@ -33,8 +34,7 @@ struct Form {
 };
 
 const Form& pair_form() {
-  static const Form& form = *new Form({{"x", Tensor()}, {"y", Tensor()}});
-  return form;
+  return detail::immortal([] { return Form({{"x", Tensor()}, {"y", Tensor()}}); });
 }
 
 /// What a compiled task gives, besides what it updates in place: the next state if that is not among those, and then
@@ -45,14 +45,11 @@ struct Results {
   WEFT_FIELDS(state, outcome)
 };
 
-struct CompiledTask {
-  Task task;
+struct TaskKey final : detail::CallKey {
+  Task task{};
   std::shared_ptr<const Structure> carry;
   Structure input;
   std::vector<Spec> input_specs;
-  std::size_t update_count;
-  Results results;  // a skeleton
-  detail::Compiled compiled;
 };
 
 bool fits(const Spec& spec, const Tensor& x) { return spec.shape == x.shape() && spec.dtype == x.dtype(); }
@@ -66,7 +63,7 @@ Structure signature_of(const auto& tree) {
   return structure;
 }
 
-std::string difference(const CompiledTask& last, const CompiledTask& next) {
+std::string difference(const TaskKey& last, const TaskKey& next) {
   if (last.task != next.task) return "another of the Trainer's functions was called";
   if (*last.carry != *next.carry)
     return "the optimiser's rules, schedules or frozen parameters, or the model's state changed";
@@ -80,6 +77,7 @@ std::string difference(const CompiledTask& last, const CompiledTask& next) {
 struct Trainer::Implementation {
   detail::Tasks tasks;
   optim::Rule rule;
+  bool has_loss = false;  // and not an objective
   Device device{};
   Carry skeleton{};
   detail::Team* team = nullptr;  // the skeleton's optimiser keeps it alive
@@ -90,9 +88,49 @@ struct Trainer::Implementation {
   std::int64_t steps = 0;
   detail::Stamps stamps{};
   detail::RunMemo memo{};
-  detail::PlanCache<CompiledTask> cache{};
+  detail::TraceCache cache{"Trainer"};
+  /// Stands for `values` to a traced function that reads them, and is assigned to whenever they change.
+  Tensor version{};
+  /// What the last loss is a mean over, if that is not simply the batch's rows.
+  std::optional<Array> loss_weight{};
+
+  /// One call of a task, as the cache sees it.
+  struct Call final : detail::CachedCall {
+    Call(const Implementation& owner, Task which, const Form& given_form, std::span<const Tensor> given)
+        : self(owner), task(which), form(given_form), input(given) {}
+
+    bool matches(const detail::CallKey& key) const override {
+      const auto& known = static_cast<const TaskKey&>(key);
+      return known.task == task && std::ranges::equal(known.input_specs, input, fits) &&
+             known.input == form.structure && (known.carry == self.structure || *known.carry == *self.structure);
+    }
+    std::shared_ptr<const detail::CallKey> key() const override { return std::make_shared<TaskKey>(own_key()); }
+    std::string difference(const detail::CallKey& key) const override {
+      return weft::difference(static_cast<const TaskKey&>(key), own_key());
+    }
+    void record(detail::Recording& recording) const override {
+      self.record(task, form, own_key().input_specs, recording);
+    }
+
+    TaskKey own_key() const {
+      TaskKey key;
+      key.task = task;
+      key.carry = self.structure;
+      key.input = form.structure;
+      for (const Tensor& leaf : input) key.input_specs.push_back({leaf.shape(), leaf.dtype(), self.device});
+      return key;
+    }
+
+    const Implementation& self;
+    Task task;
+    const Form& form;
+    std::span<const Tensor> input;
+  };
+
+  void note_change() { const Tensor old = std::move(version); }
 
   Carry snapshot() const {
+    static_cast<void>(version.defined());
     Leaves leaves;
     for (const Array& array : values) leaves.push_back(detail::wrap(array));
     return detail::unflatten(skeleton, leaves);
@@ -110,6 +148,7 @@ struct Trainer::Implementation {
     skeleton = detail::skeleton(carry);
     team = detail::team_of(skeleton.optimiser);
     values = std::move(arrays);
+    note_change();
     inputs.clear();
     for (const Array& array : values) inputs.push_back(&array);
   }
@@ -121,50 +160,27 @@ struct Trainer::Implementation {
     load(carry);
   }
 
-  std::shared_ptr<CompiledTask> compile(Task task, const Form& form, std::span<const Tensor> input) const {
+  void record(Task task, const Form& form, const std::vector<Spec>& input, detail::Recording& recording) const {
     std::vector<Spec> specs;
     for (const Array& array : values) specs.push_back(array.spec);
-    for (const Tensor& leaf : input) specs.push_back({leaf.shape(), leaf.dtype(), device});
 
-    std::size_t update_count = 0;
-    Results results;
     const auto flat = [&](std::span<const Tensor> leaves) {
       const Carry before = detail::unflatten_next(skeleton, leaves);
-      auto [after, outcome] = tasks.run(task, before, detail::unflatten(form.skeleton, leaves));
+      const Tree batch = detail::unflatten(form.skeleton, leaves);
+      const detail::Watch watch(recording.readings);
+      auto [after, outcome] = tasks.run(task, before, batch);
       const bool is_in_place = updates_parameters(task) && signature_of(before.state) == signature_of(after.state);
-      results = {{}, outcome};
+      Results results{{}, outcome};
       if (!is_in_place && task != Task::evaluate) results.state = std::exchange(after.state, {});
       const Leaves updates = updates_parameters(task) ? detail::flatten(after) : Leaves();
-      update_count = updates.size();
+      recording.update_count = static_cast<int>(updates.size());
+      recording.skeleton = std::make_shared<Results>(detail::skeleton(results));
       return detail::join(updates, detail::flatten(results));
     };
-    const detail::Trace trace = detail::trace(flat, specs);
-    if (!trace.captures.empty()) throw Error(kInsideTransform);
-    const Device used = detail::only_device("Trainer", trace.program);
-    if (used != device) fail("Trainer: the parameters are on {}, but the model uses {}.", device, used);
-
-    detail::take_front(specs, values.size());
-    const detail::CompileOptions options{.update_count = static_cast<int>(update_count), .flush_denormals = true};
-    return std::make_shared<CompiledTask>(CompiledTask{task,
-                                                       structure,
-                                                       form.structure,
-                                                       specs,
-                                                       update_count,
-                                                       detail::skeleton(results),
-                                                       {trace.program, device, options, detail::Effort::replayed}});
-  }
-
-  const CompiledTask& compiled_for(Task task, const Form& form, std::span<const Tensor> input) {
-    const auto matches = [&](const CompiledTask& known) {
-      return known.task == task && std::ranges::equal(known.input_specs, input, fits) &&
-             known.input == form.structure && (known.carry == structure || *known.carry == *structure);
-    };
-    if (const auto* found = cache.find(matches)) return **found;
-    std::shared_ptr<CompiledTask> fresh = compile(task, form, input);
-    ++cache.stats.traces;
-    cache.count(fresh->compiled);
-    if (const CompiledTask* last = cache.last_used()) cache.stats.retrace_reason = difference(*last, *fresh);
-    return *cache.insert(std::move(fresh));
+    recording.record("Trainer", flat, detail::join(specs, input));
+    if (recording.is_enclosed()) throw Error(kInsideTransform);
+    if (recording.device != device)
+      fail("Trainer: the parameters are on {}, but the model uses {}.", device, recording.device);
   }
 
   Outcome run(Task task, const Form& form, std::span<const Tensor> input) {
@@ -186,23 +202,28 @@ struct Trainer::Implementation {
       }
       inputs.push_back(detail::as_input(leaf, device, copies));
     }
-    const CompiledTask& known = compiled_for(task, form, input);
+    const auto entry = cache.find_or_trace(Call(*this, task, form, input));
+    const detail::Recording& recording = entry->recording;
+    for (const Tensor& capture : recording.trace.captures) inputs.push_back(detail::as_input(capture, device, copies));
     // A buffer that a snapshot or the caller still holds must not be overwritten.
-    for (Array& array : std::span(values).first(known.update_count)) {
+    for (Array& array : std::span(values).first(recording.update_count)) {
       if (array.buffer.use_count() > 1) array = detail::copy_of(array);
     }
-    std::vector<Array> arrays = known.compiled.run(inputs);
-    Outcome outcome = arrays.size() == 1 && !known.results.state && known.results.outcome.statistics.empty()
-                          ? Outcome{detail::wrap(std::move(arrays[0]))}
-                          : take_results(known, arrays);
+    if (updates_parameters(task)) note_change();
+    std::vector<Array> arrays = cache.compiled(*entry, false).run(inputs);
+    const Results& like = *static_cast<const Results*>(recording.skeleton.get());
+    const bool is_plain =
+        !like.state && like.outcome.statistics.empty() && like.outcome.gradients.empty() && !like.outcome.culprit;
+    loss_weight = like.outcome.loss_weight ? std::optional(arrays.back()) : std::nullopt;
+    Outcome outcome = is_plain ? Outcome{detail::wrap(std::move(arrays[0]))} : take_results(like, arrays);
     if (updates_parameters(task)) ++steps;
     return outcome;
   }
 
-  Outcome take_results(const CompiledTask& known, std::vector<Array>& arrays) {
+  Outcome take_results(const Results& like, std::vector<Array>& arrays) {
     Leaves leaves;
     for (Array& array : arrays) leaves.push_back(detail::wrap(std::move(array)));
-    Results results = detail::unflatten(known.results, leaves);
+    Results results = detail::unflatten(like, leaves);
     if (const auto culprit = results.outcome.culprit ? results.outcome.culprit->item<std::int64_t>() : -1;
         culprit >= 0) {
       fail(
@@ -214,18 +235,25 @@ struct Trainer::Implementation {
     return std::move(results.outcome);
   }
 
-  Outcome run(Task task, const Tree& input) { return run(task, Form(input), detail::flatten(input)); }
+  Outcome run(Task task, const Tree& input) {
+    if (has_loss && task != Task::apply_gradients) detail::require_known_target(input);
+    return run(task, Form(input), detail::flatten(input));
+  }
 };
 
 Trainer::Trainer(const nn::Layer& model, const Tree& params, const Tree& state, const optim::Rule& rule, Loss loss,
                  const TrainerOptions& options)
-    : Trainer(model, params, state, rule, detail::supervised(std::move(loss)), options) {}
+    : Trainer(model, params, state, rule, detail::supervised(std::move(loss)), options) {
+  self_->has_loss = true;
+}
 
 Trainer::Trainer(const nn::Layer& model, const Tree& params, const Tree& state, const optim::Rule& rule,
                  Objective objective, const TrainerOptions& options)
     : self_(new Implementation{{model, std::move(objective), options}, rule}) {
   self_->device = detail::common_device("Trainer", detail::flatten(params));
-  self_->load(self_->tasks.start(params, state, rule));
+  const Carry start = self_->tasks.start(params, state, rule);
+  self_->load(start);
+  self_->memo.first_settings = detail::optimiser_settings(start.optimiser);
 }
 
 Trainer::Trainer(Trainer&&) noexcept = default;
@@ -271,7 +299,7 @@ void Trainer::set_state(const Tree& state) { self_->replace(&Carry::state, state
 
 void Trainer::set_optimiser_state(const optim::State& state) {
   detail::require_optimiser_for("Trainer::set_optimiser_state", state, detail::named_leaves(params()));
-  self_->replace(&Carry::optimiser, state);
+  self_->replace(&Carry::optimiser, detail::fitted_to_device(to_device(state, self_->device)));
   if (self_->team != nullptr) self_->stamps.note(state);
 }
 
@@ -283,9 +311,11 @@ void Trainer::freeze(const PathFilter& path) { set_optimiser_state(optim::freeze
 void Trainer::thaw(const PathFilter& path) { set_optimiser_state(optim::thaw(optimiser_state(), path)); }
 
 void Trainer::save(const std::string& path, const Tree& extra) const {
-  io::save_checkpoint(path, detail::stored_run({self_->snapshot(), self_->steps, self_->memo.position}, extra));
-  self_->memo.path = path;
-  self_->memo.extra = tree_map(owned, extra);
+  detail::RunMemo& memo = self_->memo;
+  io::save_checkpoint(path,
+                      detail::stored_run({self_->snapshot(), self_->steps, memo.position, memo.first_settings}, extra));
+  memo.note_file(path);
+  memo.extra = tree_map(owned, extra);
 }
 
 Tree Trainer::restore(const std::string& path) {
@@ -298,11 +328,17 @@ Tree Trainer::restore(const std::string& path) {
     self_->stamps.note(run.carry.optimiser);
   }
   self_->steps = run.steps;
-  self_->memo = {std::move(run.position), path, stored["extra"]};
+  self_->memo = {std::move(run.position), std::move(run.first_settings), {}, stored["extra"]};
+  self_->memo.note_file(path);
   return stored["extra"];
 }
 
 bool detail::TrainerAccess::may_skip(const Trainer& trainer) { return !trainer.self_->skeleton.guard.empty(); }
+
+std::optional<Tensor> detail::TrainerAccess::loss_weight(const Trainer& trainer) {
+  const std::optional<Array>& weight = trainer.self_->loss_weight;
+  return weight ? std::optional(wrap(*weight)) : std::nullopt;
+}
 
 detail::Team* detail::TrainerAccess::team(const Trainer& trainer) { return trainer.self_->team; }
 
@@ -315,7 +351,7 @@ std::int64_t Trainer::skipped_steps() const {
   return guard.empty() ? 0 : guard.at("skipped").item<std::int64_t>();
 }
 
-JitStats Trainer::stats() const { return self_->cache.stats; }
+JitStats Trainer::stats() const { return self_->cache.stats(); }
 
 void Trainer::clear_cache() { self_->cache.clear(); }
 

@@ -6,7 +6,10 @@
 #include "compiler/batch.hpp"
 #include "compiler/partial.hpp"
 #include "core/fail.hpp"
+#include "ops/building.hpp"
 #include "tensor/node.hpp"
+#include "transform/dependence.hpp"
+#include "transform/evaluate.hpp"
 #include "transform/trace.hpp"
 #include "transform/vmap.hpp"
 
@@ -74,6 +77,24 @@ void refuse_host_ops(const Program& program) {
   });
 }
 
+/// `varies` says which inputs of `program` differ from run to run.
+void refuse_fixed_dropout(const Program& program, const Flags& varies) {
+  const auto single = [](const Instruction& instruction, const Flags& operands) {
+    if (instruction.attributes.message == kDropoutMask && !operands[0]) {
+      fail(
+          "compile: dropout is in training mode, with a key that is the same in every run, so each would drop the same "
+          "units. Use nn::testmode(state), or take the state or the key as an input.");
+    }
+    return instruction.op != Op::iota && std::ranges::count(operands, true) > 0;
+  };
+  evaluate(program, varies, single, [](const Instruction& instruction, const Flags& operands) {
+    if (const auto* loop = loop_of(instruction.op, instruction.attributes)) {
+      refuse_fixed_dropout(loop->body, LoopDependence(*loop, operands, Dependence::value).inputs);
+    }
+    return dependent_results(instruction.op, instruction.attributes, operands, Dependence::value);
+  });
+}
+
 }  // namespace
 
 CompiledFunction::CompiledFunction(const FlatFunction& f, const Signature& first_weights, const Leaves& examples)
@@ -88,6 +109,7 @@ CompiledFunction::CompiledFunction(const FlatFunction& f, const Signature& first
   if (!program.device().is_cpu()) {
     fail("compile: an Executable runs on the CPU, but the function captured a tensor on {}.", program.device());
   }
+  refuse_fixed_dropout(program, join(Flags(weight_count), Flags(inputs.size(), true)));
   for (const ValueId output : program.outputs) outputs.push_back(program[output].spec);
   for (const Spec& spec : join(inputs, outputs)) {
     if (is_half(spec.dtype))

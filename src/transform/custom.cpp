@@ -10,6 +10,7 @@
 #include "tensor/compound.hpp"
 #include "tensor/walk.hpp"
 #include "transform/dependence.hpp"
+#include "transform/freeze_rule.hpp"
 #include "transform/seeds.hpp"
 #include "transform/trace.hpp"
 #include "weft/transform/custom.hpp"
@@ -43,35 +44,15 @@ Leaves captured_by(const Leaves& results, const Leaves& arguments, std::uint64_t
   return captured;
 }
 
-/// A Program may be differentiated long after it was traced, when the placeholders that a rule captured have escaped.
-/// So the rule is traced now, and its captures join `given`. Rules that it uses in turn stay as they are, since one
-/// may use itself.
-void freeze(CustomRule& rule, Leaves& given, const Leaves& results) {
-  thread_local bool is_freezing = false;
-  if (is_freezing) return;
-  const Leaves arguments(given.begin(), given.begin() + static_cast<std::ptrdiff_t>(rule.argument_count));
-  const Leaves inputs = join(given, results, rule.kind == CustomRule::Kind::backward ? results : arguments);
-  is_freezing = true;
-  try {
-    Trace traced = trace(rule.function, input_specs(rule.name, inputs));
-    rule.function = [program = std::move(traced.program), before = given.size(),
-                     count = traced.captures.size()](Leaves all) {
-      const Leaves first = take_front(all, before);
-      const Leaves captures = take_front(all, count);
-      return replay(program, join(first, all, captures));
-    };
-    given = join(given, traced.captures);
-  } catch (...) {  // NOLINT(bugprone-empty-catch): the rule stays as it is, and throws again if it is ever needed
-  }
-  is_freezing = false;
-}
-
 Leaves attach(CustomRule rule, Leaves given, const Leaves& results) {
-  const bool is_traced = !std::ranges::all_of(given, [](const Tensor& x) { return node_of(x).has_data(); });
-  if (is_traced && rule.kind != CustomRule::Kind::recompute) freeze(rule, given, results);
   rule.results = specs_of(results);
   for (const Tensor& result : results) given.push_back(without_gradient(result));
   return apply_compound(Op::custom, std::make_shared<CustomRule>(std::move(rule)), given);
+}
+
+Leaves attach_frozen(CustomRule rule, const RuleType& type, Leaves given, const Leaves& results) {
+  freeze_rule(rule, type, given, results);
+  return attach(std::move(rule), std::move(given), results);
 }
 
 CustomRule make_rule(std::string name, CustomRule::Kind kind, std::size_t arguments, std::size_t captured,
@@ -110,7 +91,7 @@ CustomCall::CustomCall(const Leaves& arguments) {
   start_ = next_serial();
 }
 
-Leaves CustomCall::with_backward(const Leaves& results, const Leaves& saved, Backward rule) const {
+Leaves CustomCall::with_backward(const Leaves& results, const Leaves& saved, Backward rule, RuleReach reach) const {
   const Leaves captured = captured_by(results, arguments_, start_);
   const Leaves given = join(arguments_, captured, saved);
   if (std::ranges::none_of(given, is_recorded)) return results;
@@ -122,6 +103,7 @@ Leaves CustomCall::with_backward(const Leaves& results, const Leaves& saved, Bac
         position_in(results, x) < std::ssize(results) && position_in(arguments_, x) == std::ssize(arguments_);
     sources.push_back(is_result ? std::ssize(given) + position_in(results, x) : position_in(given, x));
   }
+  const RuleType type{rule.target_type(), reach};
   const auto function = [rule = std::move(rule), sources, arguments = arguments_.size(),
                          before = given.size() + results.size()](Leaves all) {
     Leaves kept;
@@ -130,15 +112,17 @@ Leaves CustomCall::with_backward(const Leaves& results, const Leaves& saved, Bac
     values.resize(arguments);
     return or_zeros(as_seeds("custom_vjp: the rule's cotangent", rule(kept, all), values), values);
   };
-  return attach(make_rule("custom_vjp", CustomRule::Kind::backward, arguments_.size(), captured.size(), function),
-                given, results);
+  return attach_frozen(
+      make_rule("custom_vjp", CustomRule::Kind::backward, arguments_.size(), captured.size(), function), type, given,
+      results);
 }
 
-Leaves CustomCall::with_forward(const Leaves& results, Forward rule) const {
+Leaves CustomCall::with_forward(const Leaves& results, Forward rule, RuleReach reach) const {
   const Leaves captured = captured_by(results, arguments_, start_);
   const Leaves given = join(arguments_, captured);
   if (std::ranges::none_of(given, is_recorded)) return results;
 
+  const RuleType type{rule.target_type(), reach};
   const auto function = [rule = std::move(rule), arguments = arguments_.size(), skipped = captured.size(),
                          count = results.size()](Leaves all) {
     const Leaves values = take_front(all, arguments);
@@ -146,8 +130,8 @@ Leaves CustomCall::with_forward(const Leaves& results, Forward rule) const {
     const Leaves outputs = take_front(all, count);
     return or_zeros(as_seeds("custom_jvp: the rule's tangent", rule(values, outputs, all), outputs), outputs);
   };
-  return attach(make_rule("custom_jvp", CustomRule::Kind::forward, arguments_.size(), captured.size(), function), given,
-                results);
+  return attach_frozen(make_rule("custom_jvp", CustomRule::Kind::forward, arguments_.size(), captured.size(), function),
+                       type, given, results);
 }
 
 Leaves CustomCall::with_recomputation(const Leaves& results) const {

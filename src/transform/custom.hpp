@@ -20,6 +20,8 @@ struct CustomRule final : Definition {
 
   Kind kind = Kind::backward;
   FlatFunction function;
+  /// Whether that is linear in its seeds. It is empty if there is no way to tell.
+  std::function<bool()> is_linear;
   std::size_t argument_count = 0;
   std::size_t dependency_count = 0;  // the first two kinds of operand
 };

@@ -30,6 +30,18 @@ void refuse_captured(const CustomRule& rule, const CompoundCall& call, const Fla
   }
 }
 
+void require_linear(const CustomRule& rule) {
+  if (!rule.is_linear || rule.is_linear()) return;
+  if (rule.kind == Kind::forward) {
+    fail(
+        "custom_jvp: the rule is not linear in its tangents. Each term must have one tangent as a factor, as in cos(x) "
+        "* dx.");
+  }
+  fail(
+      "custom_vjp: forward mode transposes the backward rule, but this one is not linear in its cotangent. Use reverse "
+      "mode, or give the function a custom_jvp.");
+}
+
 Leaves apply_rule(const CustomRule& rule, const CompoundCall& call, const Leaves& seeds) {
   const Leaves given(call.operands.begin(), call.operands.end() - std::ssize(call.results));
   return rule.function(join(given, call.results, seeds));
@@ -38,6 +50,7 @@ Leaves apply_rule(const CustomRule& rule, const CompoundCall& call, const Leaves
 /// The rule's seeds are like `like`, and those in `wanted` are found.
 Leaves apply_transposed_rule(const CustomRule& rule, const CompoundCall& call, const Leaves& like, const Flags& wanted,
                              const Leaves& seeds) {
+  require_linear(rule);
   const Differentiation differentiation(or_zeros({}, like), wanted);
   return differentiation.pull_back(apply_rule(rule, call, differentiation.variables()), seeds);
 }
@@ -59,7 +72,10 @@ Leaves push_forward(const CustomRule& rule, const CompoundCall& call, const Leav
   refuse_captured(rule, call, which_defined(tangents));
   const Leaves arguments = arguments_of(rule, call.operands);
   const Leaves seeds = arguments_of(rule, tangents);
-  if (rule.kind == Kind::forward) return apply_rule(rule, call, or_zeros(seeds, arguments));
+  if (rule.kind == Kind::forward) {
+    require_linear(rule);
+    return apply_rule(rule, call, or_zeros(seeds, arguments));
+  }
   if (rule.kind == Kind::backward) return apply_transposed_rule(rule, call, call.results, {}, seeds);
 
   const Differentiation differentiation(arguments, which_defined(seeds));

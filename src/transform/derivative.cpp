@@ -26,7 +26,42 @@ Flags active_inputs(std::span<const int> sources) {
   return flags;
 }
 
-/// The graph between the variables of a scope and some outputs, with only the edges that derivatives pass along.
+void refuse_host(const Node& node) {
+  if (node.op != Op::host) return;
+  fail("{}: this host op has no derivative. Give it one with custom_vjp or custom_jvp, or use stop_gradient.",
+       node.attributes.definition->name);
+}
+
+Leaves pull_back_compound(const Tensor& compound, const Leaves& cotangents, const Flags& wanted) {
+  const Node& node = node_of(compound);
+  refuse_host(node);
+  const CompoundCall call{node.inputs, results_of(compound)};
+  return node.op == Op::loop ? pull_back(node.attributes.defined_as<LoopDefinition>(), call, cotangents, wanted)
+                             : pull_back(node.attributes.defined_as<CustomRule>(), call, cotangents, wanted);
+}
+
+Leaves push_forward_compound(const Tensor& compound, const Leaves& tangents) {
+  const Node& node = node_of(compound);
+  refuse_host(node);
+  const CompoundCall call{node.inputs, results_of(compound)};
+  return node.op == Op::loop ? push_forward(node.attributes.defined_as<LoopDefinition>(), call, tangents)
+                             : push_forward(node.attributes.defined_as<CustomRule>(), call, tangents);
+}
+
+/// The cotangents of all parts at once, since each starts where those before it end.
+Leaves pull_back_concat(const Node& concat, const Tensor& dy, std::span<const int> sources) {
+  const int axis = concat.attributes.axis;
+  Leaves parts;
+  std::int64_t end = 0;
+  for (const Tensor& part : concat.inputs) {
+    const std::int64_t start = std::exchange(end, end + part.shape()[axis]);
+    parts.push_back(sources[parts.size()] >= 0 ? slice(dy, axis, start, end) : Tensor());
+  }
+  return parts;
+}
+
+}  // namespace
+
 Subgraph active_graph(const Scope& scope, const Leaves& outputs) {
   const bool integers = scope.kind() == Scope::Kind::tape;
   Subgraph graph(
@@ -64,42 +99,6 @@ Subgraph active_graph(const Scope& scope, const Leaves& outputs) {
   cut_inactive(graph.roots());
   return graph;
 }
-
-void refuse_host(const Node& node) {
-  if (node.op != Op::host) return;
-  fail("{}: this host op has no derivative. Give it one with custom_vjp or custom_jvp, or use stop_gradient.",
-       node.attributes.definition->name);
-}
-
-Leaves pull_back_compound(const Tensor& compound, const Leaves& cotangents, const Flags& wanted) {
-  const Node& node = node_of(compound);
-  refuse_host(node);
-  const CompoundCall call{node.inputs, results_of(compound)};
-  return node.op == Op::loop ? pull_back(node.attributes.defined_as<LoopDefinition>(), call, cotangents, wanted)
-                             : pull_back(node.attributes.defined_as<CustomRule>(), call, cotangents, wanted);
-}
-
-Leaves push_forward_compound(const Tensor& compound, const Leaves& tangents) {
-  const Node& node = node_of(compound);
-  refuse_host(node);
-  const CompoundCall call{node.inputs, results_of(compound)};
-  return node.op == Op::loop ? push_forward(node.attributes.defined_as<LoopDefinition>(), call, tangents)
-                             : push_forward(node.attributes.defined_as<CustomRule>(), call, tangents);
-}
-
-/// The cotangents of all parts at once, since each starts where those before it end.
-Leaves pull_back_concat(const Node& concat, const Tensor& dy, std::span<const int> sources) {
-  const int axis = concat.attributes.axis;
-  Leaves parts;
-  std::int64_t end = 0;
-  for (const Tensor& part : concat.inputs) {
-    const std::int64_t start = std::exchange(end, end + part.shape()[axis]);
-    parts.push_back(sources[parts.size()] >= 0 ? slice(dy, axis, start, end) : Tensor());
-  }
-  return parts;
-}
-
-}  // namespace
 
 std::vector<VariableCotangent> reverse_pass(const Scope& scope, Leaves outputs, const Leaves& cotangents,
                                             const PullBackObserver& observer) {

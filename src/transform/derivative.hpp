@@ -3,10 +3,13 @@
 // The two passes over a recorded graph. They compute in ordinary ops, so the scopes that are still open record them.
 // An undefined derivative is zero.
 
-#include "tensor/scope.hpp"
+#include "tensor/walk.hpp"
 #include "transform/leaves.hpp"
 
 namespace weft::detail {
+
+/// The graph between the variables of a scope and some outputs, with only the edges that derivatives pass along.
+Subgraph active_graph(const Scope& scope, const Leaves& outputs);
 
 struct VariableCotangent {
   Tensor variable;

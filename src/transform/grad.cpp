@@ -11,8 +11,10 @@ Differentiation::Differentiation(Leaves leaves, const Flags& chosen)
     : scope_(std::make_shared<Scope>(Scope::Kind::derivative)), variables_(std::move(leaves)) {
   for (std::size_t index = 0; index < variables_.size(); ++index) {
     Tensor& leaf = variables_[index];
-    if (is_differentiable(leaf.dtype()) && (chosen.empty() || chosen[index]))
-      leaf = make_variable(leaf, scope_, static_cast<std::int64_t>(index));
+    if (!is_differentiable(leaf.dtype()) || !(chosen.empty() || chosen[index])) continue;
+    CutSet cuts;
+    cuts.add_unrecorded_gradients(node_of(leaf).cuts);
+    leaf = make_variable(leaf, scope_, static_cast<std::int64_t>(index), 0, std::move(cuts));
   }
 }
 
@@ -52,7 +54,7 @@ Leaves Differentiation::jvp(const Leaves& outputs, const Leaves& tangents) const
 Tensor release_graph(const Tensor& x) {
   if (!x.defined()) return x;
   const Node& node = node_of(x);
-  return node.scopes.empty() || node.scopes.any_open() || !node.has_data() ? x : wrap(node.value);
+  return node.scopes.empty() || node.scopes.any_open() || !node.has_data() ? x : wrap(node.value, node.cuts);
 }
 
 }  // namespace weft::detail

@@ -3,6 +3,7 @@
 #include "core/fail.hpp"
 #include "ops/building.hpp"
 #include "ops/rules.hpp"
+#include "transform/independence.hpp"
 #include "transform/vmap.hpp"
 #include "weft/ops/elementwise.hpp"
 #include "weft/ops/manipulation.hpp"
@@ -44,6 +45,7 @@ Leaves jacobian_blocks(const Differentiation& call, const Leaves& outputs, Mode 
         x.spec());
   }
   if (is_batch) require_one_batch(join(inputs, outputs));
+  const Tensor is_independent = is_batch ? check_independence(call, outputs, mode) : Tensor();
   const int batch_rank = is_batch ? 1 : 0;
   const bool is_forward = mode == Mode::forward;
   const Leaves& seeded = is_forward ? inputs : outputs;
@@ -61,7 +63,10 @@ Leaves jacobian_blocks(const Differentiation& call, const Leaves& outputs, Mode 
       const auto [row, column] = is_forward ? std::pair{other, source} : std::pair{source, other};
       const Shape shape = splice(example_shape(inputs[column], batch_rank), 0, 0, outputs[row].shape());
       const Tensor ordered = with_axis_moved(found[other], 0, is_forward ? found[other].rank() - 1 : batch_rank);
-      blocks[row * inputs.size() + column] = reshape(ordered, shape);
+      const Tensor block = reshape(ordered, shape);
+      // The check is on the way to each block, so no pass can drop it.
+      blocks[row * inputs.size() + column] =
+          is_independent.defined() ? where(is_independent, block, zeros_like(block)) : block;
     }
   }
   return blocks;

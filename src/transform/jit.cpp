@@ -1,140 +1,118 @@
 #include "weft/transform/jit.hpp"
 
-#include <mutex>
-
 #include "backend/eager.hpp"
 #include "core/fail.hpp"
 #include "tensor/node.hpp"
-#include "transform/plan_cache.hpp"
-#include "transform/trace.hpp"
+#include "transform/trace_cache.hpp"
 
-namespace weft {
-
-namespace detail {
+namespace weft::detail {
 
 namespace {
 
-struct Entry {
-  std::type_index types;
-  std::vector<Structure> structures;
-  std::vector<Spec> specs;
-  Trace trace{};
-  Device device{};
-  std::shared_ptr<const void> skeleton{};
-  /// Made at the first call on plain values, since calls under other transforms only replay the trace.
-  std::mutex compiling{};
-  std::optional<Compiled> compiled{};
+class JitCall final : public CachedCall {
+ public:
+  JitCall(std::string_view caller, const FlatCall& call)
+      : caller_(caller), call_(call), device_(common_device(caller, call.leaves)) {}
 
-  bool matches(const FlatCall& call, Device common) const {
+  bool matches(const CallKey& key) const override {
+    const auto& known = static_cast<const Key&>(key);
     const auto fits = [&](const Spec& spec, const Tensor& leaf) {
       const Spec& given = leaf.spec();
-      return spec.shape == given.shape && spec.dtype == given.dtype && spec.device == common;
+      return spec.shape == given.shape && spec.dtype == given.dtype && spec.device == device_;
     };
-    return types == call.types && std::ranges::equal(specs, call.leaves, fits) && structures == call.structures;
+    return known.types == call_.types && std::ranges::equal(known.specs, call_.leaves, fits) &&
+           known.structures == call_.structures;
   }
 
-  std::string difference(const FlatCall& call, const std::vector<Spec>& new_specs) const {
-    if (types != call.types) return "the arguments have other C++ types";
-    if (structures != call.structures) {
-      const auto changed = std::ranges::mismatch(structures, call.structures).in1 - structures.begin();
+  std::shared_ptr<const CallKey> key() const override { return std::make_shared<Key>(call_, specs()); }
+
+  std::string difference(const CallKey& key) const override {
+    const auto& known = static_cast<const Key&>(key);
+    if (known.types != call_.types) return "the arguments have other C++ types";
+    if (known.structures != call_.structures) {
+      const auto changed = std::ranges::mismatch(known.structures, call_.structures).in1 - known.structures.begin();
       return fmt::format("argument {} changed in its structure, or in a value that is not a tensor", changed);
     }
-    const auto changed = std::ranges::mismatch(specs, new_specs).in1 - specs.begin();
-    return fmt::format("argument {} was {}, and is {}", call.paths()[changed], specs[changed], new_specs[changed]);
+    const std::vector<Spec> now = specs();
+    const auto changed = std::ranges::mismatch(known.specs, now).in1 - known.specs.begin();
+    return fmt::format("argument {} was {}, and is {}", call_.paths()[changed], known.specs[changed], now[changed]);
   }
+
+  void record(Recording& recording) const override {
+    const auto flat = [&](const Leaves& placeholders) {
+      // The arguments are copied before the Watch starts, since the caller's objects are free to change.
+      const std::function<FlatResult()> bound = call_.bind(placeholders);
+      const Watch watch(recording.readings);
+      FlatResult result = bound();
+      recording.skeleton = std::move(result.skeleton);
+      return std::move(result.leaves);
+    };
+    recording.record(caller_, flat, specs());
+  }
+
+  std::string unlisted() const override {
+    std::string bytes;
+    for (const Structure& structure : call_.structures) bytes += structure.unlisted();
+    return bytes;
+  }
+
+ private:
+  struct Key final : CallKey {
+    Key(const FlatCall& call, std::vector<Spec> given)
+        : types(call.types), structures(call.structures), specs(std::move(given)) {}
+
+    std::type_index types;
+    std::vector<Structure> structures;
+    std::vector<Spec> specs;
+  };
+
+  std::vector<Spec> specs() const { return input_specs(caller_, call_.leaves); }
+
+  std::string_view caller_;
+  const FlatCall& call_;
+  Device device_;
 };
 
 }  // namespace
 
-const Array* as_input(const Tensor& x, Device device, std::list<Array>& copies) {
-  const Array& values = values_of("jit", x);
-  if (values.spec.device == device && values.is_contiguous()) return &values;
-  return &copies.emplace_back(contiguous(transfer(values, device)));
-}
-
-struct JitCache::State {
-  std::mutex mutex;
-  PlanCache<Entry> cache;
-
-  std::shared_ptr<Entry> find_or_trace(const FlatCall& call) {
-    const Device device = common_device("jit", call.leaves);
-    const auto matches = [&](const Entry& entry) { return entry.matches(call, device); };
-    {
-      const std::scoped_lock lock(mutex);
-      if (const auto* found = cache.find(matches)) return *found;
-    }
-    // The lock is not held while the function runs: it may be slow, throw, or call itself.
-    auto entry = std::shared_ptr<Entry>(new Entry{call.types, call.structures, input_specs("jit", call.leaves)});
-    entry->trace = trace(
-        [&](const Leaves& placeholders) {
-          FlatResult result = call.trace(placeholders);
-          entry->skeleton = std::move(result.skeleton);
-          return std::move(result.leaves);
-        },
-        entry->specs);
-    entry->device = only_device("jit", entry->trace.program);
-
-    const std::scoped_lock lock(mutex);
-    ++cache.stats.traces;
-    if (!entry->trace.captures.empty()) {
-      cache.stats.retrace_reason = "the function captured a tensor that an enclosing transform is recording";
-      return entry;
-    }
-    if (const auto* traced_meanwhile = cache.find(matches)) return *traced_meanwhile;
-    if (const Entry* last = cache.last_used()) cache.stats.retrace_reason = last->difference(call, entry->specs);
-    return cache.insert(entry);
-  }
-
-  const Compiled& compiled(Entry& entry) {
-    const std::scoped_lock compiling(entry.compiling);
-    if (!entry.compiled) {
-      Program program = entry.trace.program;
-      std::erase_if(program.outputs, [&](ValueId output) { return output < program.input_count; });
-      entry.compiled.emplace(program, entry.device, CompileOptions{.flush_denormals = true}, Effort::replayed);
-      const std::scoped_lock lock(mutex);
-      cache.count(*entry.compiled);
-    }
-    return *entry.compiled;
-  }
-};
-
-JitCache::JitCache() : state_(std::make_shared<State>()) {}
+JitCache::JitCache() : JitCache(std::make_shared<TraceCache>("jit")) {}
 
 FlatResult JitCache::call(const FlatCall& call) const {
-  const std::shared_ptr<Entry> entry = state_->find_or_trace(call);
-  const Trace& trace = entry->trace;
-  if (!trace.captures.empty() || std::ranges::any_of(call.leaves, is_recorded)) {
-    Leaves inputs = call.leaves;
-    inputs.insert(inputs.end(), trace.captures.begin(), trace.captures.end());
-    return {replay(trace.program, inputs), entry->skeleton};
+  // The function becomes part of the one that is being traced, whose Watch must see what it reads.
+  if (Watch::is_active()) return call.bind(call.leaves)();
+
+  const auto entry = traces_->find_or_trace(JitCall(traces_->caller(), call));
+  const Recording& recording = entry->recording;
+  const auto& [program, captures] = recording.trace;
+  if (recording.is_enclosed() || std::ranges::any_of(call.leaves, is_recorded)) {
+    return {replay(program, join(call.leaves, captures)), recording.skeleton};
   }
 
   std::list<Array> copies;
   std::vector<const Array*> inputs;
-  inputs.reserve(call.leaves.size());
-  for (const Tensor& leaf : call.leaves) inputs.push_back(as_input(leaf, entry->device, copies));
-  FlatResult result{{}, entry->skeleton};
-  result.leaves.reserve(trace.program.outputs.size());
-  std::vector<Array> computed = state_->compiled(*entry).run(inputs);
+  inputs.reserve(program.input_count);
+  CutSet cuts;
+  for (const Leaves* leaves : {&call.leaves, &captures}) {
+    for (const Tensor& leaf : *leaves) {
+      inputs.push_back(as_input(leaf, recording.device, copies));
+      cuts.add_unrecorded_gradients(node_of(leaf).cuts);
+    }
+  }
+  FlatResult result{{}, recording.skeleton};
+  result.leaves.reserve(program.outputs.size());
+  std::vector<Array> computed = traces_->compiled(*entry, true).run(inputs);
   auto next = computed.begin();
-  for (const ValueId output : trace.program.outputs) {
+  for (const ValueId output : program.outputs) {
     // An argument that is returned as it came is not copied, unless the host may change it.
-    result.leaves.push_back(output < trace.program.input_count ? wrap(owning(*inputs[output]))
-                                                               : wrap(std::move(*next++)));
+    Array values = output < program.input_count ? owning(*inputs[output]) : std::move(*next++);
+    const bool has_derivative = is_inexact(values.spec.dtype);
+    result.leaves.push_back(wrap(std::move(values), has_derivative ? cuts : CutSet()));
   }
   return result;
 }
 
-void JitCache::clear() const {
-  const std::scoped_lock lock(state_->mutex);
-  state_->cache.clear();
-}
+void JitCache::clear() const { traces_->clear(); }
 
-JitStats JitCache::stats() const {
-  const std::scoped_lock lock(state_->mutex);
-  return state_->cache.stats;
-}
+JitStats JitCache::stats() const { return traces_->stats(); }
 
-}  // namespace detail
-
-}  // namespace weft
+}  // namespace weft::detail

@@ -10,9 +10,18 @@ namespace weft::detail {
 
 namespace {
 
-enum class Plain : std::uint8_t { constant, capture };
+/// Which of the tensors that are not recorded become captures.
+enum class Plain : std::uint8_t { none, views, unfilled };
 
-/// Turns the nodes that `owns` accepts into a Program. `plain` says what becomes of the plain tensors that they use.
+bool is_capture(const Node& node, Plain plain) {
+  if (node.scopes.any_open()) return true;
+  if (plain == Plain::none) return false;
+  // A constant would forget its cuts.
+  return node.value.is_live() || (node.has_data() && !node.cuts.empty()) ||
+         (plain == Plain::unfilled && !node.value.is_filled());
+}
+
+/// Turns the nodes that `owns` accepts into a Program.
 template <class Owns>
 Trace extract(const Leaves& inputs, const Leaves& outputs, Owns owns, Plain plain) {
   Subgraph graph(outputs, owns, [](const Node&, std::size_t) { return true; });
@@ -25,7 +34,7 @@ Trace extract(const Leaves& inputs, const Leaves& outputs, Owns owns, Plain plai
     for (std::size_t index = 0; index < tensors.size(); ++index) {
       const Node& node = node_of(tensors[index]);
       if (positions[index] >= 0 || outside.contains(&node)) continue;
-      if (!node.scopes.any_open() && (plain == Plain::constant || node.value.is_filled())) continue;
+      if (!is_capture(node, plain)) continue;
       outside[&node] = program.add_input(node.value.spec);
       trace.captures.push_back(tensors[index]);
     }
@@ -71,22 +80,28 @@ struct Tracing {
   Leaves inputs;
 };
 
-}  // namespace
-
-Trace trace(const FlatFunction& f, std::span<const Spec> inputs) {
+Trace trace_descendants(const FlatFunction& f, std::span<const Spec> inputs, Plain plain) {
   const Tracing tracing(inputs);
   const auto descends = [&](const Node& node) { return node.op != Op::input && node.scopes.contains(*tracing.scope); };
-  return extract(tracing.inputs, f(tracing.inputs), descends, Plain::constant);
+  return extract(tracing.inputs, f(tracing.inputs), descends, plain);
+}
+
+}  // namespace
+
+Trace trace(const FlatFunction& f, std::span<const Spec> inputs) { return trace_descendants(f, inputs, Plain::none); }
+
+Trace trace_with_live_views(const FlatFunction& f, std::span<const Spec> inputs) {
+  return trace_descendants(f, inputs, Plain::views);
 }
 
 Trace trace_body(const FlatFunction& f, std::span<const Spec> inputs) {
   const Tracing tracing(inputs);
   const auto is_new = [start = next_serial()](const Node& node) { return is_made_since(start, node); };
-  return extract(tracing.inputs, f(tracing.inputs), is_new, Plain::capture);
+  return extract(tracing.inputs, f(tracing.inputs), is_new, Plain::unfilled);
 }
 
 Trace extract_since(std::uint64_t start, const Leaves& outputs) {
-  return extract({}, outputs, [&](const Node& node) { return is_made_since(start, node); }, Plain::constant);
+  return extract({}, outputs, [&](const Node& node) { return is_made_since(start, node); }, Plain::views);
 }
 
 Trace trace_anywhere(decltype(&trace) tracer, const FlatFunction& f, std::vector<Spec> inputs) {

@@ -18,6 +18,9 @@ struct Trace {
 /// transform is recording them, and constants if not.
 Trace trace(const FlatFunction& f, std::span<const Spec> inputs);
 
+/// As `trace`, but a view is a capture too, and so is not copied.
+Trace trace_with_live_views(const FlatFunction& f, std::span<const Spec> inputs);
+
 /// As `trace`, for a body that runs only as often as its loop says. So it owns every recorded node made meanwhile.
 /// All that it uses from outside is a capture, unless it is a plain filled tensor.
 Trace trace_body(const FlatFunction& f, std::span<const Spec> inputs);

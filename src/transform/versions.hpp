@@ -6,33 +6,39 @@
 #include <algorithm>
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <vector>
+
+#include "core/lifetime.hpp"
 
 namespace weft::detail {
 
 template <class T>
 class Versions {
+  using Owned = std::vector<std::unique_ptr<const T>>;
+
  public:
   void publish(T value) {
-    const std::scoped_lock lock(mutex_);
-    latest_ = kept_.emplace_back(std::make_unique<const T>(std::move(value))).get();
-    free_unused();
+    auto version = std::make_unique<const T>(std::move(value));
+    Owned unused;  // which is freed after the lock
+    const auto lock = lock_briefly(this);
+    latest_ = kept_.emplace_back(std::move(version)).get();
+    unused = take_unused();
   }
 
   /// For one thread at a time. Making and destroying it take a lock.
   class Reader {
    public:
     explicit Reader(Versions& versions) : versions_(versions) {
-      const std::scoped_lock lock(versions_.mutex_);
+      const auto lock = lock_briefly(&versions_);
       versions_.readers_.push_back(this);
     }
     Reader(const Reader&) = delete;
     Reader& operator=(const Reader&) = delete;
     ~Reader() {
-      const std::scoped_lock lock(versions_.mutex_);
+      Owned unused;
+      const auto lock = lock_briefly(&versions_);
       std::erase(versions_.readers_, this);
-      versions_.free_unused();
+      unused = versions_.take_unused();
     }
 
     /// Moves on to the latest version, and returns it. Null if it holds that already.
@@ -56,16 +62,18 @@ class Versions {
   };
 
  private:
-  void free_unused() {
-    std::erase_if(kept_, [&](const std::unique_ptr<const T>& version) {
+  Owned take_unused() {
+    Owned unused;
+    for (std::unique_ptr<const T>& version : kept_) {
       const auto holds_it = [&](const Reader* reader) { return reader->held_ == version.get(); };
-      return version.get() != latest_ && std::ranges::none_of(readers_, holds_it);
-    });
+      if (version.get() != latest_ && std::ranges::none_of(readers_, holds_it)) unused.push_back(std::move(version));
+    }
+    std::erase(kept_, nullptr);
+    return unused;
   }
 
   std::atomic<const T*> latest_ = nullptr;
-  std::mutex mutex_;
-  std::vector<std::unique_ptr<const T>> kept_;
+  Owned kept_;
   std::vector<const Reader*> readers_;
 };
 

@@ -84,7 +84,7 @@ Leaves map_batch(const FlatFunction& f, const std::vector<Batched>& inputs, std:
   std::vector<Spec> specs = input_specs("vmap", tensors_of(mapped));
   for (Spec& spec : specs) spec.shape = splice(spec.shape, 0, 1, {});
   const Trace example =
-      trace_anywhere(trace, [&](const Leaves& in) { return f(merged(inputs, in)); }, std::move(specs));
+      trace_anywhere(trace_with_live_views, [&](const Leaves& in) { return f(merged(inputs, in)); }, std::move(specs));
 
   Leaves results;
   if (size == 0) {

@@ -127,12 +127,16 @@ bool is_within(std::string_view path, std::string_view branch) {
   return branch.empty() || (path.starts_with(branch) && (path.size() == branch.size() || path[branch.size()] == '.'));
 }
 
-std::string type_name(const std::type_info& type) {
+std::string full_type_name(const std::type_info& type) {
   const std::unique_ptr<char, void (*)(void*)> full(abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr),
                                                     std::free);
+  return full != nullptr ? full.get() : type.name();
+}
+
+std::string type_name(const std::type_info& type) {
   std::string name;
   int depth = 0;
-  for (const char c : std::string_view(full != nullptr ? full.get() : type.name())) {
+  for (const char c : full_type_name(type)) {
     if (c == '<' || c == '(') ++depth;
     if (depth == 0) c == ':' ? name.clear() : name.push_back(c);
     if (c == '>' || c == ')') --depth;

@@ -9,7 +9,12 @@ namespace weft::detail {
 struct TreeAccess {
   /// What is at `path`, which is an empty branch if it had to be made. Writing to it takes no notice of ties.
   static Tree& make_way(Tree& tree, std::string_view path);
-  /// The names must be distinct, and each one part of a path.
+  /// Adds an end at a new path. A path that leads through a leaf, such as "w.scale" beside "w", becomes a name with a
+  /// dot in it.
+  static void add(Tree& tree, std::string_view path, Tree end);
+  static bool& is_sorted_by_name(Tree& tree) { return tree.is_sorted_by_name_; }
+  static bool is_sorted_by_name(const Tree& tree) { return tree.is_sorted_by_name_; }
+  /// The names must be distinct. Each is one part of a path, or else the name of a leaf among them and further parts.
   static Tree branch(std::vector<Tree::Child> children) {
     Tree tree;
     tree.content_ = std::move(children);

@@ -26,6 +26,7 @@ Tree merged(const Tree& a, const Tree& b, const std::string& path) {
   for (const auto& [name, child] : b.children()) {
     std::string longer = path;
     detail::extend_path(longer, name);
+    if (!both.contains(name)) detail::TreeAccess::add(both, name, Tree());
     Tree& slot = detail::TreeAccess::make_way(both, name);
     slot = merged(slot, child, longer);
   }
@@ -49,13 +50,14 @@ detail::Flags detail::choose_leaves(std::string_view caller, const PathFilter& f
   return chosen;
 }
 
-Tree detail::tree_of(const NamedLeaves& named) {
+Tree detail::tree_of(const NamedLeaves& named, bool is_sorted_by_name) {
   Leaves leaves = named.leaves;
   for (const auto& [path, leaf] : named.places) {
     if (path != named.paths[leaf]) leaves[leaf] = tied(leaves[leaf]);
   }
   Tree tree;
-  for (const auto& [path, leaf] : named.places) tree.set(path, leaves[leaf]);
+  for (const auto& [path, leaf] : named.places) TreeAccess::add(tree, path, leaves[leaf]);
+  TreeAccess::is_sorted_by_name(tree) = is_sorted_by_name;
   return tree;
 }
 
@@ -72,7 +74,7 @@ std::pair<Tree, Tree> partition(const Tree& tree, const PathFilter& filter) {
   std::pair<Tree, Tree> parts;
   detail::for_each_end(tree, "", [&](const std::string& path, const Tree& end) {
     const bool follows = end.is_tensor() && chosen_ties.contains(detail::tie_of(end.at("")));
-    (follows || filter.accepts(path) ? parts.first : parts.second).set(path, end);
+    detail::TreeAccess::add(follows || filter.accepts(path) ? parts.first : parts.second, path, end);
   });
   return parts;
 }

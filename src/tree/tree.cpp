@@ -79,14 +79,12 @@ std::span<const Tree::Child> Tree::children() const {
 
 const Tree* Tree::lookup(std::string_view path) const {
   if (has_empty_name(path)) return nullptr;
-  const Tree* tree = this;
-  while (!path.empty()) {
-    const std::span<const Child> children = tree->children();
-    const auto child = std::ranges::find(children, next_name(path), &Child::first);
-    if (child == children.end()) return nullptr;
-    tree = &child->second;
+  if (path.empty()) return this;
+  for (const auto& [name, child] : children()) {
+    if (!detail::is_within(path, name)) continue;
+    if (const Tree* found = child.lookup(path.substr(std::min(name.size() + 1, path.size())))) return found;
   }
-  return tree;
+  return nullptr;
 }
 
 const Tree& Tree::require(std::string_view path) const {
@@ -122,6 +120,7 @@ std::optional<Tree> Tree::find(std::string_view path) const {
 
 Tree& detail::TreeAccess::make_way(Tree& root, std::string_view path) {
   if (has_empty_name(path)) fail("Tree: the path \"{}\" has an empty name in it.", path);
+  if (const Tree* found = root.lookup(path)) return const_cast<Tree&>(*found);
   Tree* tree = &root;
   for (std::string_view rest = path; !rest.empty();) {
     auto* children = std::get_if<0>(&tree->content_);
@@ -131,6 +130,25 @@ Tree& detail::TreeAccess::make_way(Tree& root, std::string_view path) {
     tree = child != children->end() ? &child->second : &children->emplace_back(name, Tree()).second;
   }
   return *tree;
+}
+
+void detail::TreeAccess::add(Tree& tree, std::string_view path, Tree end) {
+  auto* children = std::get_if<0>(&tree.content_);
+  if (children == nullptr || path.empty() || has_empty_name(path)) return tree.set(path, std::move(end));
+  std::string_view rest = path;
+  const std::string name(next_name(rest));
+  const auto child = std::ranges::find(*children, name, &Tree::Child::first);
+  if (child == children->end()) {
+    add(children->emplace_back(name, Tree()).second, rest, std::move(end));
+  } else if (!rest.empty() && (child->second.is_tensor() || child->second.is_value())) {
+    children->emplace_back(path, std::move(end));
+  } else if (!rest.empty() || child->second.children().empty()) {
+    add(child->second, rest, std::move(end));
+  } else {
+    const Tree below = std::exchange(child->second, std::move(end));
+    for_each_end(below, name,
+                 [&](const std::string& longer, const Tree& part) { children->emplace_back(longer, part); });
+  }
 }
 
 void Tree::set(std::string_view path, Tree subtree) & {

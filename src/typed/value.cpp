@@ -7,6 +7,7 @@
 
 #include "core/fail.hpp"
 #include "tensor/node.hpp"
+#include "tensor/walk.hpp"
 #include "weft/ops/reduction.hpp"
 
 namespace weft::detail {
@@ -20,6 +21,22 @@ Tensor off_tape(const Tensor& x) {
   if (!is_on_tape(x)) return x;
   const TapePause pause(true);
   return with_tie(apply(Op::identity, x.shape(), x.dtype(), {x}), tie_of(x));
+}
+
+/// `leaf`, marked as cut off from each variable that `on_tape` descends from.
+Tensor cut_off(const Tensor& leaf, const Tensor& on_tape) {
+  if (!is_on_tape(on_tape)) return leaf;
+  const Scope& tape = *Scope::tape();
+  const Subgraph graph(
+      std::span(&on_tape, 1), [&](const Node& node) { return node.scopes.contains(tape); },
+      [](const Node& node, std::size_t /*input*/) { return node.op != Op::stop_gradient; });
+  Cut cut{Cut::Cause::tree_tool, {}};
+  for (int position = 0; position < graph.size(); ++position) {
+    if (is_variable(node_of(graph[position]), tape)) cut.variables.emplace_back(TensorAccess::pointer(graph[position]));
+  }
+  CutSet cuts = node_of(leaf).cuts;
+  cuts.add(std::make_shared<const Cut>(std::move(cut)));
+  return with_cuts(leaf, std::move(cuts));
 }
 
 // A value can descend from a variable only if it was put back after that variable was read. So time moves on with each
@@ -54,7 +71,7 @@ TypedValue TypedValue::variable(const Tensor& x) {
   if (!is_inexact(x.dtype()))
     fail("typed::Variable: the tensor is {}, which has no derivative. Use a Constant.", x.spec());
   TypedValue value = empty_variable();
-  value.leaf_ = off_tape(x);
+  value.leaf_ = node_of(x).cuts.empty() ? off_tape(x) : with_cuts(off_tape(x), {});
   let_time_pass();
   value.birth_ = now;
   value.start_on_tape();
@@ -63,7 +80,8 @@ TypedValue TypedValue::variable(const Tensor& x) {
 
 void TypedValue::start_on_tape() {
   if (family_ == 0) family_ = new_family();
-  tensor_ = make_variable(leaf_, Scope::tape(), kTapeVariable, family_);
+  tensor_ = make_variable(leaf_, Scope::tape(), kTapeVariable, family_, node_of(leaf_).cuts);
+  leaf_ = cut_off(leaf_, tensor_);
 }
 
 TypedValue TypedValue::result(Tensor x, std::uint64_t last_cut) {
@@ -75,7 +93,7 @@ TypedValue TypedValue::result(Tensor x, std::uint64_t last_cut) {
 
 Tensor TypedValue::leaf() const {
   if (role_ == Role::constant) return tensor_;
-  return role_ == Role::variable ? leaf_ : off_tape(tensor_);
+  return role_ == Role::variable ? leaf_ : cut_off(off_tape(tensor_), tensor_);
 }
 
 Tensor TypedValue::read_leaf() const {
@@ -116,7 +134,7 @@ Tensor TypedValue::gradient(const Gradients& found, const TypedValue& result) co
         "it, or use grad around it.");
   }
   const std::uint64_t tie = tie_of(leaf_);
-  if (tie == 0 && found.reached(tensor_)) return found[tensor_];
+  if (found.reached(tensor_) && tie == 0) return found.found_.at(&node_of(tensor_)).second;
   Leaves parts;
   bool reached_a_copy = false;
   for (const auto& [variable, part] : std::views::values(found.found_)) {

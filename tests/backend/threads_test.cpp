@@ -1,11 +1,8 @@
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <filesystem>
 #include <future>
 
 #include "support/checks.hpp"
 #include "support/instruction_sets.hpp"
+#include "support/process.hpp"
 #include "weft/weft.hpp"
 
 namespace weft::test {
@@ -22,17 +19,6 @@ Tensors heavy_work(const Tensors& in) {
           matmul(transpose(in[0]), hidden) / 1000,
           matmul(reshape(in[0], {7, -1, 67}), in[1]),
           grad([&](const Tensor& x) { return sum(square(take(x, in[2]))); })(hidden)};
-}
-
-bool holds_in_child(const std::function<bool()>& check) {
-  const pid_t child = fork();
-  if (child == 0) {
-    // A child that waits for its parent's workers would otherwise hang the suite.
-    alarm(120);
-    _exit(check() ? 0 : 1);
-  }
-  int status = -1;
-  return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
 class Threads : public testing::Test {
@@ -117,7 +103,7 @@ TEST_F(Threads, HostThreadsWithALimitOfOneStartNoWorker) {
     const ThreadLimit limit(1);
     return compiled(inputs_);
   };
-  const auto count_threads = [] { return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}); };
+  const auto count_threads = [] { return threads_of_process().size(); };
   const Tensors expected = alone();
   const auto in_host_thread = [&] {
     const auto before = count_threads();

@@ -140,6 +140,7 @@ TEST(Replay, AllocatesNoMoreForMoreKernels) {
   const auto allocations_of = [&](int count) {
     const auto compiled = jit(grad([f = layers(count)](In in) { return sum(f(in)); }));
     compiled(inputs);
+    compiled(inputs);
     return count_allocations([&] { compiled(inputs); });
   };
   EXPECT_EQ(allocations_of(40), allocations_of(4));

@@ -14,6 +14,17 @@ if(TARGET weft_opencl)
     set_tests_properties(opencl_${shard} PROPERTIES LABELS opencl FIXTURES_REQUIRED empty_cache FIXTURES_SETUP kernels
       ENVIRONMENT "WEFT_CACHE_DIR=${cache};GTEST_BRIEF=1;GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${shard}")
   endforeach()
+
+  add_test(NAME opencl_without_float64 COMMAND oclgrind --local-mem-size 16777216
+    --build-options "-cl-opt-disable -include no_float64.cl" $<TARGET_FILE:weft_gpu_tests> --gtest_filter=Training.* opencl
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(opencl_without_float64 PROPERTIES LABELS opencl FIXTURES_REQUIRED empty_cache
+    ENVIRONMENT "WEFT_CACHE_DIR=${cache}/narrow;GTEST_BRIEF=1;WEFT_TEST_WITHOUT_FLOAT64=1")
+
+  # `make test-races` runs the rest.
+  add_test(NAME opencl_races WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} COMMAND ${PROJECT_SOURCE_DIR}/scripts/test_races.sh
+    $<TARGET_FILE:weft_gpu_tests> "ResidentLoops.*:RandomPrograms.*:EveryLayer.*:Reductions.*:Scatter.*")
+  set_tests_properties(opencl_races PROPERTIES LABELS opencl ENVIRONMENT GTEST_BRIEF=1)
 endif()
 
 if(TARGET weft_cuda)

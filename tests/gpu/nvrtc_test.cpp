@@ -8,6 +8,7 @@
 #include <future>
 
 #include "backend/gpu/dialect.hpp"
+#include "support/checks.hpp"
 
 namespace weft::detail::gpu {
 namespace {
@@ -24,6 +25,12 @@ std::vector<std::string> opencl_sources() {
     if (prelude != std::string::npos) sources.push_back(key.substr(prelude + kOpenCl.prelude.size()));
   }
   return sources;
+}
+
+TEST(Nvrtc, RefusesAGpuThatItCannotTarget) {
+  EXPECT_NO_THROW(require_nvrtc_target(90));
+  EXPECT_ERROR(require_nvrtc_target(20), "not available", "sm_20", "sm_90");
+  EXPECT_ERROR(require_nvrtc_target(990), "sm_990");
 }
 
 TEST(Nvrtc, CompilesEveryKernelThatRanOnOpenClForHopper) {

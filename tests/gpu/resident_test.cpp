@@ -78,6 +78,20 @@ TEST(ResidentLoops, KeepATimeThatAllRowsShareAndNormaliseEachRow) {
   expect_gradient_matches(loss, samples({{14, 7}, {}, {4, 7}}));
 }
 
+TEST(ResidentLoops, ReadARowsCarryInEveryLaneBeforeItIsReplaced) {
+  const auto control_gain = [](In in) {
+    const auto step = [&](const Tensor& level, const Tensor& x) {
+      const Tensor power = mean(square(x), 1, {.keepdims = true});
+      const Tensor next = level - 0.5 * power + matmul(tanh(matmul(power, in[0])), in[1]);
+      return std::pair{next, x * next};
+    };
+    const auto [last, outputs] = scan(step, in[2], in[3]);
+    return Tensors{last, outputs};
+  };
+  for (const std::int64_t rows : {1, 4})
+    EXPECT_TRUE(jit_matches_cpu(control_gain, samples({{1, 8}, {8, 1}, {rows, 1}, {6, rows, 32}}), 1e-10));
+}
+
 TEST(ResidentLoops, RunRowsThatMixInOneBlock) {
   const auto loss = [](In in) {
     const auto step = [&](const Tensor& y, const Tensor& x) {

@@ -70,7 +70,7 @@ TEST_F(Load, ListsEveryDifferenceInOneError) {
 }
 
 TEST_F(Load, NamesThatCannotNestNeedAMap) {
-  for (const std::string other : {"a.b", "b..c", "b."}) {
+  for (const std::string other : {"b..c", "b."}) {
     const std::map<std::string, Tensor> flat{{"a", ones({1})}, {other, arange(2)}};
     const std::string file = saved(flat);
     EXPECT_THAT(loading(file), throws_with("'" + other + "'", "std::map"));

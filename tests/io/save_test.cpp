@@ -44,7 +44,7 @@ TEST_F(Save, TheEndingChoosesTheFormat) {
   io::save_array(fs::path(folder_) / "d", ones({}));
   EXPECT_TRUE(is_npy("a.npy") && !is_npy("b") && !is_npy("c.safetensors") && is_npy("d"));
   EXPECT_THAT([&] { io::save(path("x.npy"), Tree{{"a", ones({})}}); }, throws_with("x.npy", ".safetensors"));
-  EXPECT_THAT([&] { io::save(path("x.pt"), Tree{{"a", ones({})}}); }, throws_with("does not write .pt"));
+  EXPECT_THAT([&] { io::save(path("x.pt"), Tree{{"a", ones({})}}); }, throws_with("promises a .pt"));
 }
 
 TEST_F(Save, NamesATensorWithoutValues) {

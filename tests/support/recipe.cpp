@@ -129,10 +129,10 @@ class Builder {
 
   void add_step() {
     using Maker = void (Builder::*)(int);
-    const auto maker = choose<Maker>({&Builder::unary, &Builder::unary, &Builder::binary, &Builder::binary,
-                                      &Builder::binary, &Builder::with_number, &Builder::select, &Builder::convert,
-                                      &Builder::view, &Builder::view, &Builder::reduce, &Builder::reduce,
-                                      &Builder::normalise, &Builder::product, &Builder::join, &Builder::gather});
+    const auto maker = choose<Maker>(
+        {&Builder::unary, &Builder::unary, &Builder::binary, &Builder::binary, &Builder::binary, &Builder::with_number,
+         &Builder::select, &Builder::convert, &Builder::view, &Builder::view, &Builder::reduce, &Builder::reduce,
+         &Builder::normalise, &Builder::product, &Builder::join, &Builder::gather, &Builder::loop});
     const int x = pick();
     (this->*maker)(one_in(4) && values_[x].dtype() != DType::boolean ? x : floating(x));
   }
@@ -327,6 +327,48 @@ class Builder {
     const bool along = one_in(2);
     const int indices = source(along ? shape : Shape{count}, positions);
     add(x, [=](In v) { return along ? take_along_axis(v[x], v[indices], axis) : take(v[x], v[indices], axis); });
+  }
+
+  /// A scan whose carries are `x` and a reduction of it. A step updates one from the other in a few random ways, some
+  /// of which mix its columns, and stacks both.
+  void loop(int x) {
+    x = floating(x);
+    const Shape shape = values_[x].shape();
+    constexpr std::int64_t kMostCarried = 2000;
+    if (shape.empty() || shape.rank() > 3 || shape.elements() > kMostCarried || shape[-1] > 67) return;
+    Shape scanned{2 + below(3)};
+    for (const std::int64_t size : shape) scanned.push_back(size);
+    const int signal = source(scanned);
+    const std::int64_t hidden = choose({1, 3, 8});
+    const int inward = source({1, hidden}, {-0.5, 0.5});
+    const int outward = source({hidden, 1}, {-0.5, 0.5});
+    const int mixer = source({shape[-1], shape[-1]}, {-0.2, 0.2});
+    const auto summarise = choose<Reduction>({sum, mean, mean});
+    const int axis = one_in(4) ? below(shape.rank()) : -1;
+    const int form = below(16);
+    const ScanOptions options{.reverse = one_in(3)};
+    const int kept = below(4);
+    add(
+        x,
+        [=](In v) {
+          const auto step = [&](const std::pair<Tensor, Tensor>& carry, const Tensor& given) {
+            const auto& [y, level] = carry;
+            const Tensor power = tanh(summarise((form & 1) != 0 ? given * y : square(given), axis, {.keepdims = true}));
+            const bool has_network = (form & 2) != 0 && axis == -1;
+            const Tensor next_level =
+                level - 0.5 * power + (has_network ? matmul(tanh(matmul(power, v[inward])), v[outward]) : sin(level));
+            const Tensor scaled = given * next_level;
+            const Tensor next =
+                tanh(((form & 4) != 0 ? matmul(y, v[mixer]) : y) + ((form & 8) != 0 ? scaled : given * level));
+            return std::pair{std::pair{next, next_level}, std::pair{scaled, level}};
+          };
+          // Two steps show which dtypes the carries take.
+          const auto start = step({v[x], mean(v[x], axis, {.keepdims = true})}, v[signal][0]).first;
+          const auto [carries, stacks] = scan(step, step(start, v[signal][1]).first, v[signal], options);
+          return std::array{carries.first + carries.second, stacks.first, stacks.second,
+                            stacks.first + carries.first}[kept];
+        },
+        true);
   }
 
   std::mt19937_64& engine_;

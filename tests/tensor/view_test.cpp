@@ -88,13 +88,11 @@ TEST_F(View, ShowsTheHostsChangesButResultsDoNot) {
   EXPECT_TRUE(holds(twice(one), {-2}));
 }
 
-TEST_F(View, IsCopiedWhenJitCapturesOrReturnsIt) {
-  const auto shift = jit([&](const Tensor& x) { return x + matrix[1] + view(&host[1], {}); });
-  const Tensor x = sample({4, 3}, DType::f64);
-  const Tensor before = shift(x);
+TEST_F(View, IsCopiedWhenJitReturnsIt) {
+  const Tensor captured = jit([&](const Tensor&) { return matrix[1]; })(ones({}));
   const Tensor returned = jit([](const Tensor& y) { return y; })(matrix);
   scribble();
-  EXPECT_TRUE(is_equal(shift(x), before));
+  EXPECT_TRUE(holds(captured, {3, 4, 5}));
   EXPECT_TRUE(holds(returned, {0, 1, 2, 3, 4, 5}));
 }
 

@@ -57,7 +57,7 @@ TEST(Tape, GoesToAnyOrderAndSaysWhatWasNotReached) {
 
 TEST(Tape, RecordsOnlyWhenAskedButNeverHidesFromGrad) {
   const Tensor p = variable(scalar(3.0));
-  EXPECT_FALSE(gradients(gradients(p * p * p)[p]).reached(p));
+  EXPECT_ERROR(gradients(gradients(p * p * p)[p]).reached(p), ".record");
   const auto inner = [](const Tensor& w) {
     const Tensor q = variable(scalar(2.0));
     return gradients(w * w * q * q)[q];
@@ -126,11 +126,21 @@ TEST(Tape, FreesTheGraphAsItGoesIfGivenTheLastHandle) {
   std::weak_ptr<int> late_in_the_graph;
   bool was_freed = false;
   const auto loss = [&] {
-    const auto look = [&](const Tensor&, const Tensor& dx) { return was_freed = late_in_the_graph.expired(), dx; };
+    const auto same = [](std::span<const Spec> in) { return std::vector{in[0]}; };
+    const auto look = host_op("look", same, [&](std::span<const Tensor> in, std::span<Output> out) {
+      was_freed = late_in_the_graph.expired();
+      in[0].copy_to(out[0].span<double>());
+    });
     const auto token = std::make_shared<int>();
     late_in_the_graph = token;
-    return custom_jvp(positive,
-                      [token](const Tensor&, const Tensor& dx) { return dx; })(custom_jvp(positive, look)(p) * 2);
+    const auto hold = host_op("hold", same, [token](std::span<const Tensor> in, std::span<Output> out) {
+      in[0].copy_to(out[0].span<double>());
+    });
+    const auto through = [](const HostOp& op) {
+      return custom_vjp([](const Tensor& x) { return std::pair{x, x}; },
+                        [op](const Tensor&, const Tensor& dy) { return op({dy})[0]; });
+    };
+    return through(hold)(through(look)(p) * 2);
   };
   const Tensor kept = loss();
   gradients(kept);

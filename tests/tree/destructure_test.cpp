@@ -36,7 +36,7 @@ struct Abc {
 
 struct TwoThirds {
   std::pair<Plain, Tensor> a, b, c;
-  WEFT_FIELDS(a, c)
+  WEFT_FIELDS(a, b, c)
   WEFT_TRAINABLE(a)
 };
 

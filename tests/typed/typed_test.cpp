@@ -189,7 +189,8 @@ TEST(Typed, BackwardThroughAJittedFunctionIsAnErrorAndNeverZero) {
 TEST(Typed, BackwardThroughATreeToolIsAnErrorAndNeverZero) {
   const auto x = typed::full<>(3).unfreeze();
   const auto wide = cast(tree_scale(x, 2), DType::f64);
-  EXPECT_ERROR(square(wide).backward()[x], "another version");
+  EXPECT_ERROR(square(wide).backward()[x], "tree tool");
+  EXPECT_ERROR(square(jit([](const Variable<>& y) { return y; })(x)).backward()[x], "another version");
   EXPECT_TRUE(is<Constant<>>(square(wide).backward()[wide], {12}));
 }
 

@@ -27,12 +27,11 @@ template <class T>
 concept EigenHolder = requires(const T& x) { accept_plain(x); } || requires(const T& x) { accept_const_ref(x); };
 
 template <class T>
-Tensor view_eigen(const T& x, std::shared_ptr<const void> owner) {
-  if constexpr (T::IsVectorAtCompileTime) {
-    return view(x.data(), {x.size()}, {x.innerStride()}, std::move(owner));
-  } else {
-    return view(x.data(), {x.rows(), x.cols()}, {x.rowStride(), x.colStride()}, std::move(owner));
-  }
+Tensor view_eigen(const T& x, const std::shared_ptr<const void>& owner) {
+  constexpr bool kIsVector = T::IsVectorAtCompileTime;
+  return borrow("view",
+                {x.data(), dtype_of<typename T::Scalar>, kIsVector ? Shape{x.size()} : Shape{x.rows(), x.cols()},
+                 kIsVector ? Shape{x.innerStride()} : Shape{x.rowStride(), x.colStride()}, owner, owner != nullptr});
 }
 
 /// Throws unless a `Plain` can have `shape`.

@@ -53,8 +53,35 @@ struct SaveOptions {
 }  // namespace weft::io
 
 namespace weft::detail {
-void save_leaves(const std::string& path, const NamedLeaves& tensors, const io::SaveOptions& options);
-Leaves load_leaves(const std::string& path, const NamedLeaves& like, const io::LoadOptions& options);
+
+/// A tree, as files see it.
+struct FileTree {
+  NamedLeaves named;
+  /// What a part says of the code that its tensors belong to, as an optimiser's state does of its rules. Each note
+  /// comes with the first place of that part.
+  std::vector<std::pair<std::size_t, std::string>> notes{};
+  /// The type of a plain value that is neither a flag, a count nor text.
+  const std::type_info* plain_data = nullptr;
+};
+
+template <class T>
+FileTree file_tree(const T& tree) {
+  FileTree found{named_leaves(tree)};
+  std::size_t places = 0;
+  const auto on_value = [&]<class Value>(const Value& value) {
+    if constexpr (requires { value.weft_file_note(); }) {
+      found.notes.emplace_back(places, value.weft_file_note());
+    } else if constexpr (!std::integral<Value> && !std::convertible_to<Value, std::string_view>) {
+      found.plain_data = &typeid(Value);
+    }
+  };
+  visit_tree(tree, [&](const Tensor& /*place*/, bool /*is_trainable*/) { ++places; }, on_value);
+  return found;
+}
+
+void save_leaves(const std::string& path, const FileTree& tree, const io::SaveOptions& options);
+Leaves load_leaves(const std::string& path, const FileTree& like, const io::LoadOptions& options);
+
 }  // namespace weft::detail
 
 /// Tensors in .safetensors files, sharded sets of those, .npy files and .npz archives. Loading tells the format from
@@ -68,9 +95,10 @@ Tree load(const std::string& path);
 /// `like` with each tensor replaced by the one that the file has under its path, on the same device.
 /// Names, shapes and dtypes must agree; one error lists all that do not. The values of `like` are not read.
 /// A tied tensor needs only one of its names in the file. If it has several there, their values must be equal.
+/// An optimiser's state must have the rules and schedules of the one that was saved.
 template <class T = Tree>
 T load(const std::string& path, const T& like, const LoadOptions& options = {}) {
-  return detail::unflatten(like, detail::load_leaves(path, detail::named_leaves(like), options));
+  return detail::unflatten(like, detail::load_leaves(path, detail::file_tree(like), options));
 }
 
 /// The only tensor of a file, on the CPU.
@@ -80,10 +108,11 @@ Tensor load_array(const std::string& path);
 Metadata load_metadata(const std::string& path);
 
 /// Saves each tensor of a tree under its dotted path: as safetensors, unless `path` ends in ".npy", ".npz" or
-/// ".index.json". Plain values are not saved, and a tied tensor is saved under each of its paths.
+/// ".index.json". The ending of another format, such as ".onnx", is an error. Plain values are not saved, so a tree
+/// that has only those is an error too. A tied tensor is saved under each of its paths.
 template <class T = Tree>
 void save(const std::string& path, const T& tree, const SaveOptions& options = {}) {
-  detail::save_leaves(path, detail::named_leaves(untied(tree)), options);
+  detail::save_leaves(path, detail::file_tree(untied(tree)), options);
 }
 
 /// Saves one tensor, as .npy unless the ending of `path` names another format.

@@ -116,6 +116,12 @@ class Layer {
   /// The layers inside, with their names in paths. A wrapper's only child has the empty name, and adds no level.
   const std::vector<std::pair<std::string, Layer>>& children() const;
 
+  /// Whether one is a copy of the other.
+  template <std::same_as<Layer> Other>
+  bool operator==(const Other& other) const {
+    return blueprint_ == other.blueprint_;
+  }
+
  private:
   friend struct detail::Blueprint;
 

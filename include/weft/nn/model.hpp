@@ -29,6 +29,8 @@ struct Stateful {
   Layer layer;
   Tree params{};
   Tree state{};
+  WEFT_FIELDS(layer, params, state)
+  WEFT_TRAINABLE(params)
 
   Tensor operator()(const Tensor& x) { return (*this)(x, params); }
   Tensor operator()(const Tensor& x, const Tree& other_params);

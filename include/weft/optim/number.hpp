@@ -42,8 +42,9 @@ class Number {
   /// An element-wise function of tensors, on Numbers.
   template <class F = Tensor (*)(const Tensor&), std::same_as<Number>... Rest>
   static Number of(F f, const Number& first, const Rest&... rest) {
-    const Tensor values = f(first.values(), rest.values()...);
-    return Number(values.to(DType::f64), std::max({first.leaf_, rest.leaf_...}));
+    const DType dtype = dtype_beside({first.values(), rest.values()...});
+    const Tensor values = f(first.values().to(dtype), rest.values().to(dtype)...);
+    return Number(values.to(dtype), std::max({first.leaf_, rest.leaf_...}));
   }
 
   // For a rule's `check`. Each throws an error that names the rule, the field and the value.
@@ -81,6 +82,8 @@ class Number {
   Number(Tensor values, std::int64_t leaf) : values_(std::move(values)), leaf_(leaf) {}
 
   static Tensor constant(double value);
+  /// float64, unless one of these is on a device that has none.
+  static DType dtype_beside(std::initializer_list<Tensor> values);
   Tensor values() const { return schedule_ ? tensor() : values_; }
 
   /// One value, or one for each leaf of the model, of which this Number means that of `leaf_`.

@@ -81,11 +81,6 @@ class AnyRule {
   std::shared_ptr<Team> team;
 };
 
-struct AnyField {
-  template <class T>
-  operator T() const;
-};
-
 /// One initialiser too many fails, but so do too few, if a field that is left out has no default.
 template <class T, std::size_t... Index>
 constexpr bool has_no_more_fields_than(std::index_sequence<Index...> /*count*/) {

@@ -9,6 +9,7 @@ namespace weft {
 namespace detail {
 
 struct Optimiser;
+class TraceCache;
 
 /// All of an optimiser's state but its tensors: which rules each parameter has, and which are frozen.
 class Arrangement {
@@ -18,15 +19,25 @@ class Arrangement {
   Arrangement() = default;
   explicit Arrangement(Content content);
 
+  /// Keeps the compiled updates.
+  void set_content(Content content);
+
   /// Throws if there is none.
   const Content& content(std::string_view caller) const;
   std::string_view number_path(std::size_t index) const;
   std::string_view moment_path(std::size_t index) const;
 
+  /// The rules and schedules in words, for a file to be checked against.
+  std::string weft_file_note() const;
+
   bool operator==(const Arrangement& other) const;
 
  private:
+  friend struct Optimiser;
+
   std::shared_ptr<const Content> content_;
+  /// The compiled updates. They hold the user's rules, so they must go with the last State that can use them.
+  std::shared_ptr<TraceCache> updates_;
 };
 
 }  // namespace detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <iosfwd>
 #include <memory>
 #include <span>
@@ -15,8 +16,27 @@ namespace weft {
 class Tensor;
 
 namespace detail {
+struct Mark;
 struct Node;
 struct TensorAccess;
+
+/// How many Watches and CopyCounts there are, on all threads. While there are none, a Tensor reports nothing.
+extern std::atomic<int> tensor_observers;
+
+/// Counts the Tensors that this thread copies while it lives.
+class CopyCount {
+ public:
+  CopyCount();
+  CopyCount(const CopyCount&) = delete;
+  CopyCount& operator=(const CopyCount&) = delete;
+  ~CopyCount();
+
+  std::size_t copies = 0;
+
+ private:
+  CopyCount* outer_;
+};
+
 // Handles with the same tie, other than 0, are one leaf of a tree.
 inline std::uint64_t tie_of(const Tensor& x);
 inline Tensor with_tie(Tensor x, std::uint64_t tie);
@@ -27,13 +47,22 @@ class Tensor {
  public:
   /// A tensor that holds nothing yet. Anything but assigning to it, or asking `defined()`, throws.
   Tensor() = default;
-  Tensor(const Tensor&) = default;
-  Tensor(Tensor&&) noexcept = default;
-  Tensor& operator=(const Tensor&) & = default;
-  Tensor& operator=(Tensor&&) & noexcept = default;
-  ~Tensor() = default;
+  Tensor(const Tensor& other) noexcept : node_(other.node_), tie_(other.tie_) { other.note_read(true); }
+  Tensor(Tensor&& other) noexcept : node_(std::move(other.node_)), tie_(other.tie_) { other.note_change(); }
+  Tensor& operator=(const Tensor& other) & noexcept { return *this = Tensor(other); }
+  Tensor& operator=(Tensor&& other) & noexcept {
+    other.note_change();
+    if (node_ != other.node_) note_change();
+    tie_ = other.tie_;
+    node_ = std::move(other.node_);
+    return *this;
+  }
+  ~Tensor() { note_change(); }
 
-  bool defined() const { return node_ != nullptr; }
+  bool defined() const {
+    note_read(false);
+    return node_ != nullptr;
+  }
   const Spec& spec() const;
   const Shape& shape() const { return spec().shape; }
   DType dtype() const { return spec().dtype; }
@@ -88,8 +117,21 @@ class Tensor {
   void read(void* destination, std::size_t count, DType dtype) const;
   void read_item(void* destination, DType dtype) const;
 
+  // A traced function marks each Tensor object that it reads, and so learns when the object changes.
+  void note_read(bool is_copied) const noexcept {
+    if (detail::tensor_observers.load(std::memory_order_relaxed) != 0) [[unlikely]]
+      report_read(is_copied);
+  }
+  void note_change() noexcept {
+    if (mark_.load(std::memory_order_relaxed) != nullptr) [[unlikely]]
+      report_change();
+  }
+  void report_read(bool is_copied) const noexcept;
+  void report_change() noexcept;
+
   std::shared_ptr<const detail::Node> node_;
   std::uint64_t tie_ = 0;
+  mutable std::atomic<detail::Mark*> mark_ = nullptr;
 };
 
 namespace detail {

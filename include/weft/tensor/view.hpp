@@ -15,6 +15,8 @@ struct HostElements {
   Shape shape;
   Shape strides;  // in elements
   std::shared_ptr<const void> owner{};
+  /// Whether they can never change, since only `owner` reaches them.
+  bool is_constant = false;
 };
 
 Shape row_major_strides(std::string_view caller, const Shape& shape);

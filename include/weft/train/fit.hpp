@@ -5,8 +5,9 @@
 
 namespace weft {
 
-/// The means over one pass through the data, in which each batch counts by its rows. If the Trainer skips steps,
-/// those whose loss is not finite are left out.
+/// The means over one pass through the data, in which each batch counts by its rows. A loss over labels counts by
+/// those that it does not ignore, and an objective may give any weight as the statistic "batch_weight". If the Trainer
+/// skips steps, those whose loss is not finite are left out.
 struct Epoch {
   /// From 1.
   std::int64_t number;
@@ -78,11 +79,12 @@ struct FitOptions {
   /// These may use the Trainer, to adjust or to save it.
   std::function<void(const StepResult&)> on_step{};
   std::function<void(const Epoch&)> on_epoch{};
-  /// A CSV file with a row per epoch, which is replaced after each.
+  /// A CSV file with a row per epoch, after the rows that it has from earlier runs.
   std::string history_file{};
   /// Saves the Trainer there after each epoch, every `checkpoint_steps` unless that is 0, and when asked to stop. If
-  /// the file exists, `fit` resumes it. It first restores it, unless that is the file that the Trainer last saved or
-  /// restored.
+  /// the file exists, `fit` resumes it. It first restores it, unless the Trainer's run has been saved there or restored
+  /// from there. It throws if the file is behind the Trainer, if it began with other data or hyperparameters, and
+  /// before it would save weights that have stopped being finite.
   std::string checkpoint{};
   std::int64_t checkpoint_steps = 0;
   /// Goes on where the Trainer's last `fit` was, here or in a checkpoint. `epochs` then counts those that are done too.

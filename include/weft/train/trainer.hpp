@@ -58,9 +58,10 @@ concept OtherTree = IsTree<T> && !std::convertible_to<T, Tree>;
 /// Owns a model's parameters, state and optimiser, and trains them with one compiled step per batch.
 /// It runs on the device of `params`. One thread at a time may use a Trainer.
 ///
-/// With a Loss, a batch is (input, target), in that order unless the first is named "y", "label..." or "target...". An
-/// Objective gets it as a Tree, in which two separate tensors are "x" and "y". Each new batch shape compiles once. A
-/// call that throws has changed nothing.
+/// With a Loss, a batch is (input, target), in that order unless the first is named "y", "label..." or "target...". In
+/// a map, the target needs such a name, or the first key must be "x" or "input...". An Objective gets it as a Tree, in
+/// which two separate tensors are "x" and "y". Each new batch shape compiles once. A call that throws has changed
+/// nothing.
 class Trainer {
  public:
   Trainer(const nn::Layer& model, const Tree& params, const Tree& state, const optim::Rule& rule, Loss loss,

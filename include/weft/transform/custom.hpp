@@ -1,13 +1,28 @@
 #pragma once
 
 // Functions with a derivative of the user's choosing. A rule is written in ordinary ops, so derivatives of higher order
-// are those of the rule. It runs after the function has returned, so it must capture by value.
+// are those of the rule. It is traced when the function is called, so it sees the variables that it captures as
+// they are then.
 
 #include "weft/transform/flat.hpp"
 
 namespace weft {
 
 namespace detail {
+
+/// What a rule may refer to besides its arguments.
+enum class RuleReach : std::uint8_t { nothing, globals, captures };
+
+/// One of Weft's own rules, which is linear and refers to nothing that can change.
+template <class F>
+struct OwnRule : F {};
+template <class F>
+OwnRule(F) -> OwnRule<F>;
+
+template <class F>
+constexpr RuleReach kReachOf = std::is_class_v<F> && !std::is_empty_v<F> ? RuleReach::captures : RuleReach::globals;
+template <class F>
+constexpr RuleReach kReachOf<OwnRule<F>> = RuleReach::nothing;
 
 /// One call of a function that gets a rule. It starts before the function does.
 class CustomCall {
@@ -23,8 +38,8 @@ class CustomCall {
   const Leaves& arguments() const { return arguments_; }
 
   // Each gives the results again, with the rule attached.
-  Leaves with_backward(const Leaves& results, const Leaves& saved, Backward rule) const;
-  Leaves with_forward(const Leaves& results, Forward rule) const;
+  Leaves with_backward(const Leaves& results, const Leaves& saved, Backward rule, RuleReach reach) const;
+  Leaves with_forward(const Leaves& results, Forward rule, RuleReach reach) const;
   Leaves with_recomputation(const Leaves& results) const;
 
  private:
@@ -39,7 +54,8 @@ Leaves derivative_leaves(std::string_view caller, const NamedLeaves& of, const N
 
 /// A function whose reverse-mode derivative is `backward`. `forward(args...)` gives (result, anything to save), and
 /// `backward(saved, cotangent of the result)` gives the cotangent of the argument, or a tuple with one per argument.
-/// An undefined Tensor there is zero. Forward mode transposes `backward`.
+/// An undefined Tensor there is zero. Forward mode transposes `backward`, and throws unless that is linear in the
+/// cotangent.
 template <class Forward, class Backward>
 auto custom_vjp(Forward forward, Backward backward) {
   return [forward = std::move(forward), backward = std::move(backward)](const auto&... args) {
@@ -53,12 +69,13 @@ auto custom_vjp(Forward forward, Backward backward) {
           std::invoke(backward, detail::unflatten(like_saved, kept), detail::unflatten(like_result, cotangents));
       return detail::derivative_leaves("custom_vjp", detail::named_leaves(like), detail::named_leaves(pulled));
     };
-    return detail::unflatten(result, call.with_backward(detail::flatten(result), detail::flatten(saved), rule));
+    return detail::unflatten(
+        result, call.with_backward(detail::flatten(result), detail::flatten(saved), rule, detail::kReachOf<Backward>));
   };
 }
 
-/// `f`, with the forward-mode derivative `rule(args..., tangents...)`, or `rule(args..., result, tangents...)`. The
-/// rule must be linear in the tangents: reverse mode transposes it.
+/// `f`, with the forward-mode derivative `rule(args..., tangents...)`, or `rule(args..., result, tangents...)`. A
+/// derivative throws unless the rule is linear in the tangents. Reverse mode transposes it.
 template <class F = Tensor (*)(const Tensor&), class Rule>
 auto custom_jvp(F f, Rule rule) {
   return [f = std::move(f), rule = std::move(rule)]<class... Args>(const Args&... args) {
@@ -79,7 +96,7 @@ auto custom_jvp(F f, Rule rule) {
         return leaves_of(std::apply(rule, with(detail::pack(detail::unflatten(like_result, results)))));
       }
     };
-    return detail::unflatten(result, call.with_forward(detail::flatten(result), flat));
+    return detail::unflatten(result, call.with_forward(detail::flatten(result), flat, detail::kReachOf<Rule>));
   };
 }
 

@@ -103,7 +103,8 @@ class Executable {
 
 /// Traces and compiles `f(weights, inputs...)` for the CPU. The weights, each input and the result may be any trees.
 /// Of the inputs' tensors only the shapes and dtypes count, so they are usually placeholders. What depends on the
-/// weights alone is computed when they are published. As under `jit`, tensors that `f` captures are frozen.
+/// weights alone is computed when they are published. It is a snapshot: what `f` captures is frozen. Dropout in
+/// training mode needs a key that is among the inputs.
 template <class F, class Weights, class... Inputs>
 Executable compile(const F& f, const Weights& weights, const Inputs&... inputs) {
   const auto flat = [&](const detail::Leaves& leaves) {

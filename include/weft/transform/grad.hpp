@@ -22,6 +22,7 @@ class Differentiation {
 
   /// What the function is called with.
   const Leaves& variables() const { return variables_; }
+  const Scope& scope() const { return *scope_; }
   /// From here on, operations are recorded only for the transforms outside this one. Each pass below does it too.
   void close() const;
 

@@ -58,7 +58,7 @@ auto jacobian(F f, JacobianOptions options = {}) {
 }
 
 /// For an `f` that takes a batch on the first axis and treats each example alone: the Jacobian of each example, with
-/// the shape [batch, result's other axes..., argument's other axes...].
+/// the shape [batch, result's other axes..., argument's other axes...]. It throws if examples depend on each other.
 template <class F = Tensor (*)(const Tensor&)>
 auto batched_jacobian(F f, JacobianOptions options = {}) {
   return detail::second_of(detail::jacobian_function(std::move(f), options.mode, true));

@@ -7,7 +7,7 @@
 namespace weft {
 
 struct JitStats {
-  /// How many times the function has been traced.
+  /// How many times the function has been traced, not counting the checks of a cached trace.
   std::size_t traces = 0;
   /// The signatures now cached: at most 64, the least recently used leaving first.
   std::size_t cached = 0;
@@ -31,31 +31,51 @@ struct FlatCall {
   std::type_index types;
   Leaves leaves{};
   std::vector<Structure> structures{};  // one per argument
-  std::function<FlatResult(const Leaves&)> trace{};
+  /// Gives the function, bound to copies of the arguments that hold these leaves.
+  std::function<std::function<FlatResult()>(const Leaves&)> bind{};
   std::function<std::vector<std::string>()> paths{};
 };
 
-/// Calls `f` on copies of `args` that hold `leaves`.
+/// A call of `f` on copies of `args` that hold `leaves`.
 template <class F, class... Args>
-FlatResult call_with_leaves(const F& f, [[maybe_unused]] std::span<const Tensor> leaves, const Args&... args) {
+auto bind_leaves(const F& f, [[maybe_unused]] std::span<const Tensor> leaves, const Args&... args) {
   // The braces fix the order in which the arguments take their leaves.
-  const std::tuple<std::decay_t<const Args>...> rebuilt{unflatten_next<std::decay_t<const Args>>(args, leaves)...};
-  auto result = std::apply(f, rebuilt);
-  Leaves outputs = flatten(result);
-  return {std::move(outputs), std::make_shared<decltype(result)>(skeleton(std::move(result)))};
+  std::tuple<std::decay_t<const Args>...> rebuilt{unflatten_next<std::decay_t<const Args>>(args, leaves)...};
+  return [&f, rebuilt = std::move(rebuilt)]() -> FlatResult {
+    auto result = std::apply(f, rebuilt);
+    Leaves outputs = flatten(result);
+    return {std::move(outputs), std::make_shared<decltype(result)>(skeleton(std::move(result)))};
+  };
 }
+
+class TraceCache;
 
 /// The traces and plans of one jitted function. Copies share them.
 class JitCache {
  public:
   JitCache();
-  FlatResult call(const FlatCall& call) const;
+  explicit JitCache(std::shared_ptr<TraceCache> traces) : traces_(std::move(traces)) {}
+
+  template <class F, class... Args>
+  ResultOf<F, Args...> operator()(const F& f, const Args&... args) const {
+    FlatCall flat{typeid(std::tuple<std::decay_t<const Args>...>)};
+    flat.structures.reserve(sizeof...(Args));
+    (flatten<std::decay_t<const Args>>(args, flat.leaves, flat.structures.emplace_back()), ...);
+    const auto bind = [&](const Leaves& leaves) { return bind_leaves(f, leaves, args...); };
+    const auto paths = [&] { return named_leaves(pack(args...)).paths; };
+    flat.bind = std::cref(bind);
+    flat.paths = std::cref(paths);
+    const FlatResult result = call(flat);
+    return unflatten(*static_cast<const ResultOf<F, Args...>*>(result.skeleton.get()), result.leaves);
+  }
+
   void clear() const;
   JitStats stats() const;
 
  private:
-  struct State;
-  std::shared_ptr<State> state_;
+  FlatResult call(const FlatCall& call) const;
+
+  std::shared_ptr<TraceCache> traces_;
 };
 
 }  // namespace detail
@@ -68,15 +88,7 @@ class Jitted {
 
   template <class... Args>
   detail::ResultOf<F, Args...> operator()(const Args&... args) const {
-    detail::FlatCall call{typeid(std::tuple<std::decay_t<const Args>...>)};
-    call.structures.reserve(sizeof...(Args));
-    (detail::flatten<std::decay_t<const Args>>(args, call.leaves, call.structures.emplace_back()), ...);
-    const auto trace = [&](const detail::Leaves& leaves) { return detail::call_with_leaves(f_, leaves, args...); };
-    const auto paths = [&] { return detail::named_leaves(detail::pack(args...)).paths; };
-    call.trace = std::cref(trace);
-    call.paths = std::cref(paths);
-    const detail::FlatResult result = cache_.call(call);
-    return detail::unflatten(*static_cast<const detail::ResultOf<F, Args...>*>(result.skeleton.get()), result.leaves);
+    return cache_(f_, args...);
   }
 
   /// Frees the traces and plans, and the tensors that they captured. Calls in progress are not disturbed.
@@ -89,8 +101,9 @@ class Jitted {
 };
 
 /// Traces `f` once per signature (the Specs of the tensors, and the values of everything else), compiles the trace,
-/// and from then on replays it. **Tensors that `f` captures are frozen when it is traced**: pass what changes as an
-/// argument.
+/// and from then on replays it. It traces again after a Tensor that `f` captured has been assigned to. It also does so
+/// at the 2nd, 4th, 8th, ... call, and throws if `f` then computes something else, as with a captured number that has
+/// changed. Pass what changes as an argument.
 template <class F = Tensor (*)(const Tensor&)>
 Jitted<F> jit(F f) {
   return Jitted<F>(std::move(f));

@@ -10,6 +10,7 @@ namespace weft {
 
 namespace detail {
 class TypedValue;
+struct PassCuts;
 Leaves tape_variables(Leaves leaves, const Flags& chosen);
 }  // namespace detail
 
@@ -24,7 +25,8 @@ T variable(const T& tree) {
 struct GradientOptions {
   /// The cotangent of the result. Without one, the result must have one element.
   Tensor seed{};
-  /// Whether the gradients can be differentiated again by `gradients`. An enclosing `grad` sees them either way.
+  /// Whether the gradients can be differentiated again by `gradients`, which otherwise throws for what is computed from
+  /// them. An enclosing `grad` sees them either way.
   bool record = false;
 };
 
@@ -46,6 +48,10 @@ class Gradients {
 
   detail::Leaves gradients_of(const detail::Leaves& variables, const detail::Flags& chosen) const;
 
+  /// Throws if the result was computed from a value that was cut off from this variable.
+  void require_uncut(const detail::Node& variable) const;
+
+  std::shared_ptr<const detail::PassCuts> cuts_;
   std::unordered_map<const detail::Node*, std::pair<Tensor, Tensor>> found_;  // each variable, and its gradient
 };
 

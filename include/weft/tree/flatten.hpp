@@ -40,7 +40,16 @@ class Structure {
   /// Notes a place, after `leaves_before` leaves, that holds the earlier leaf `leaf` again.
   void add_tie(std::size_t leaves_before, std::size_t leaf) { ties_.emplace_back(leaves_before, leaf); }
 
-  bool operator==(const Structure&) const = default;
+  /// The bytes of unlisted fields. They may hold addresses and padding, so `==` leaves them out.
+  const std::string& unlisted() const { return unlisted_; }
+  void add_unlisted(std::string_view bytes) { unlisted_.append(bytes); }
+
+  /// The numbers and the text among its values, as bytes.
+  const std::string& bytes() const { return bytes_; }
+
+  bool operator==(const Structure& other) const {
+    return bytes_ == other.bytes_ && others_ == other.others_ && ties_ == other.ties_;
+  }
 
  private:
   struct Other {
@@ -50,6 +59,7 @@ class Structure {
   };
 
   std::string bytes_;
+  std::string unlisted_;
   std::vector<Other> others_;
   std::vector<std::pair<std::size_t, std::size_t>> ties_;
 };
@@ -59,7 +69,11 @@ struct Visitor {
   OnPlace on_place;
   OnValue value;
   bool is_trainable = true;
+  Structure* structure = nullptr;
 
+  void unlisted(std::string_view bytes) const {
+    if (structure != nullptr) structure->add_unlisted(bytes);
+  }
   void leaf(auto& place) { on_place(place, is_trainable); }
   template <class Name, class T>
   void child(const Name& /*name*/, T& tree, bool trains = true) {
@@ -119,7 +133,9 @@ void flatten(const T& tree, Leaves& leaves, Structure& structure) {
     const std::size_t before = leaves.size();
     if (const std::size_t leaf = ties.collect(place, leaves); leaf != before) structure.add_tie(before, leaf);
   };
-  visit_tree(tree, on_place, [&](const auto& value) { structure.add(value); });
+  const auto on_value = [&](const auto& value) { structure.add(value); };
+  Visitor<decltype(on_place), decltype(on_value)> visitor{on_place, on_value, true, &structure};
+  detail::walk(tree, visitor);
 }
 
 /// Per leaf: whether any of its places is trainable, whatever it holds.

@@ -75,6 +75,7 @@ Leaves aligned(std::string_view caller, const NamedLeaves& first, const NamedLea
 /// Whether `path` is `branch`, or lies below it.
 bool is_within(std::string_view path, std::string_view branch);
 
+std::string full_type_name(const std::type_info& type);
 /// Without namespaces or template arguments.
 std::string type_name(const std::type_info& type);
 

@@ -34,7 +34,7 @@ namespace detail {
 
 /// Per leaf: whether it is chosen. Throws for a path that leads to no tensor.
 Flags choose_leaves(std::string_view caller, const PathFilter& filter, const NamedLeaves& tree);
-Tree tree_of(const NamedLeaves& named);
+Tree tree_of(const NamedLeaves& named, bool is_sorted_by_name = false);
 
 }  // namespace detail
 
@@ -57,7 +57,7 @@ T replace_at(const T& tree, std::string_view path, const Tensor& value) {
 /// The tensors of any tree, with their paths and ties.
 template <class T>
 Tree to_tree(const T& tree) {
-  return detail::tree_of(detail::named_leaves(tree));
+  return detail::tree_of(detail::named_leaves(tree), requires { typename T::mapped_type; });
 }
 
 /// All that either holds, at any depth, in the order of `a` and then of `b`. Where both have a leaf, that of `b` is

@@ -4,12 +4,15 @@
 //   visitor.leaf(tensor)                  a tensor, which is mutable if the tree is
 //   visitor.value(x)                      anything else that tells two trees apart: a plain field, a length, a name
 //   visitor.child(name, tree[, trains])   a subtree; the name is a string_view, a position, or a Field
+//   visitor.unlisted(bytes)               optional: those of a struct's fields that WEFT_FIELDS does not list
+// A walk over a const tree throws if it would miss a tensor.
 
 #include <array>
 #include <map>
 #include <optional>
 #include <tuple>
 
+#include "weft/tree/hidden.hpp"
 #include "weft/tree/tree.hpp"
 
 /// Makes a struct a tree of the listed fields. It adds no constructor, so an aggregate stays one.
@@ -68,6 +71,7 @@ concept HasFieldsTrait = !requires { typename Fields<T>::Unspecialised; };
 
 template <class T>
 void walk(T& tree, auto& visitor) {
+  if constexpr (std::is_const_v<T> && !IsTree<std::remove_const_t<T>>) require_no_tensor(tree);
   TreeTraits<std::remove_const_t<T>>::walk(tree, visitor);
 }
 
@@ -97,14 +101,37 @@ struct TreeTraits<Tree> {
 };
 
 template <class T>
-  requires(!HasFieldsTrait<T>) && requires(T& tree) { tree.weft_fields(); }
+concept ListsFields = !HasFieldsTrait<T> && requires(T& tree) { tree.weft_fields(); };
+
+/// A type whose parts the user has not named.
+template <class T>
+concept Unlisted = !HasFieldsTrait<T> && !ListsFields<T>;
+
+template <ListsFields T>
 struct TreeTraits<T> {
-  static void walk(auto& tree, auto& visitor) {
+  template <class Self>
+  static void walk(Self& tree, auto& visitor) {
+    if constexpr (std::is_const_v<Self>) {
+      std::apply([&](const auto&... fields) { check_unlisted(tree, visitor, fields...); }, tree.weft_fields());
+    }
     [[maybe_unused]] std::size_t index = 0;
     const auto visit = [&](auto&... fields) {
       (visitor.child(Field{T::weft_field_names(), index++}, fields, trains(tree, std::addressof(fields))), ...);
     };
     std::apply(visit, tree.weft_fields());
+  }
+
+  template <class... Listed>
+  static void check_unlisted(const T& tree, auto& visitor, const Listed&... fields) {
+    if constexpr (!std::is_empty_v<T> && sizeof(T) != (sizeof(Listed) + ... + 0)) {
+      std::array<FieldExtent, sizeof...(Listed)> extents{extent_of(fields)...};
+      const std::string rest = bytes_outside(extent_of(tree), extents);
+      if (rest.empty()) return;
+      if (tensors_inside(tree) > (tensors_inside(fields) + ... + 0))
+        throw_hidden_tensor(typeid(T), Hiding::unlisted_field);
+      if constexpr (points_to_tensor<T>()) throw_hidden_tensor(typeid(T), Hiding::pointer);
+      if constexpr (requires { visitor.unlisted(rest); }) visitor.unlisted(rest);
+    }
   }
 
   static bool trains([[maybe_unused]] const T& tree, [[maybe_unused]] const void* field) {
@@ -128,10 +155,25 @@ struct FieldVisitor {
   }
 };
 
+/// Counts the tensors in the parts that a Fields trait names.
+struct ListedTensors {
+  std::size_t* tensors;
+
+  void operator()(const auto& /*name*/, const auto& part, FieldOptions /*options*/ = {}) const {
+    *tensors += tensors_inside(part);
+  }
+};
+
 template <HasFieldsTrait T>
 struct TreeTraits<T> {
-  template <class Visitor>
-  static void walk(auto& tree, Visitor& visitor) {
+  template <class Self, class Visitor>
+  static void walk(Self& tree, Visitor& visitor) {
+    if constexpr (std::is_const_v<Self>) {
+      std::size_t listed = 0;
+      const ListedTensors count{&listed};
+      Fields<T>::visit(tree, count);
+      if (tensors_inside(tree) > listed) throw_hidden_tensor(typeid(T), Hiding::unlisted_field);
+    }
     const FieldVisitor<Visitor> field{visitor};
     Fields<T>::visit(tree, field);
   }
@@ -150,15 +192,33 @@ struct TreeTraits<std::pair<First, Second>> : TupleTraits {};
 
 struct SequenceTraits {
   static void walk(auto& sequence, auto& visitor) {
-    visitor.value(sequence.size());
-    for (std::size_t index = 0; index < sequence.size(); ++index) visitor.child(index, sequence[index]);
+    visitor.value(static_cast<std::size_t>(std::distance(std::begin(sequence), std::end(sequence))));
+    std::size_t index = 0;
+    for (auto& element : sequence) visitor.child(index++, element);
   }
 };
-template <class T>
-  requires(!std::same_as<T, bool>)
-struct TreeTraits<std::vector<T>> : SequenceTraits {};
+/// A vector, a deque or a list. They are known by their form, which spares every program their headers.
+template <template <class...> class Sequence, class T, class Allocator>
+  requires Unlisted<Sequence<T, Allocator>> &&
+           std::same_as<typename Sequence<T, Allocator>::allocator_type, Allocator> &&
+           std::same_as<std::iter_reference_t<typename Sequence<T, Allocator>::iterator>, T&>
+struct TreeTraits<Sequence<T, Allocator>> : SequenceTraits {};
 template <class T, std::size_t Size>
 struct TreeTraits<std::array<T, Size>> : SequenceTraits {};
+// NOLINTBEGIN(modernize-avoid-c-arrays)
+template <class T, std::size_t Size>
+  requires(!std::same_as<T, char>)
+struct TreeTraits<T[Size]> : SequenceTraits {};
+// NOLINTEND(modernize-avoid-c-arrays)
+
+template <class... Alternatives>
+  requires Unlisted<std::variant<Alternatives...>>
+struct TreeTraits<std::variant<Alternatives...>> {
+  static void walk(auto& variant, auto& visitor) {
+    visitor.value(variant.index());
+    std::visit([&](auto& held) { detail::walk(held, visitor); }, variant);
+  }
+};
 
 template <class T>
 struct TreeTraits<std::optional<T>> {
@@ -168,12 +228,19 @@ struct TreeTraits<std::optional<T>> {
   }
 };
 
-template <class Key, class T, class Compare>
-struct TreeTraits<std::map<Key, T, Compare>> {
+/// A map, or an unordered one whose keys can be sorted.
+template <template <class...> class Map, class Key, class T, class Third, class Fourth, class... Rest>
+  requires Unlisted<Map<Key, T, Third, Fourth, Rest...>> &&
+           requires(Map<Key, T, Third, Fourth, Rest...>& map, const Key& key) {
+             { map.at(key) } -> std::same_as<T&>;
+             requires requires { map.key_comp(); } || requires { map.hash_function(), key < key; };
+           }
+struct TreeTraits<Map<Key, T, Third, Fourth, Rest...>> {
   static void walk(auto& map, auto& visitor) {
     visitor.value(map.size());
     [[maybe_unused]] std::size_t index = 0;
-    for (auto& [key, child] : map) {
+    const auto visit = [&](auto& entry) {
+      auto& [key, child] = entry;
       visitor.value(key);
       if constexpr (std::convertible_to<Key, std::string_view>) {
         visitor.child(std::string_view(key), child);
@@ -182,6 +249,14 @@ struct TreeTraits<std::map<Key, T, Compare>> {
       } else {
         visitor.child(index++, child);
       }
+    };
+    if constexpr (requires { map.key_comp(); }) {
+      for (auto& entry : map) visit(entry);
+    } else {
+      std::vector<decltype(&*map.begin())> entries;
+      for (auto& entry : map) entries.push_back(&entry);
+      std::sort(entries.begin(), entries.end(), [](auto* a, auto* b) { return a->first < b->first; });
+      for (auto* entry : entries) visit(*entry);
     }
   }
 };

@@ -75,6 +75,7 @@ class Tree {
   const Tree& require(std::string_view path) const;
 
   std::variant<std::vector<Child>, Tensor, Value> content_;
+  bool is_sorted_by_name_ = false;  // by a map or a file, so that the order of the children means nothing
 };
 
 /// A line per leaf: its path, its Spec or value, and what it is tied to.

@@ -8,6 +8,7 @@
 #include "backend/cpu/isa.hpp"
 #include "backend/cpu/kernel.hpp"
 #include "core/ledger.hpp"
+#include "core/lifetime.hpp"
 #include "weft/backend/threads.hpp"
 
 namespace weft::detail::cpu {
@@ -28,7 +29,8 @@ std::shared_ptr<Buffer> allocate_workspace(std::int64_t bytes) {
 /// since a host function may start another. Huge pages spread it evenly over the sets of the L2 cache.
 class Workspace {
  public:
-  explicit Workspace(std::int64_t bytes) : home_(home()), memory_(std::move(home_)) {
+  explicit Workspace(std::int64_t bytes) : home_(thread_own<Home>()) {
+    if (home_ != nullptr) memory_ = std::move(home_->memory);
     if (memory_ != nullptr && memory_->bytes >= bytes) return;
     memory_ = nullptr;
     memory_ =
@@ -36,18 +38,21 @@ class Workspace {
   }
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;
-  ~Workspace() { home_ = std::move(memory_); }
-
-  std::byte* data() const { return memory_->data; }
-  static void trim() { home() = nullptr; }
-
- private:
-  static std::shared_ptr<Buffer>& home() {
-    thread_local std::shared_ptr<Buffer> memory;
-    return memory;
+  ~Workspace() {
+    if (home_ != nullptr) home_->memory = std::move(memory_);
   }
 
-  std::shared_ptr<Buffer>& home_;
+  std::byte* data() const { return memory_->data; }
+  static void trim() {
+    if (Home* home = thread_own<Home>()) home->memory = nullptr;
+  }
+
+ private:
+  struct Home {
+    std::shared_ptr<Buffer> memory;
+  };
+
+  Home* home_;
   std::shared_ptr<Buffer> memory_;
 };
 
@@ -134,8 +139,7 @@ class CpuBackend final : public Backend {
 }  // namespace
 
 Backend& backend() {
-  static Backend& instance = *new CpuBackend();
-  return instance;
+  return immortal([] { return CpuBackend(); });
 }
 
 }  // namespace weft::detail::cpu

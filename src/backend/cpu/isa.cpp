@@ -7,14 +7,14 @@
 
 #include "backend/cpu/vector/kernels.hpp"
 #include "core/fail.hpp"
+#include "core/lifetime.hpp"
 
 namespace weft::detail::cpu {
 
 namespace {
 
 const std::vector<VectorKernels>& available() {
-  static const auto& kernels = *new std::vector<VectorKernels>(supported_vector_kernels());
-  return kernels;
+  return immortal([] { return supported_vector_kernels(); });
 }
 
 std::int64_t find_instruction_set(std::string_view name) {
@@ -26,11 +26,10 @@ std::int64_t find_instruction_set(std::string_view name) {
 }
 
 std::atomic<std::int64_t>& chosen() {
-  static std::atomic<std::int64_t> index = [] {
+  return immortal([] {
     const char* name = std::getenv("WEFT_ISA");
-    return name != nullptr && *name != '\0' ? find_instruction_set(name) : 0;
-  }();
-  return index;
+    return std::atomic<std::int64_t>(name != nullptr && *name != '\0' ? find_instruction_set(name) : 0);
+  });
 }
 
 }  // namespace

@@ -1,119 +1,102 @@
 #include "backend/cpu/parallel.hpp"
 
-#include <pthread.h>
-#include <pthreadpool.h>
-#include <sched.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <atomic>
-#include <charconv>
-#include <cstdlib>
-#include <limits>
+#include <array>
 
+#include <memory>
+#include "backend/cpu/cores.hpp"
 #include "backend/cpu/float_mode.hpp"
-#include "core/fail.hpp"
-#include "weft/backend/threads.hpp"
+#include "backend/cpu/worker.hpp"
 
-#if defined(__SANITIZE_THREAD__)
-#include <sanitizer/tsan_interface.h>
-#endif
-
-namespace weft {
+namespace weft::detail::cpu {
 
 namespace {
 
-constexpr int kMaxThreads = 1024;
+using std::chrono::microseconds;
+using std::chrono::milliseconds;
 
-int checked_thread_count(std::string_view caller, int count) {
-  if (count < 1 || count > kMaxThreads) {
-    detail::fail("{}: the number of threads must be from 1 to {}, but is {}.", caller, kMaxThreads, count);
-  }
-  return count;
-}
-
-int default_thread_count() {
-  if (const char* setting = std::getenv("WEFT_NUM_THREADS"); setting != nullptr && *setting != '\0') {
-    const std::string_view text = setting;
-    int count = 0;
-    if (std::from_chars(text.begin(), text.end(), count).ptr != text.end()) {
-      detail::fail("WEFT_NUM_THREADS must be a number, but is \"{}\".", text);
+/// Task i always goes to worker i - 1, whose cache may still hold its part of the data.
+///
+/// On a busy machine a worker may lose its core in the middle of a task, and the caller then waits for a whole time
+/// slice. So the pool keeps a balance of the time that its workers have saved. When that runs out, the caller works
+/// alone for many times as long as it has lost.
+class ThreadPool {
+ public:
+  void run(const Job& job) {
+    const PoolClock::time_point start = PoolClock::now();
+    const int helpers = start < alone_until_ ? 0 : grow_to(job.count - 1, start);
+    for (int worker = 0; worker < helpers; ++worker) workers_[worker]->offer(job, worker + 1);
+    job.function(job.context, {0, job.count});
+    const PoolClock::time_point own_end = PoolClock::now();
+    for (int index = job.count - 1; index > 0; --index) {
+      if (index > helpers || workers_[index - 1]->take_back()) job.function(job.context, {index, job.count});
     }
-    return checked_thread_count("WEFT_NUM_THREADS", count);
+    if (helpers == 0) return;
+
+    constexpr microseconds kLeastPatience(200);
+    const PoolClock::duration one_task = own_end - start;
+    for (int worker = 0; worker < helpers; ++worker) workers_[worker]->wait(own_end + one_task + kLeastPatience);
+    const PoolClock::time_point end = PoolClock::now();
+    account(job.count * one_task - (end - start), end);
   }
-  // The first caller may be a thread that the host has pinned to one core.
-  cpu_set_t cores;
-  return sched_getaffinity(getpid(), sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
 
-std::atomic<int> process_limit = 0;  // 0 until it is first needed
-thread_local int thread_limit = kMaxThreads;
+  void stop() {
+    for (; size_ > 0; --size_) std::unique_ptr<Worker>(workers_[size_ - 1])->stop();
+  }
 
-}  // namespace
+  /// For a child of `fork`, which has none of the threads.
+  void forget_workers() { size_ = 0; }
 
-int num_threads() {
-  int count = process_limit.load(std::memory_order_relaxed);
-  if (count == 0) process_limit = count = default_thread_count();
-  return std::min(count, thread_limit);
-}
+ private:
+  /// Returns how many of `count` workers there are.
+  int grow_to(int count, PoolClock::time_point now) {
+    constexpr milliseconds kUntilNextTry(100);
+    while (size_ < count && now >= next_try_) {
+      std::unique_ptr<Worker> worker(new (std::nothrow) Worker());
+      if (worker != nullptr && worker->start(cores_for_pool(count + 1))) {
+        workers_[size_++] = worker.release();
+      } else {
+        next_try_ = now + kUntilNextTry;
+      }
+    }
+    return std::min(size_, count);
+  }
 
-void set_num_threads(int count) { process_limit = checked_thread_count("set_num_threads", count); }
+  void account(PoolClock::duration saved, PoolClock::time_point now) {
+    constexpr milliseconds kLargestBalance(10);
+    constexpr milliseconds kOverdraft(1);
+    constexpr milliseconds kLongestAlone(500);
+    constexpr int kPenalty = 16;
+    balance_ = std::min<PoolClock::duration>(balance_ + saved, kLargestBalance);
+    if (balance_ > -kOverdraft) return;
+    alone_until_ = now + std::min<PoolClock::duration>(-balance_ * kPenalty, kLongestAlone);
+    balance_ = {};
+  }
 
-ThreadLimit::ThreadLimit(int count) : previous_(thread_limit) {
-  thread_limit = std::min(previous_, checked_thread_count("ThreadLimit", count));
-}
-
-ThreadLimit::~ThreadLimit() { thread_limit = previous_; }
-
-namespace detail::cpu {
-
-namespace {
-
-std::atomic<bool> pool_is_busy = false;
-pthreadpool_t pool = nullptr;  // belongs to whoever set `pool_is_busy`
-
-// The thread sanitizer cannot see inside pthreadpool, so it is told of the two orderings that the pool gives: a job
-// starts after it is posted, and its tasks end before the call returns. Races among tasks are still found.
-#if defined(__SANITIZE_THREAD__)
-void happens_before(void* event) { __tsan_release(event); }
-void happens_after(void* event) { __tsan_acquire(event); }
-#else
-void happens_before(void* /*event*/) {}
-void happens_after(void* /*event*/) {}
-#endif
-
-struct Job {
-  void (*function)(const void*, Task);
-  const void* context;
-  int count;
-  std::uint64_t mode;
-
-  void* start() { return &function; }
-  void* end() { return &context; }
+  std::array<Worker*, kMaxThreads> workers_{};
+  int size_ = 0;
+  PoolClock::time_point next_try_{};
+  PoolClock::duration balance_{};
+  PoolClock::time_point alone_until_{};
 };
 
-void run_task(void* context, std::size_t index) {
-  Job& job = *static_cast<Job*>(context);
-  happens_after(job.start());
-  const FloatMode mode(job.mode);
-  job.function(job.context, {static_cast<int>(index), job.count});
-  happens_before(job.end());
-}
+constinit std::atomic<bool> pool_is_busy = false;
+constinit ThreadPool pool;  // belongs to whoever set `pool_is_busy`
 
-/// The pool has as many threads as the caller's limit, since pthreadpool wakes all of them for any job.
-pthreadpool_t pool_for_caller() {
-  // A child of fork has none of the workers, so it forgets the pool and starts its own.
-  [[maybe_unused]] static const int kRegistered = pthread_atfork(nullptr, nullptr, [] {
-    pool = nullptr;
-    pool_is_busy = false;
-  });
-  const auto threads = static_cast<std::size_t>(num_threads());
-  if (pthreadpool_get_threads_count(pool) != threads) {
-    pthreadpool_destroy(pool);
-    pool = pthreadpool_create(threads);
+/// When the library is unloaded its threads must go. The pool then stays busy, so that later callers work alone.
+const struct PoolLifetime {
+  PoolLifetime() {
+    pthread_atfork(nullptr, nullptr, [] {
+      pool.forget_workers();
+      pool_is_busy = false;
+    });
   }
-  return pool;
-}
+  PoolLifetime(const PoolLifetime&) = delete;
+  PoolLifetime& operator=(const PoolLifetime&) = delete;
+  ~PoolLifetime() {
+    if (!pool_is_busy.exchange(true)) pool.stop();
+  }
+} kPoolLifetime;
 
 }  // namespace
 
@@ -123,15 +106,12 @@ int task_count(std::int64_t work, int threads) {
 }
 
 void run_tasks(int count, void (*function)(const void*, Task), const void* context) {
-  Job job{function, context, count, FloatMode::current()};
-  const bool has_pool = !pool_is_busy.exchange(true, std::memory_order_acquire);
-  pthreadpool_t workers = has_pool ? pool_for_caller() : nullptr;
-  happens_before(job.start());
-  pthreadpool_parallelize_1d(workers, run_task, &job, count, 0);
-  happens_after(job.end());
-  if (has_pool) pool_is_busy.store(false, std::memory_order_release);
+  if (count < 1 || pool_is_busy.exchange(true, std::memory_order_acquire)) {
+    for (int index = 0; index < count; ++index) function(context, {index, count});
+    return;
+  }
+  pool.run({function, context, count, FloatMode::current()});
+  pool_is_busy.store(false, std::memory_order_release);
 }
 
-}  // namespace detail::cpu
-
-}  // namespace weft
+}  // namespace weft::detail::cpu

@@ -4,6 +4,8 @@
 
 namespace weft::detail::cpu {
 
+inline constexpr int kMaxThreads = 1024;
+
 /// How many tasks to cut `work` into, in units of one vectorised pass over a float. One, unless each thread gains.
 int task_count(std::int64_t work, int threads);
 
@@ -19,8 +21,8 @@ struct Task {
 
 void run_tasks(int count, void (*function)(const void* context, Task task), const void* context);
 
-/// Runs `body(Task)` for each task, in the caller's floating-point mode. If the pool is busy, the caller runs them
-/// all, so results never depend on it. `body` must not throw.
+/// Runs `body(Task)` for each task, in the caller's floating-point mode. The caller runs those that no worker is free
+/// for, so results never depend on it. `body` must not throw.
 template <class Body>
 void parallel(int count, const Body& body) {
   if (count == 1) return body(Task{0, 1});

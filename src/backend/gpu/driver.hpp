@@ -37,6 +37,7 @@ struct DeviceFacts {
   Dialect dialect;
   std::int64_t units;
   Libraries libraries{};
+  bool has_float64 = true;
 };
 
 class Driver {

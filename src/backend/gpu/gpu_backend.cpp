@@ -32,11 +32,16 @@ class GpuBackend final : public Backend {
             .resident_groups = 2 * driver_->facts().units};
   }
 
+  bool has_float64() const override { return driver_->facts().has_float64; }
+
   std::unique_ptr<Runner> prepare(const Plan& plan, Effort effort) override {
     return std::make_unique<GpuRunner>(*this, plan, effort);
   }
 
-  std::shared_ptr<Buffer> allocate(std::int64_t bytes) override { return pool_.allocate(bytes); }
+  std::shared_ptr<Buffer> allocate(std::int64_t bytes) override {
+    refuse_inherited_gpu();
+    return pool_.allocate(bytes);
+  }
   void upload(const std::byte* source, Binding destination, std::int64_t bytes) override {
     if (bytes > 0) driver_->upload(source, address_of(destination), bytes);
   }
@@ -71,6 +76,7 @@ class GpuBackend final : public Backend {
     }
 
     Failure run(std::span<const Binding> bindings, KernelTime* times) const override {
+      refuse_inherited_gpu();
       if (times == nullptr) return enqueue(bindings);
       Failure failure;
       backend_.synchronize();

@@ -3,6 +3,7 @@
 #include <bit>
 #include <utility>
 
+#include "backend/backend.hpp"
 #include "core/fail.hpp"
 
 namespace weft::detail::gpu {
@@ -23,6 +24,7 @@ struct MemoryPool::Block final : Buffer {
     bytes = size;
   }
   ~Block() override {
+    if (is_child_of_gpu_user()) return;
     const std::scoped_lock lock(pool.mutex_);
     pool.spare_[capacity_for(bytes)].push_back(data);
     pool.bytes_in_use_ -= capacity_for(bytes);

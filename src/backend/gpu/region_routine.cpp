@@ -60,6 +60,9 @@ class ReductionWriter {
       write_row_steps(pass);
     }
     if (stores_last) write_pass(passes + 1, true);
+    // Lanes that combine a reduction meet there, after all have loaded the row's values. Without one they meet here.
+    const auto is_row_store = [&](const Store& store) { return region_.steps[store.step].reduced; };
+    if (passes == 0 && team_.lanes > 1 && std::ranges::any_of(region_.stores, is_row_store)) out_.line("BARRIER;");
     write_row_stores();
     return std::move(out_).finish(team_.row_blocks * split_.parts, team_.lanes > 1 ? 2 * kThreads * 8 : 0);
   }
@@ -72,9 +75,9 @@ class ReductionWriter {
     out_.line("const u32 lane = thread / {} % {};", lane_stride(), team_.lanes);
     out_.line("const index part = block / {0}, row = block % {0} * {1} + thread / {2} % {1};",
               out_.number(team_.row_blocks), rows_per_block, team_.lanes_are_neighbours ? team_.lanes : 1);
-    // Threads past the last row repeat it, so that all reach each barrier.
-    out_.line("const bool has_row = row < {0};\nconst index kept = has_row ? row : {0} - 1;", out_.number(team_.rows));
-    out_.unravel("kept", region_.domain, ~region_.axes);
+    // Threads past the last row stay, to reach each barrier, but load and store nothing.
+    out_.line("const bool has_row = row < {};", out_.number(team_.rows));
+    out_.unravel("row", region_.domain, ~region_.axes);
     if (split_.parts == 1) return out_.line("const index begin = 0, end = {};", out_.number(team_.length));
     const std::string share = out_.number(round_up(ceil_div(team_.length, split_.parts), team_.lanes));
     out_.line("const index begin = part * {0}, end = min(begin + {0}, {1});", share, out_.number(team_.length));
@@ -84,7 +87,7 @@ class ReductionWriter {
     for (int index = 0; index < std::ssize(region_.steps); ++index) {
       const Step& step = region_.steps[index];
       if (!step.reduced || ready_after_[index] != pass) continue;
-      is_reduction(step) ? combine_lanes(index) : out_.step(region_, index);
+      is_reduction(step) ? combine_lanes(index) : out_.step(region_, index, "has_row");
     }
   }
 
@@ -104,14 +107,13 @@ class ReductionWriter {
       const Step& step = region_.steps[index];
       out_.line("{} v{} = {};", type_name(step.dtype), index, literal(reduction_identity(step.op, step.dtype)));
     }
-    out_.line("UNROLL({})\nfor (index at = begin + lane; at < end; at += {}) {{", region_.steps.size() <= 32 ? 4 : 1,
-              team_.lanes);
+    out_.line("if (has_row) {{\nUNROLL({})\nfor (index at = begin + lane; at < end; at += {}) {{",
+              region_.steps.size() <= 32 ? 4 : 1, team_.lanes);
     out_.unravel("at", region_.domain, region_.axes);
     for (int index = 0; index < std::ssize(needed); ++index) {
       if (needed[index] && !region_.steps[index].reduced) out_.step(region_, index);
     }
     for (const int index : reductions) combine(index, value_name(region_.steps[index].operands[0]));
-    out_.line("if (has_row) {{");
     for (const Store& store : region_.stores) {
       if (stores && !region_.steps[store.step].reduced) out_.store(region_, store);
     }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/bernoulli.hpp"
+#include "core/lifetime.hpp"
 
 namespace weft::detail::gpu {
 
@@ -91,10 +92,10 @@ std::string for_floats(std::string_view type, std::string_view complex_type) {
 }  // namespace
 
 const std::string& support_functions() {
-  static const std::string& text =
-      *new auto(fmt::format("{}{}#define BERNOULLI_TERMS {}\n{}#ifdef HAS_F64\n{}#endif\n", kForIntegers, kForHalves,
-                            fmt::join(kBernoulliTerms, ", "), for_floats("f32", "c64"), for_floats("f64", "c128")));
-  return text;
+  return immortal([] {
+    return fmt::format("{}{}#define BERNOULLI_TERMS {}\n{}#ifdef HAS_F64\n{}#endif\n", kForIntegers, kForHalves,
+                       fmt::join(kBernoulliTerms, ", "), for_floats("f32", "c64"), for_floats("f64", "c128"));
+  });
 }
 
 }  // namespace weft::detail::gpu

@@ -52,7 +52,7 @@ void Writer::unravel(const std::string& flat, const Shape& domain, AxisMask axes
   }
 }
 
-void Writer::step(const Region& region, int index) {
+void Writer::step(const Region& region, int index, std::string_view only_if) {
   const Step& step = region.steps[index];
   std::vector<std::string> in;
   std::ranges::transform(step.operands, std::back_inserter(in), value_name);
@@ -69,11 +69,15 @@ void Writer::step(const Region& region, int index) {
     value = fmt::format("(&{})[{} * {}]", row, in[0], wide_number(step.attributes.step));
   } else if (step.op == Op::require) {
     const std::string flag = buffer({options_.flag_slot, 0}, DType::i32);
+    if (!only_if.empty()) line("if ({})", only_if);
     line("if (!{0} && CLAIM({1})) {{ {2}[0] = {3}; {2}[1] = {4}; }}", in[0], flag,
          buffer({options_.report_slot, 0}, DType::i64), step.attributes.start + 1, in[1]);
     value = fmt::format("{} ? {} : 0", in[0], in[1]);
   } else {
     value = expression(step.op, region.steps[step.operands.back()].dtype, step.dtype, in);
+  }
+  if (!only_if.empty() && (step.op == Op::input || step.op == Op::gather)) {
+    value = fmt::format("{} ? {} : {}", only_if, value, literal(Scalar(0).to(step.dtype)));
   }
   line("const {} v{} = {};", type_name(step.dtype), index, value);
 }

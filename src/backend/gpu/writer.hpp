@@ -30,8 +30,9 @@ class Writer {
 
   /// Declares the positions on `axes`, from their rank in row-major order.
   void unravel(const std::string& flat, const Shape& domain, AxisMask axes);
-  /// Declares the value of a step that is neither a reduction nor a product.
-  void step(const Region& region, int index);
+  /// Declares the value of a step that is neither a reduction nor a product. Where the text `only_if` is false, the
+  /// step touches no memory.
+  void step(const Region& region, int index, std::string_view only_if = "");
   void store(const Region& region, const Store& store);
   /// All that follows a product at the current position, given its value.
   void epilogue(const Product& product, std::string_view total);

@@ -10,6 +10,7 @@ namespace {
 class CudaDriver final : public Driver {
  public:
   explicit CudaDriver(int index) : context_(index) {
+    require_nvrtc_target(context_.architecture());
     std::array<char, 256> name{};
     check(cuDeviceGetName(name.data(), name.size(), context_.device()), "cuDeviceGetName");
     facts_ = {name.data(),

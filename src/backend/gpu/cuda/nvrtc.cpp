@@ -5,6 +5,8 @@
 
 #include <memory>
 
+#include <algorithm>
+#include <vector>
 #include "backend/gpu/dialect.hpp"
 #include "backend/gpu/kernel_cache.hpp"
 #include "core/fail.hpp"
@@ -18,6 +20,18 @@ void check(nvrtcResult result, std::string_view call) {
 }
 
 }  // namespace
+
+void require_nvrtc_target(int architecture) {
+  int count = 0;
+  check(nvrtcGetNumSupportedArchs(&count), "nvrtcGetNumSupportedArchs");
+  std::vector<int> known(count);
+  check(nvrtcGetSupportedArchs(known.data()), "nvrtcGetSupportedArchs");
+  if (std::ranges::count(known, architecture) > 0) return;
+  fail(
+      "CUDA is not available: the GPU is an sm_{}, but this NVRTC compiles only for sm_{}. Use a CUDA toolkit that "
+      "knows the GPU.",
+      architecture, fmt::join(known, ", sm_"));
+}
 
 std::string compile_for_cuda(const std::string& source, int architecture) {
   const std::string text = std::string(kCuda.prelude) + source;

@@ -46,6 +46,8 @@ struct Queue {
   cl_command_queue queue;
 };
 
+/// Whether the device's compiler offers it.
+bool has_float64(const Queue& queue);
 std::shared_ptr<Module> build_module(const Queue& queue, const std::string& source);
 std::unique_ptr<Sequence> make_sequence(const Queue& queue, const Module& module, std::vector<Launch> launches);
 

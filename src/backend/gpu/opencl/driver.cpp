@@ -54,8 +54,11 @@ class OpenClDriver final : public Driver {
  public:
   explicit OpenClDriver(int index)
       : queue_(open_queue(index)),
-        facts_{text_info(clGetDeviceInfo, queue_.device, CL_DEVICE_NAME), kOpenCl,
-               device_info<cl_uint>(queue_.device, CL_DEVICE_MAX_COMPUTE_UNITS)},
+        facts_{text_info(clGetDeviceInfo, queue_.device, CL_DEVICE_NAME),
+               kOpenCl,
+               device_info<cl_uint>(queue_.device, CL_DEVICE_MAX_COMPUTE_UNITS),
+               {},
+               has_float64(queue_)},
         device_report_{reinterpret_cast<std::byte*>(create("clCreateBuffer", clCreateBuffer, queue_.context,
                                                            CL_MEM_COPY_HOST_PTR, sizeof(Report), report_.data()))} {}
 

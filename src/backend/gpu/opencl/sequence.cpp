@@ -97,6 +97,17 @@ class OpenClSequence final : public Sequence {
 
 }  // namespace
 
+bool has_float64(const Queue& queue) {
+  if (text_info(clGetDeviceInfo, queue.device, CL_DEVICE_EXTENSIONS).find("cl_khr_fp64") == std::string::npos)
+    return false;
+  // A driver's settings may still turn it off.
+  const char* text = "#ifdef cl_khr_fp64\n__kernel void wide() {}\n#else\n__kernel void narrow() {}\n#endif\n";
+  OpenClModule trial;
+  trial.build(queue.device,
+              create("clCreateProgramWithSource", clCreateProgramWithSource, queue.context, 1, &text, nullptr));
+  return text_info(clGetProgramInfo, trial.program.get(), CL_PROGRAM_KERNEL_NAMES) == "wide";
+}
+
 std::shared_ptr<Module> build_module(const Queue& queue, const std::string& source) {
   const std::string text = std::string(kOpenCl.prelude) + source;
   const std::string key = fmt::format("{} {}\n{}", text_info(clGetDeviceInfo, queue.device, CL_DEVICE_NAME),

@@ -1,0 +1,29 @@
+#pragma once
+
+// A loss over labels is a mean over those that count. To average it over batches or ranks, each must count by those.
+
+#include <optional>
+
+#include "weft/tensor/tensor.hpp"
+
+namespace weft::detail {
+
+/// Gathers the denominators of the means that losses take on this thread while it lives.
+class LossWeights {
+ public:
+  LossWeights();
+  LossWeights(const LossWeights&) = delete;
+  LossWeights& operator=(const LossWeights&) = delete;
+  ~LossWeights();
+
+  static void note(const Tensor& weight);
+
+  /// Empty unless exactly one loss has taken such a mean, outside of any loop or `vmap`.
+  std::optional<Tensor> only() const;
+
+ private:
+  LossWeights* outer_;
+  mutable std::vector<Tensor> weights_;
+};
+
+}  // namespace weft::detail
