@@ -29,7 +29,7 @@ virtualenv = (test -x $(1)/bin/pip || python3 -m venv $(1)) && \
              $(1)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $(2)
 
 .PHONY: all demo examples test test-models fuzz sanitize soak test-gpu bench bench-growth bench-overheads accuracy footprint install lint format clean help
-.PHONY: test-subproject test-clang test-highway test-aarch64 test-races package reference pictures bench-latency bench-ranks demo-ranks
+.PHONY: test-subproject test-clang test-highway test-aarch64 test-races package reference pictures bench-ode bench-latency bench-ranks demo-ranks
 .NOTPARALLEL:
 .SILENT:
 
@@ -144,6 +144,12 @@ bench-overheads: ## Time eager ops beside libtorch, the compiling of loops, and 
 	$(BUILD)/bench/weft_bench_eager
 	$(BUILD)/bench/weft_bench_scan
 	$(BUILD)/bench/weft_bench_flat
+
+bench-ode: ## Measure the error and the time of ODE solves and their derivatives beside Diffrax
+	$(call require,$(BUILD_PACKAGES) python3-venv)
+	$(call compile,weft_bench_ode)
+	$(call virtualenv,.venv,bench/requirements.txt)
+	.venv/bin/python bench/ode.py $(BUILD)/bench/weft_bench_ode
 
 bench-latency: ## Time one call of an Executable beside fixed-size Eigen
 	$(call require,$(BUILD_PACKAGES))

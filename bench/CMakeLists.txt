@@ -17,6 +17,9 @@ target_link_libraries(weft_bench_flat PRIVATE weft_workloads)
 add_executable(weft_bench_scan scan_length.cpp)
 target_link_libraries(weft_bench_scan PRIVATE weft::weft fmt::fmt)
 
+add_executable(weft_bench_ode ode.cpp)
+target_link_libraries(weft_bench_ode PRIVATE weft::weft fmt::fmt)
+
 add_library(weft_bench_eager_main OBJECT eager/main.cpp)
 target_link_libraries(weft_bench_eager_main PUBLIC weft::weft fmt::fmt)
 

@@ -152,6 +152,10 @@ bool overlaps(const Buffer& a, const Buffer& b) {
 }  // namespace
 
 void compute(Op op, std::span<const Array* const> operands, const Attributes& attributes, Array& result) {
+  if (op == Op::refine && operands[1]->spec == result.spec) {
+    result = *operands[1];
+    return;
+  }
   const bool may_be_direct = kind_of(op) == OpKind::elementwise && result.spec.device.is_cpu();
   if (may_be_direct && cpu::compute_directly(op, operands, result)) return;
   result = compute_by_plan(op, result.spec, operands, attributes);

@@ -27,7 +27,6 @@ Plan compile(const Program& program, const CompileOptions& options, const Target
   plan.update_count = options.update_count;
   plan.first_check = options.first_check;
   plan.constants = simple.constants;
-  plan.flush_denormals = options.flush_denormals;
   for (std::size_t index = options.update_count; index < program.outputs.size(); ++index) {
     plan.outputs.push_back(program[program.outputs[index]].spec);
   }

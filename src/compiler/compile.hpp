@@ -33,7 +33,6 @@ struct CompileOptions {
   int update_count = 0;
   /// One per input, or none if all are contiguous.
   std::vector<Strides> input_strides{};
-  bool flush_denormals = false;
   int first_check = 0;
 };
 

@@ -176,6 +176,7 @@ Complex complex_function(Op op, Complex z, Complex w) {
     case Op::add: return {z.re + w.re, z.im + w.im};
     case Op::subtract: return {z.re - w.re, z.im - w.im};
     case Op::multiply:
+    case Op::times_slope:
     case Op::mul_or_zero: return product(op, z, w);
     case Op::divide: return quotient(z, w);
     case Op::pow: return exponential(product(Op::mul_or_zero, w, logarithm(z)));

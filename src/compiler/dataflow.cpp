@@ -101,6 +101,7 @@ class ViewResolver {
 
     if (op == Op::matmul && is_better_transposed(value)) {
       value.uses = {transposed(value.uses[1]), transposed(value.uses[0])};
+      value.attributes = Attributes::of(swapped(attributes.guard()));
       std::swap(value.shape[-2], value.shape[-1]);
       value.domain = value.shape;
       return transposed(add(std::move(value)));

@@ -201,7 +201,8 @@ class Lowering {
     epilogue.domain = product.shape;
     for (Strides* walk : all_strides(epilogue)) *walk = spread(*walk, product.shape.rank(), unit_axes(product.shape));
     plan_.kernels.emplace_back(Product{product.dtype, flow_[product.uses[0].value].dtype, product.uses[0].shape.back(),
-                                       access(product.uses[0]), access(product.uses[1]), std::move(epilogue)});
+                                       access(product.uses[0]), access(product.uses[1]), std::move(epilogue),
+                                       is_floating(product.dtype) ? product.attributes.guard() : Guard::none});
   }
 
   Access whole(int id) const { return access(id, {contiguous_strides(flow_[id].shape)}); }
@@ -262,7 +263,6 @@ class Lowering {
     const std::int64_t arenas = body->arena_bytes * (loop.is_resident ? loop.length : 1);
     arguments.push_back({{arenas > 0 ? add_temporary(arenas) : -1}, 0, true, body->arena_bytes});
     plan_.checks.insert(plan_.checks.end(), body->checks.begin(), body->checks.end());
-    plan_.calls_host = plan_.calls_host || body->calls_host;
     plan_.kernels.emplace_back(Repeat{body, std::move(arguments), loop.length, loop.limit, loop.reverse,
                                       loop.is_parallel, loop.is_resident,
                                       uses.count.empty() ? Access() : access(uses.count[0])});
@@ -272,7 +272,6 @@ class Lowering {
     HostCall call{std::static_pointer_cast<const HostDefinition>(flow_[id].attributes.definition)};
     for (const Use& use : flow_[id].uses) call.operands.push_back({{use.shape, flow_[use.value].dtype}, access(use)});
     for (const Spec& spec : call.definition->results) call.results.push_back({{spec.shape, spec.dtype}, whole(++id)});
-    plan_.calls_host = true;
     plan_.kernels.emplace_back(std::move(call));
   }
 

@@ -65,6 +65,7 @@ struct Product {
   Access a;  // over [batch..., m, depth]
   Access b;  // over [batch..., depth, n]
   Region epilogue;
+  Guard guard = Guard::none;
 
   /// The store, if all that the epilogue does is to store the product with contiguous rows.
   const Access* plain_store() const {
@@ -166,8 +167,6 @@ struct Plan {
   std::vector<Attributes> checks;
   int first_check = 0;
   int checked_after = 0;  // the number of kernels up to the last that can fail
-  bool calls_host = false;
-  bool flush_denormals = false;
 
   int first_constant_slot() const { return input_count + static_cast<int>(outputs.size()); }
   int arena_slot() const { return first_constant_slot() + static_cast<int>(constants.size()); }

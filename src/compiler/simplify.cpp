@@ -64,7 +64,10 @@ class Simplifier {
       std::swap(spec.shape[-1], spec.shape[-2]);
       return emit({Op::transpose, spec, {id}, transpose.attributes});
     };
-    return emit({Op::matmul, transpose.spec, {transposed(product.operands[1]), transposed(product.operands[0])}});
+    return emit({Op::matmul,
+                 transpose.spec,
+                 {transposed(product.operands[1]), transposed(product.operands[0])},
+                 Attributes::of(swapped(product.attributes.guard()))});
   }
 
   std::optional<double> fill_value(ValueId id) const {
@@ -92,18 +95,34 @@ class Simplifier {
       return std::span(compound.operands)
           .last(compound.attributes.definition->results.size())[instruction.attributes.start];
     }
+    if (op == Op::refine) return emit({Op::broadcast, spec, {instruction.operands[1]}});
     const bool reduces = kind_of(op) == OpKind::reduction;
     if (is_empty(x)) return emit_fill(spec.shape, spec.dtype, reduces ? reduction_identity(op, spec.dtype) : 0);
     if (is_convolution(op) && is_empty(instruction.operands[1])) return emit_fill(spec.shape, spec.dtype, 0);
     if (reduces && result_[x].spec.shape == spec.shape) return x;
     if (kind_of(op) == OpKind::view) return rewrite_view(instruction);
     if (op == Op::cast && fill_value(x)) return emit_fill(spec.shape, spec.dtype, result_[x].attributes.value);
-    if (op == Op::matmul && result_[x].spec.shape.back() == 1) return emit({Op::multiply, spec, instruction.operands});
+    if (op == Op::matmul && result_[x].spec.shape.back() == 1) return emit_outer_product(instruction);
     if (instruction.operands.size() != 2) return std::nullopt;
 
     const ValueId y = instruction.operands[1];
+    if (op == Op::times_slope) return rewrite_slope(spec, x, y);
     if (const Rewrite rewritten = rewrite_arithmetic(op, spec, x, y)) return rewritten;
     return op == Op::multiply || op == Op::mul_or_zero ? rewrite_arithmetic(op, spec, y, x) : std::nullopt;
+  }
+
+  ValueId emit_outer_product(const Instruction& product) {
+    const auto& [op, spec, operands, attributes] = product;
+    if (attributes.guard() == Guard::none) return emit({Op::multiply, spec, operands});
+    if (attributes.guard() == Guard::second) return emit({Op::times_slope, spec, {operands[1], operands[0]}});
+    return emit({attributes.guard() == Guard::both ? Op::mul_or_zero : Op::times_slope, spec, operands});
+  }
+
+  Rewrite rewrite_slope(const Spec& spec, ValueId seed, ValueId slope) {
+    if (is_complex(spec.dtype)) return std::nullopt;
+    if (fill_value(seed) == 0) return emit_fill(spec.shape, spec.dtype, 0);
+    const auto is_plain = [&](ValueId id) { return std::isnormal(fill_value(id).value_or(0)); };
+    return is_plain(seed) || is_plain(slope) ? Rewrite(emit({Op::multiply, spec, {seed, slope}})) : std::nullopt;
   }
 
   /// No part of a simple concat is empty, so if there are as many as positions, each is one position.

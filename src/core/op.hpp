@@ -49,7 +49,7 @@ enum class OpKind : std::uint8_t {
   X(ceil, elementwise)                                                                                                \
   X(round, elementwise)         /* halves go to the even neighbour */                                                 \
   X(trunc, elementwise)                                                                                               \
-  X(sqrt, elementwise)                                                                                                \
+  X(sqrt, elementwise)          /* start: kFlatAtZero or 0, as for pow */                                             \
   X(exp, elementwise)                                                                                                 \
   X(expm1, elementwise)                                                                                               \
   X(log, elementwise)                                                                                                 \
@@ -68,10 +68,15 @@ enum class OpKind : std::uint8_t {
   X(sigmoid, elementwise)                                                                                             \
   X(softplus, elementwise)                                                                                            \
   X(relu, elementwise)                                                                                                \
+  X(tanh_slope, elementwise)    /* (tanh x, x): 1 - tanh^2 x, with its relative accuracy in the tails */              \
+  X(sigmoid_slope, elementwise) /* (sigmoid x, x): likewise */                                                        \
+  X(confine, elementwise)       /* (x, limit): x within +-limit, or 0 if it is subnormal. Its slope is 1 */           \
+  X(refine, elementwise)        /* (rough, accurate): the second, with the derivatives of the first */                \
   X(add, elementwise)                                                                                                 \
   X(subtract, elementwise)                                                                                            \
   X(multiply, elementwise)                                                                                            \
   X(mul_or_zero, elementwise)                                                                                         \
+  X(times_slope, elementwise)   /* mul_or_zero, except that a second operand of 0 does not hide a NaN in the first */ \
   X(divide, elementwise)                                                                                              \
   X(floor_divide, elementwise)  /* an integer divisor of 0 gives 0 */                                                 \
   X(remainder, elementwise)     /* likewise */                                                                        \
@@ -103,14 +108,14 @@ enum class OpKind : std::uint8_t {
   X(sum, reduction)                                                                                                   \
   X(max, reduction)                                                                                                   \
   X(min, reduction)                                                                                                   \
-  X(matmul, other)              /* [..., m, k] by [..., k, n], with equal leading axes */                             \
+  X(matmul, other)              /* [..., m, k] by [..., k, n], with equal leading axes. start: a Guard */             \
   X(gather, other)              /* (x, int64 indices shaped like the result), axis. The indices are in range */       \
   X(scatter_add, other)         /* (updates, indices shaped like them) into zeros, axis. The transpose of gather */   \
   X(pad, other)                 /* axis, start, step. Embeds its operand in zeros: the transpose of slice */          \
   X(concat, other)              /* axis */                                                                            \
   X(conv, window)               /* (x, w) to y */                                                                     \
   X(conv_input, window)         /* (y, w) to x */                                                                     \
-  X(conv_weight, window)        /* (x, y) to w */                                                                     \
+  X(conv_weight, window)        /* (x, y) to w. The zeros of y are guarded: see Guard */                              \
   X(max_pool, window)           /* x to y. Padding is -inf */                                                         \
   X(pool_pick, window)          /* (x, keys like x) to y: x at each window's first largest key, or last NaN */        \
   X(pool_spread, window)        /* (y, keys) to x. The transpose of pool_pick */                                      \
@@ -143,6 +148,17 @@ constexpr OpKind kind_of(Op op) { return kOps[static_cast<std::size_t>(op)].kind
 
 constexpr bool is_convolution(Op op) { return op == Op::conv || op == Op::conv_input || op == Op::conv_weight; }
 
+/// Marks the root at the end of a norm, whose derivatives at 0 count as 0.
+inline constexpr std::int64_t kFlatAtZero = 1;
+
+/// Which operands of a matrix product are guarded. A zero in a guarded operand adds nothing to its sums, even where it
+/// meets an infinity or a NaN. So a cotangent of 0, or a weight that is masked out, does no harm.
+enum class Guard : std::uint8_t { none, first, second, both };
+constexpr bool guards(Guard guard, int operand) { return (static_cast<int>(guard) >> operand & 1) != 0; }
+constexpr Guard guard_of(bool first, bool second) { return static_cast<Guard>((first ? 1 : 0) | (second ? 2 : 0)); }
+/// For the product of the transposes.
+constexpr Guard swapped(Guard guard) { return guard_of(guards(guard, 1), guards(guard, 0)); }
+
 /// Whether an op has a meaning for complex operands.
 bool takes_complex(Op op);
 
@@ -166,6 +182,9 @@ struct Attributes {
   /// A literal whose {0} is the offending value and whose {1} is `start`.
   const char* message = nullptr;
   std::shared_ptr<const Definition> definition{};
+
+  static Attributes of(Guard guard) { return {.start = static_cast<std::int64_t>(guard)}; }
+  Guard guard() const { return static_cast<Guard>(start); }
 
   template <class T>
   const T& defined_as() const {

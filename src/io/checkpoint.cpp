@@ -156,6 +156,11 @@ Tree read_checkpoint(const Contents& contents) {
 
 }  // namespace
 
+bool holds_checkpoint(const std::string& path) {
+  const std::optional<Contents> contents = contents_at_risk(path);
+  return contents && contents->metadata.contains(kVersionKey);
+}
+
 void check_checkpoint_name(const std::string& path) {
   refuse_other_endings(path, {".safetensors"}, "a checkpoint may end in .ckpt or .safetensors");
 }

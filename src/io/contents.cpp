@@ -88,4 +88,13 @@ Tree nest(const std::vector<Tree::Child>& ends) {
   return nest_below(all);
 }
 
+std::optional<Contents> contents_at_risk(const std::string& path) {
+  if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) return {};
+  try {
+    return read_contents(path);
+  } catch (const Error&) {
+    return {};
+  }
+}
+
 }  // namespace weft::detail

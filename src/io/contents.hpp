@@ -8,6 +8,10 @@ namespace weft::detail {
 /// The checked headers of a file in any format.
 Contents read_contents(const std::string& path);
 
+/// What a save to `path` would replace. Empty unless that is a file of tensors that can be read.
+std::optional<Contents> contents_at_risk(const std::string& path);
+bool holds_checkpoint(const std::string& path);
+
 /// Runs `action`, and names the file in any error. `verb` is "load" or "save".
 auto naming_file(std::string_view verb, const std::string& path, const auto& action) {
   try {

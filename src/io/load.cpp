@@ -170,7 +170,7 @@ Tree load(const std::string& path) {
     detail::nest(ends);  // so that a bad name is refused before any tensor is read
     for (std::size_t i = 0; i < ends.size(); ++i) ends[i].second = detail::read_tensor(contents.tensors[i]);
     Tree tree = detail::nest(ends);
-    detail::TreeAccess::is_sorted_by_name(tree) = std::ranges::is_sorted(ends, {}, &Tree::Child::first);
+    detail::TreeAccess::note_sorted_branches(tree);
     return tree;
   });
 }

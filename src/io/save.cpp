@@ -26,6 +26,13 @@ void save_as(const std::string& path, const FileTree& tree, io::SaveOptions opti
     fail("it would be empty: a {} is a plain value, and only tensors are saved. Of a model, save the parameters",
          type_name(*tree.plain_data));
   }
+  if (const auto old = given.places.empty() ? contents_at_risk(path) : std::nullopt; old && !old->tensors.empty()) {
+    fail("the tree is empty, and would replace a file of {} tensors. Delete the file first if that is meant",
+         old->tensors.size());
+  }
+  if (format == Format::safetensors && holds_checkpoint(path)) {
+    fail("it is a checkpoint, which could no longer be resumed from. Choose another path, or delete the file first");
+  }
   NamedTensors tensors;
   for (const auto& [name, leaf] : given.places) tensors.emplace_back(options.rename(name), given.leaves[leaf]);
   if (format == Format::npy && (tensors.size() != 1 || !tensors[0].first.empty())) {

@@ -94,7 +94,7 @@ void for_each_matrix(Arrays operands, Arrays results, Routine routine) {
   }
 }
 
-template <class Number, Eigen::UpLoType Triangle>
+template <class Number, Eigen::UpLoType Triangle, bool IsGuarded>
 void substitute(Arrays operands, Arrays results) {
   for_each_matrix<Number>(operands, results, [](const Matrices<Number>& in, Matrices<Number>& out) {
     Matrix<Number>& x = out[0] = in[1];
@@ -104,6 +104,9 @@ void substitute(Arrays operands, Arrays results) {
       in[0].template triangularView<Triangle>().solveInPlace(x.col(0));
     } else {
       in[0].template triangularView<Triangle>().solveInPlace(x);
+    }
+    for (Eigen::Index column = 0; IsGuarded && column < x.cols(); ++column) {
+      if ((in[1].col(column).array() == Number(0)).all()) x.col(column).setZero();
     }
   });
 }
@@ -119,6 +122,31 @@ void eliminate(Arrays operands, Arrays results) {
     out[1] = lu.matrixLU().template triangularView<Eigen::Upper>();
     for (int row = 0; row < lu.rows(); ++row) out[2](lu.permutationP().indices()[row], 0) = row;
     out[3].setConstant(static_cast<double>(lu.permutationP().determinant()));
+  });
+}
+
+template <class Number>
+void order_pivots(Arrays operands, Arrays results) {
+  Eigen::PartialPivLU<Matrix<Number>> partial;
+  Eigen::FullPivLU<Matrix<Number>> full;
+  for_each_matrix<Number>(operands, results, [&](const Matrices<Number>& in, Matrices<Number>& out) {
+    const auto write = [&](const auto& lu, const auto& columns) {
+      for (int index = 0; index < lu.rows(); ++index) {
+        out[0](lu.permutationP().indices()[index], 0) = index;
+        out[1](index, 0) = columns.indices()[index];
+      }
+      out[2] = lu.matrixLU().diagonal();
+      out[3].setConstant(static_cast<double>(lu.permutationP().determinant() * columns.determinant()));
+    };
+    // Choosing the columns too is several times slower, and only a matrix that may be singular needs it.
+    const auto sizes = partial.compute(in[0]).matrixLU().diagonal().cwiseAbs();
+    if (!in[0].allFinite() || sizes.minCoeff() > 1e-6 * sizes.maxCoeff()) {
+      Eigen::PermutationMatrix<Eigen::Dynamic> unchanged(in[0].cols());
+      unchanged.setIdentity();
+      return write(partial, unchanged);
+    }
+    full.compute(in[0]);
+    write(full, full.permutationQ());
   });
 }
 
@@ -152,18 +180,28 @@ void run(MatrixKernel on_reals, MatrixKernel on_complex, Arrays operands, Arrays
   (is_complex(operands[0].spec.dtype) ? on_complex : on_reals)(operands, results);
 }
 
+template <Eigen::UpLoType Triangle, bool IsGuarded>
+void run_substitution(Arrays operands, Arrays results) {
+  run(substitute<double, Triangle, IsGuarded>, substitute<Complex, Triangle, IsGuarded>, operands, results);
+}
+
 }  // namespace
 
 void factor_lu(Arrays operands, Arrays results) { run(eliminate<double>, eliminate<Complex>, operands, results); }
 void factor_cholesky(Arrays operands, Arrays results) { run(take_root<double>, take_root<Complex>, operands, results); }
 void factor_qr(Arrays operands, Arrays results) { run(reflect<double>, reflect<Complex>, operands, results); }
 
-void substitute_lower(Arrays operands, Arrays results) {
-  run(substitute<double, Eigen::Lower>, substitute<Complex, Eigen::Lower>, operands, results);
+void find_pivots(Arrays operands, Arrays results) {
+  run(order_pivots<double>, order_pivots<Complex>, operands, results);
 }
 
-void substitute_upper(Arrays operands, Arrays results) {
-  run(substitute<double, Eigen::Upper>, substitute<Complex, Eigen::Upper>, operands, results);
+void substitute_lower(Arrays operands, Arrays results) { run_substitution<Eigen::Lower, false>(operands, results); }
+void substitute_upper(Arrays operands, Arrays results) { run_substitution<Eigen::Upper, false>(operands, results); }
+void substitute_lower_guarded(Arrays operands, Arrays results) {
+  run_substitution<Eigen::Lower, true>(operands, results);
+}
+void substitute_upper_guarded(Arrays operands, Arrays results) {
+  run_substitution<Eigen::Upper, true>(operands, results);
 }
 
 }  // namespace weft::detail

@@ -22,5 +22,12 @@ void factor_qr(Arrays operands, Arrays results);
 /// (A, B) -> X, from one triangle of A. All NaN if the diagonal has a zero.
 void substitute_lower(Arrays operands, Arrays results);
 void substitute_upper(Arrays operands, Arrays results);
+/// The same for a B that is a cotangent: a column of zeros gives zeros, whatever A holds.
+void substitute_lower_guarded(Arrays operands, Arrays results);
+void substitute_upper_guarded(Arrays operands, Arrays results);
+
+/// A -> (int64 row numbers, column numbers, the pivots, the sign of both permutations), each as a column. With A's rows
+/// and columns in that order, the pivots that are small come last.
+void find_pivots(Arrays operands, Arrays results);
 
 }  // namespace weft::detail

@@ -15,7 +15,7 @@ void require_square(std::string_view caller, const Tensor& a) {
   }
 }
 
-Tensor for_kernels(const Tensor& x, DType dtype) { return x.to(is_half(dtype) ? DType::f32 : dtype); }
+Tensor for_kernels(const Tensor& x, DType dtype) { return promoted(x, is_half(dtype) ? DType::f32 : dtype); }
 
 Shape with_matrices(const Tensor& x, std::int64_t rows, std::int64_t columns) {
   return splice(x.shape(), x.rank() - 2, 2, {rows, columns});

@@ -53,7 +53,7 @@ Tensor solve_by(std::string_view caller, const Solver& solver, const Tensor& a, 
 }
 
 Tensor by_elimination(const Tensor& a, const Tensor& b) {
-  return detail::solve_factored(a, detail::Lu::of(a), b, false);
+  return detail::solve_factored(a, detail::Lu::of(a), b, false, detail::RightSide::value);
 }
 
 }  // namespace
@@ -65,7 +65,8 @@ Tensor solve_triangular(const Tensor& a, const Tensor& b, TriangularOptions opti
     const int skipped = options.unitriangular ? 1 : 0;
     Tensor triangle = options.upper ? triu(matrix, skipped) : tril(matrix, -skipped);
     if (options.unitriangular) triangle += detail::identity_like(matrix);
-    return detail::solve_within(options.upper ? Triangle::upper : Triangle::lower, triangle, columns);
+    return detail::solve_within(options.upper ? Triangle::upper : Triangle::lower, triangle, columns,
+                                detail::RightSide::value);
   };
   return solve_by("linalg::solve_triangular", by_substitution, a, b);
 }

@@ -9,8 +9,11 @@ namespace weft::detail {
 
 enum class Triangle : std::uint8_t { lower, upper };
 
+/// What a right-hand side is. A column of a cotangent that is all zeros gives zeros, even for a bad matrix.
+enum class RightSide : std::uint8_t { value, cotangent };
+
 /// a^-1 b. The derivatives are right for changes to `a` that stay within its triangle.
-Tensor solve_within(Triangle triangle, const Tensor& a, const Tensor& b);
+Tensor solve_within(Triangle triangle, const Tensor& a, const Tensor& b, RightSide side);
 
 /// `lower` times `upper` is a matrix with its rows reordered. The factors are constants to every derivative.
 struct Lu {
@@ -24,6 +27,6 @@ struct Lu {
 };
 
 /// a^-1 b, or a^-H b, given the factors of `a`. Its derivatives of every order use them again.
-Tensor solve_factored(const Tensor& a, const Lu& lu, const Tensor& b, bool of_adjoint);
+Tensor solve_factored(const Tensor& a, const Lu& lu, const Tensor& b, bool of_adjoint, RightSide side);
 
 }  // namespace weft::detail

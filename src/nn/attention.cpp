@@ -41,14 +41,49 @@ Tensor masked(const Tensor& scores, const Tensor& mask) {
   if (detail::broadcast_shapes("attention: the mask and the scores", mask.shape(), scores.shape()) != scores.shape()) {
     fail("attention: the mask has shape {}, which does not broadcast to the scores' {}.", mask.shape(), scores.shape());
   }
-  return mask.dtype() == DType::boolean ? where(mask, scores, kBlocked) : scores + mask.to(scores.dtype());
+  if (mask.dtype() == DType::boolean) return where(mask, scores, kBlocked);
+  return where(mask == kBlocked, kBlocked, scores + detail::promoted(mask, scores.dtype()));
 }
 
+/// The weights, in float32 for a half type.
+Tensor wide_weights(const Tensor& query, const Tensor& key, const AttentionOptions& options) {
+  if (query.rank() < 2 || key.rank() < 2 || query.size(-1) != key.size(-1)) {
+    fail(
+        "attention: the query has shape {} and the key {}, but they must be [..., queries, features] and [..., keys, "
+        "features].",
+        query.shape(), key.shape());
+  }
+  const double scale = options.scale.value_or(1 / std::sqrt(std::max(static_cast<double>(query.size(-1)), 1.0)));
+  Tensor scores = matmul(detail::widened(query), transpose(for_each_head(detail::widened(key), query))) * scale;
+  if (options.attn_mask.defined()) scores = masked(scores, options.attn_mask);
+  if (options.is_causal) {
+    scores = masked(scores, detail::iota({scores.size(-2), 1}, DType::i32, scores) >=
+                                detail::iota({scores.size(-1)}, DType::i32, scores));
+  }
+  Tensor weights = softmax(scores);
+  // This changes no value. It keeps the cotangent of a masked weight, which holds its value, from the other scores.
+  if (options.attn_mask.defined() || options.is_causal)
+    weights = detail::refined(where(weights != 0, weights, 0), weights);
+  if (options.dropout_p == 0) return weights;
+  if (!options.dropout_key.defined()) fail("attention: dropout_p is {}, so it needs a dropout_key.", options.dropout_p);
+  return dropout(options.dropout_key, weights, options.dropout_p);
+}
+
+/// The dtype that attention gives for these operands.
+DType attention_dtype(std::initializer_list<Tensor> operands) {
+  DType dtype = DType::boolean;
+  for (const Tensor& operand : operands) dtype = result_type(dtype, operand.dtype());
+  return is_inexact(dtype) ? dtype : DType::f32;
+}
+
+/// A value whose weight is 0 adds nothing, whatever it holds.
 Tensor weighted(const Tensor& weights, const Tensor& value) {
   if (value.rank() < 2 || value.size(-2) != weights.size(-1)) {
     fail("attention: there are {} keys, but the value has shape {}.", weights.size(-1), value.shape());
   }
-  return matmul(weights, for_each_head(value, weights));
+  const DType dtype = result_type(weights.dtype(), value.dtype());
+  return detail::guarded_matmul(weights.to(dtype), for_each_head(detail::promoted(value, dtype), weights),
+                                detail::Guard::first);
 }
 
 /// One mask that does what both do. Either may be undefined.
@@ -103,12 +138,12 @@ class Heads {
       attention.dropout_p = options_.dropout;
       attention.dropout_key = call.next_key();
     }
-    const Tensor weights = attention_weights(query, key, attention);
-    const Tensor mixed = moveaxis(weighted(weights, value), -2, options_.batch_first ? -3 : 0);
+    const Tensor weights = wide_weights(query, key, attention);
+    const Tensor mixed = moveaxis(weighted(weights, value).to(value.dtype()), -2, options_.batch_first ? -3 : 0);
     const Tensor output = linear(reshape(mixed, detail::splice(mixed.shape(), mixed.rank() - 2, 2, {starts_[1]})),
                                  call.parameter("out_proj.weight"), call.parameter("out_proj.bias"));
     if (!options_.need_weights) return output;
-    return pack({output, options_.average_attn_weights ? mean(weights, -3) : weights});
+    return pack({output, (options_.average_attn_weights ? mean(weights, -3) : weights).to(query.dtype())});
   }
 
  private:
@@ -189,29 +224,12 @@ class Heads {
 }  // namespace
 
 Tensor attention_weights(const Tensor& query, const Tensor& key, const AttentionOptions& options) {
-  if (query.rank() < 2 || key.rank() < 2 || query.size(-1) != key.size(-1)) {
-    fail(
-        "attention: the query has shape {} and the key {}, but they must be [..., queries, features] and [..., keys, "
-        "features].",
-        query.shape(), key.shape());
-  }
-  const double scale = options.scale.value_or(1 / std::sqrt(std::max(static_cast<double>(query.size(-1)), 1.0)));
-  const Tensor keys = transpose(for_each_head(key, query));
-  // A half type could overflow before it is scaled.
-  Tensor scores = is_half(query.dtype()) ? matmul(query * scale, keys) : matmul(query, keys) * scale;
-  if (options.attn_mask.defined()) scores = masked(scores, options.attn_mask);
-  if (options.is_causal) {
-    scores = masked(scores, detail::iota({scores.size(-2), 1}, DType::i32, scores) >=
-                                detail::iota({scores.size(-1)}, DType::i32, scores));
-  }
-  if (options.dropout_p == 0) return softmax(scores);
-  if (!options.dropout_key.defined()) fail("attention: dropout_p is {}, so it needs a dropout_key.", options.dropout_p);
-  return dropout(options.dropout_key, softmax(scores), options.dropout_p);
+  return wide_weights(query, key, options).to(attention_dtype({query, key}));
 }
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const AttentionOptions& options) {
-  return weighted(attention_weights(query, key, options), value);
+  return weighted(wide_weights(query, key, options), value).to(attention_dtype({query, key, value}));
 }
 
 MultiHeadAttention::MultiHeadAttention(std::int64_t features, std::int64_t heads,

@@ -4,6 +4,7 @@
 #include "nn/loss_weight.hpp"
 #include "nn/reduce_loss.hpp"
 #include "ops/axes.hpp"
+#include "ops/exponentials.hpp"
 #include "weft/ops/activation.hpp"
 #include "weft/ops/creation.hpp"
 #include "weft/ops/indexing.hpp"
@@ -35,8 +36,8 @@ class Classes {
     }
     detail::refuse_complex(caller, target.dtype());
     dtype_ = result_type(scores.dtype(), target.dtype());
-    scores_ = moveaxis(detail::widened(scores), axis, -1);
-    target_ = has_labels_ ? target.to(DType::i64) : moveaxis(detail::widened(target), axis, -1);
+    scores_ = moveaxis(detail::widened(detail::promoted(scores, dtype_)), axis, -1);
+    target_ = has_labels_ ? target.to(DType::i64) : moveaxis(detail::promoted(target, scores_.dtype()), axis, -1);
   }
 
   std::int64_t count() const { return scores_.size(-1); }
@@ -51,15 +52,15 @@ class Classes {
 
   /// The target as probabilities, moved towards the uniform distribution by the share `smoothing`.
   Tensor distribution(double smoothing) const {
-    const Tensor y = has_labels_ ? one_hot(target_, count(), scores_.dtype()) : detail::as_floating(target_);
+    const Tensor y = has_labels_ ? one_hot(target_, count(), scores_.dtype()) : target_;
     return smoothing > 0 ? y * (1 - smoothing) + smoothing / static_cast<double>(count()) : y;
   }
 
   /// Each row's log-probability for its label.
   Tensor picked(const Tensor& labels) const {
     if (kind_ != Scores::logits) return pick(log_probabilities(), labels);
-    const Tensor shifted = scores_ - detail::exponent_shift(scores_, -1);
-    return pick(shifted, labels) - log(sum(exp(shifted), -1));
+    const detail::Exponentials parts(scores_, -1);
+    return pick(parts.shifted, labels) - squeeze(parts.log_total(), -1);
   }
 
  private:
@@ -103,9 +104,9 @@ Tensor entropy_loss(std::string_view caller, const Classes& classes, const Cross
   losses = where(counts, losses, 0);
   if (options.reduction != Reduction::mean) return detail::reduce_loss(losses, options.reduction).to(classes.dtype());
   const Tensor total = sum(shares.to(losses.dtype()));
-  detail::LossWeights::note(total);
-  if (losses.size() == 0) return mean(losses).to(classes.dtype());
-  return (sum(losses) / where(total == 0, 1, total)).to(classes.dtype());
+  Tensor loss = (losses.size() == 0 ? mean(losses) : sum(losses) / where(total == 0, 1, total)).to(classes.dtype());
+  detail::LossWeights::note(loss, total);
+  return loss;
 }
 
 }  // namespace

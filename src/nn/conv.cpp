@@ -3,6 +3,7 @@
 #include "nn/blueprint.hpp"
 #include "nn/sliding.hpp"
 #include "ops/axes.hpp"
+#include "ops/building.hpp"
 #include "ops/window.hpp"
 #include "weft/ops/elementwise.hpp"
 
@@ -46,8 +47,9 @@ class Convolution {
     const DType dtype = is_inexact(common) ? common : DType::f32;
     const Tensor taps = flips ? flip(weight_, detail::axes_in(detail::all_axes(rank_) << 2)) : weight_;
     const Tensor filter =
-        reshape(taps.to(dtype), detail::splice(taps.shape(), 0, 1, {groups_, taps.size(0) / groups_}));
-    const Tensor grouped = reshape(x.to(dtype), joined({batch_.elements(), groups_, in_ / groups_}, lengths(x)));
+        reshape(detail::promoted(taps, dtype), detail::splice(taps.shape(), 0, 1, {groups_, taps.size(0) / groups_}));
+    const Tensor grouped =
+        reshape(detail::promoted(x, dtype), joined({batch_.elements(), groups_, in_ / groups_}, lengths(x)));
     const Tensor y = reshape(detail::sweep(op, joined({batch_.elements(), groups_, out_ / groups_}, result),
                                            {grouped, filter}, sliding.window()),
                              joined(joined(batch_, {out_}), result));

@@ -101,7 +101,7 @@ Tree checked_call(const Site& site, const Tree& all) {
     const auto check = [site](const std::array<Tree, 3>& seen) { site.check_backward(seen[0], seen[1], seen[2]); };
     return once_checked<std::array<Tree, 3>>(gradients, {given, cotangents, gradients}, check);
   };
-  return custom_vjp(forward, backward)(all);
+  return custom_vjp(forward, detail::OwnRule{backward})(all);
 }
 
 Layer checking(const Layer& model, const std::string& path, bool is_outermost) {

@@ -2,6 +2,7 @@
 
 #include "core/shape_rules.hpp"
 #include "nn/blueprint.hpp"
+#include "ops/building.hpp"
 #include "weft/ops/elementwise.hpp"
 #include "weft/ops/manipulation.hpp"
 #include "weft/ops/matmul.hpp"
@@ -23,7 +24,9 @@ Tensor linear(const Tensor& x, const Tensor& weight) {
 }
 
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
-  return bias.defined() ? linear(x, weight) + bias : linear(x, weight);
+  if (!bias.defined()) return linear(x, weight);
+  const Tensor y = linear(detail::widened(x), detail::widened(weight)) + bias;
+  return y.to(result_type(result_type(x.dtype(), weight.dtype()), bias.dtype()));
 }
 
 Tensor bilinear(const Tensor& a, const Tensor& b, const Tensor& weight, const Tensor& bias) {
@@ -32,8 +35,11 @@ Tensor bilinear(const Tensor& a, const Tensor& b, const Tensor& weight, const Te
     fail("bilinear: the shapes are {}, {} and {}, but must be [..., in1], [..., in2] and [out, in1, in2].", a.shape(),
          b.shape(), weight.shape());
   }
-  const Tensor y = sum(tensordot(b, weight, -1, 2) * expand_dims(a, -2), -1);
-  return bias.defined() ? y + bias : y;
+  const DType dtype = result_type(result_type(a.dtype(), b.dtype()), weight.dtype());
+  Tensor y = sum(tensordot(detail::widened(b), detail::widened(weight), -1, 2) * expand_dims(a, -2), -1);
+  if (bias.defined()) y += bias;
+  const DType result = bias.defined() ? result_type(dtype, bias.dtype()) : dtype;
+  return is_half(result) ? y.to(result) : y;
 }
 
 namespace {

@@ -16,7 +16,7 @@ Tensor detail::paired_loss(std::string_view caller, const Tensor& prediction, co
   }
   const DType dtype = result_type(as_floating(prediction).dtype(), target.dtype());
   const DType wide = is_half(dtype) ? DType::f32 : dtype;
-  const Tensor losses = formula(prediction.to(wide), target.to(wide));
+  const Tensor losses = formula(promoted(prediction, wide), promoted(target, wide));
   refuse_complex(caller, losses.dtype());
   return reduce_loss(losses, reduction).to(real_dtype(dtype));
 }
@@ -49,8 +49,10 @@ Tensor mse(const Tensor& prediction, const Tensor& target, LossOptions options) 
 
 Tensor msle(const Tensor& prediction, const Tensor& target, MsleOptions options) {
   const double eps = options.eps.value_or(finfo(detail::as_floating(prediction).dtype()).eps);
-  return paired_loss("msle", prediction, target, options.reduction,
-                     [&](const Tensor& p, const Tensor& y) { return square(log((p + eps) / (y + eps))); });
+  return paired_loss("msle", prediction, target, options.reduction, [&](const Tensor& p, const Tensor& y) {
+    const Tensor change = (p - y) / (y + eps);
+    return square(where(abs(change) < 0.5, log1p(change), log(p + eps) - log(y + eps)));
+  });
 }
 
 Tensor huber(const Tensor& prediction, const Tensor& target, HuberOptions options) {
@@ -88,7 +90,8 @@ Tensor siamese_contrastive(const Tensor& distance, const Tensor& target, Contras
 Tensor dice(const Tensor& probabilities, const Tensor& target, DiceOptions options) {
   return paired_loss("dice", probabilities, target, options.reduction, [&](const Tensor& p, const Tensor& y) {
     const Axes axes = detail::axes_in(detail::all_axes(p.rank()) & ~detail::all_axes(p.rank() > 1 ? 1 : 0));
-    return 1 - (2 * sum(p * y, axes) + options.smooth) / (sum(square(p) + square(y), axes) + options.smooth);
+    // 1 - (2 p.y + smooth) / (p.p + y.y + smooth), with nothing to cancel.
+    return sum(square(p - y), axes) / (sum(square(p) + square(y), axes) + options.smooth);
   });
 }
 

@@ -12,13 +12,15 @@ LossWeights::LossWeights() : outer_(std::exchange(innermost_weights, this)) {}
 
 LossWeights::~LossWeights() { innermost_weights = outer_; }
 
-void LossWeights::note(const Tensor& weight) {
-  if (innermost_weights != nullptr) innermost_weights->weights_.push_back(weight);
+void LossWeights::note(const Tensor& loss, const Tensor& weight) {
+  if (innermost_weights != nullptr) innermost_weights->weights_.emplace_back(loss, weight);
 }
 
-std::optional<Tensor> LossWeights::only() const {
-  if (weights_.size() != 1 || node_of(weights_[0]).scopes.any_closed_trace()) return {};
-  return without_gradient(weights_[0]);
+std::optional<Tensor> LossWeights::of(const Tensor& loss) const {
+  for (const auto& [mean, weight] : weights_) {
+    if (&node_of(mean) == &node_of(loss)) return without_gradient(weight);
+  }
+  return {};
 }
 
 }  // namespace weft::detail

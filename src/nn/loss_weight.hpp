@@ -16,14 +16,14 @@ class LossWeights {
   LossWeights& operator=(const LossWeights&) = delete;
   ~LossWeights();
 
-  static void note(const Tensor& weight);
+  static void note(const Tensor& loss, const Tensor& weight);
 
-  /// Empty unless exactly one loss has taken such a mean, outside of any loop or `vmap`.
-  std::optional<Tensor> only() const;
+  /// Empty unless `loss` is itself such a mean. In a sum of losses, the other terms do not count by that weight.
+  std::optional<Tensor> of(const Tensor& loss) const;
 
  private:
   LossWeights* outer_;
-  mutable std::vector<Tensor> weights_;
+  mutable std::vector<std::pair<Tensor, Tensor>> weights_;
 };
 
 }  // namespace weft::detail

@@ -1,7 +1,9 @@
 #include "weft/nn/normalisation.hpp"
 
+#include <cmath>
 #include "nn/blueprint.hpp"
 #include "ops/axes.hpp"
+#include "ops/moments.hpp"
 #include "weft/ops/elementwise.hpp"
 #include "weft/ops/norm.hpp"
 #include "weft/tree/paths.hpp"
@@ -25,18 +27,9 @@ Tensor wide(std::string_view caller, const Tensor& x) {
   return detail::widened(detail::as_floating(x));
 }
 
-struct Moments {
-  Moments(const Tensor& x, AxisMask axes)
-      : mean(weft::mean(x, detail::axes_in(axes), kKeep)),
-        centred(x - mean),
-        variance(weft::mean(square(centred), detail::axes_in(axes), kKeep)) {}
-
-  Tensor standardised(double eps) const { return centred * rsqrt(variance + eps); }
-
-  Tensor mean;
-  Tensor centred;
-  Tensor variance;
-};
+Tensor standardised(const Tensor& x, AxisMask axes, double eps) {
+  return detail::Moments(x, axes, std::sqrt(eps)).standardised(eps);
+}
 
 /// A tensor with the sizes that `x` has on `axes`, shaped to broadcast against it.
 Tensor placed(std::string_view caller, std::string_view what, const Tensor& values, const Tensor& x, AxisMask axes) {
@@ -87,7 +80,7 @@ std::pair<Tensor, RunningStatistics> per_channel(std::string_view caller, bool p
     fail("{}: the input has shape {}, and so one value per channel, which has no variance. Give it more values{}.",
          caller, x.shape(), tracks ? ", or use nn::testmode" : "");
   }
-  const Moments moments(values, axes);
+  const detail::Moments moments(values, axes, std::sqrt(options.eps));
   const Tensor y = finished(caller, moments.standardised(options.eps), x, weight, bias, kChannels);
   if (!tracks) return {y, running};
   // As new tensors, since ranks average the state that a step replaces, and one with an empty share must send the same.
@@ -96,7 +89,8 @@ std::pair<Tensor, RunningStatistics> per_channel(std::string_view caller, bool p
     const Tensor now = reshape(mean(stop_gradient(seen), 0), before.shape());
     return (detail::widened(before) * (1 - options.momentum) + now * options.momentum).to(before.dtype());
   };
-  return {y, {moved(running.mean, moments.mean), moved(running.variance, moments.variance * (count / (count - 1)))}};
+  const Tensor variance = moments.squares / (count - 1) * moments.scale * moments.scale;
+  return {y, {moved(running.mean, moments.mean()), moved(running.variance, variance)}};
 }
 
 AxisMask last_axes(std::string_view caller, const Tensor& x, const Axes& shape) {
@@ -223,28 +217,33 @@ Tensor group_norm(const Tensor& x, std::int64_t groups, const Tensor& weight, co
   if (groups < 1 || x.size(1) % groups != 0)
     fail("group_norm: {} groups do not divide {} channels.", groups, x.size(1));
   const Shape grouped{x.size(0), groups, detail::extent(x.shape(), ~all_axes(1)) / groups};
-  const Tensor y = Moments(reshape(wide("group_norm", x), grouped), detail::axis_bit(2)).standardised(eps);
+  const Tensor y = standardised(reshape(wide("group_norm", x), grouped), detail::axis_bit(2), eps);
   return finished("group_norm", reshape(y, x.shape()), x, weight, bias, kChannels);
 }
 
 Tensor layer_norm(const Tensor& x, const Axes& shape, const Tensor& weight, const Tensor& bias, double eps) {
   const AxisMask axes = last_axes("layer_norm", x, shape);
-  return finished("layer_norm", Moments(wide("layer_norm", x), axes).standardised(eps), x, weight, bias, axes);
+  return finished("layer_norm", standardised(wide("layer_norm", x), axes, eps), x, weight, bias, axes);
 }
 
 Tensor rms_norm(const Tensor& x, const Axes& shape, const Tensor& weight, std::optional<double> eps) {
   const AxisMask axes = last_axes("rms_norm", x, shape);
   const Tensor values = wide("rms_norm", x);
-  const Tensor power = mean(square(values), detail::axes_in(axes), kKeep);
-  return finished("rms_norm", values * rsqrt(power + eps.value_or(finfo(values.dtype()).eps)), x, weight, {}, axes);
+  if (x.size() == 0) return finished("rms_norm", values, x, weight, {}, axes);
+  const double least = eps.value_or(finfo(values.dtype()).eps);
+  const Tensor scale = detail::scale_for(maximum(max(abs(values), detail::axes_in(axes), kKeep), std::sqrt(least)));
+  const Tensor scaled = values * (1 / scale);
+  const Tensor power = squared_norm(scaled, detail::axes_in(axes), kKeep) / detail::extent(x.shape(), axes);
+  return finished("rms_norm", detail::over_root_mean_square(scaled, power, scale, least), x, weight, {}, axes);
 }
 
 Tensor weight_norm(const Tensor& v, const Tensor& g, std::optional<std::int64_t> dim) {
-  const Tensor sizes = sizes_along(v, dim);
+  const Tensor values = detail::widened(detail::as_floating(v));
+  const Tensor sizes = sizes_along(values, dim);
   if (g.shape() != sizes.shape()) {
     fail("weight_norm: for v of shape {}, g must have shape {}, but has {}.", v.shape(), sizes.shape(), g.shape());
   }
-  return v * (g / where(sizes == 0, 1, sizes));
+  return (values / where(sizes == 0, 1, sizes) * g).to(result_type(detail::as_floating(v).dtype(), g.dtype()));
 }
 
 BatchNorm::BatchNorm(std::int64_t channels, const Activation& activation, BatchNormOptions options)

@@ -6,6 +6,7 @@
 #include "nn/blueprint.hpp"
 #include "nn/sliding.hpp"
 #include "ops/axes.hpp"
+#include "weft/ops/activation.hpp"
 #include "weft/ops/indexing.hpp"
 #include "weft/ops/repeat.hpp"
 #include "weft/transform/grad.hpp"
@@ -96,14 +97,18 @@ Tensor grid_sample(const Tensor& x, const Tensor& grid, GridSampleOptions option
     fail("grid_sample: the padding_mode must be zeros or edge.");
   }
   const Shape positions = detail::splice(detail::leading_sizes(grid.shape(), 1), 0, 1, {});
-  const Tensor points = moveaxis(reshape(detail::widened(grid), {x.size(0), 1, positions.elements(), rank}), -1, 0);
+  const DType precision = result_type(result_type(real_dtype(x.dtype()), grid.dtype()), DType::f32);
+  const Tensor points =
+      moveaxis(reshape(detail::promoted(grid, precision), {x.size(0), 1, positions.elements(), rank}), -1, 0);
 
   std::vector<Corner> corners{{zeros({}, DType::i64), ones({}, points.dtype())}};
+  Tensor nans = zeros({}, points.dtype());  // a NaN lies inside no image, but must not give 0
   for (int axis = 0; axis < rank; ++axis) {
     const std::int64_t length = x.size(axis + 2);
     const Tensor share = (points[rank - 1 - axis] + 1) / 2;
     Tensor place = options.align_corners ? share * (length - 1) : share * length - 0.5;
-    if (options.padding_mode == PadMode::edge) place = clip(place, 0, length - 1);
+    nans += where(isnan(place), square(place), 0);
+    if (options.padding_mode == PadMode::edge) place = hardtanh(place, 0, static_cast<double>(length - 1));
     const Tensor below = floor(place);
     std::vector<Corner> sides{{round(place), ones({}, place.dtype())}};
     if (options.mode == Interpolation::linear) sides = {{below, below + 1 - place}, {below + 1, place - below}};
@@ -118,7 +123,7 @@ Tensor grid_sample(const Tensor& x, const Tensor& grid, GridSampleOptions option
   }
   return detail::rounded_once(x, [&](const Tensor& y) {
     const Tensor planes = reshape(y, {y.size(0), y.size(1), detail::last_sizes(y.shape(), rank).elements()});
-    Tensor total = zeros({}, y.dtype());
+    Tensor total = nans.to(y.dtype());
     for (const auto& [position, weight] : corners) {
       total += mul_or_zero(take_along_axis(planes, position), weight.to(real_dtype(y.dtype())));
     }

@@ -1,7 +1,10 @@
 #include "ode/problem.hpp"
 
+#include "backend/backend.hpp"
+#include "compiler/simplify.hpp"
 #include "core/fail.hpp"
 #include "ops/building.hpp"
+#include "tensor/promotion.hpp"
 #include "transform/trace.hpp"
 #include "weft/ops/indexing.hpp"
 #include "weft/ops/manipulation.hpp"
@@ -28,8 +31,20 @@ Flags moving_leaves(std::string_view caller, const NamedLeaves& y0) {
   return moves;
 }
 
+bool may_pulse(const Program& field) {
+  const std::vector<int> uses = count_live_uses(field, field.outputs);
+  for (ValueId id = 0; id < field.size(); ++id) {
+    const Op op = field[id].op;
+    const bool jumps = field[id].spec.dtype == DType::boolean || op == Op::floor || op == Op::ceil || op == Op::round ||
+                       op == Op::trunc || op == Op::floor_divide || op == Op::remainder;
+    if (uses[id] > 0 && (id == 0 || jumps)) return true;
+  }
+  return false;
+}
+
+/// `is_clock_wider` says that `time` is more precise than all of the state.
 VectorField trace_field(std::string_view caller, const FlatSlope& f, const NamedLeaves& y0, const Flags& moves,
-                        DType time) {
+                        DType time, bool is_clock_wider) {
   const std::string unlike = fmt::format("{}: the state and the slope that f gives must be alike", caller);
   const auto slope = [&](Leaves inputs) {
     const Tensor t = take_front(inputs, 1)[0];
@@ -37,8 +52,11 @@ VectorField trace_field(std::string_view caller, const FlatSlope& f, const Named
     for (std::size_t leaf = 0; leaf < y.size(); ++leaf) {
       if (!moves[leaf]) y[leaf] = y0.leaves[leaf];
     }
-    const Leaves slopes = aligned(unlike, y0, f(t, y));
+    Leaves slopes = aligned(unlike, y0, f(t, y));
     for (std::size_t leaf = 0; leaf < y.size(); ++leaf) {
+      const bool is_widened =
+          moves[leaf] && is_clock_wider && slopes[leaf].dtype() == result_type(y[leaf].dtype(), time);
+      if (is_widened) slopes[leaf] = slopes[leaf].to(y[leaf].dtype());
       if (!moves[leaf] || (slopes[leaf].shape() == y[leaf].shape() && slopes[leaf].dtype() == y[leaf].dtype()))
         continue;
       fail("{}, but{} the state is {} and the slope is {}.", unlike, place_of(y0, leaf), y[leaf].spec(),
@@ -49,7 +67,8 @@ VectorField trace_field(std::string_view caller, const FlatSlope& f, const Named
   Trace traced =
       trace_anywhere(trace_body, slope, input_specs(caller, join(Leaves{zeros({}, time)}, pick(y0.leaves, moves))));
   // Flattening drops their ties.
-  return {std::make_shared<Program>(std::move(traced.program)), flatten(traced.captures)};
+  const auto program = std::make_shared<Program>(std::move(traced.program));
+  return {program, flatten(traced.captures), 1, may_pulse(*program)};
 }
 
 }  // namespace
@@ -68,10 +87,13 @@ OdeProblem::OdeProblem(std::string_view caller, const FlatSlope& f, const NamedL
   start = pick(all_, moves_);
   DType precision = DType::f32;
   for (const Tensor& leaf : start) precision = result_type(precision, real_dtype(leaf.dtype()));
-  field = trace_field(caller, f, y0, moves_, precision);
+  // Float32 would round integer times from 2^24 on.
+  const DType clock =
+      is_integer(given) && size_of(given) > 2 ? widest_float(output_times.device()) : result_type(precision, given);
+  field = trace_field(caller, f, y0, moves_, clock, clock != precision);
 
-  times = output_times.to(result_type(precision, given));
-  direction = where(times[-1] < times[0], -1, ones({}, times.dtype()));
+  times = promoted(output_times, clock);
+  const Tensor direction = where(times[-1] < times[0], -1, ones({}, times.dtype()));
   const Tensor previous = concat({slice(times, 0, 0, 1), slice(times, 0, 0, -1)});
   const Tensor is_in_order = isfinite(times) && !(times * direction < previous * direction);
   const Attributes check{.message =

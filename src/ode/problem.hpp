@@ -11,7 +11,12 @@ namespace weft::detail {
 struct VectorField {
   std::shared_ptr<const Program> program;
   Leaves captures;
+  /// The state's leaves are this many equal blocks, which must each meet the tolerances: a solution and its tangents.
+  std::size_t blocks = 1;
+  /// Whether it reads the time or has a jump, and so may change between two stages of a step that do not show it.
+  bool may_pulse = false;
 
+  VectorField with(Leaves other_captures) const { return {program, std::move(other_captures), blocks, may_pulse}; }
   Leaves operator()(const Tensor& t, const Leaves& y) const;
 };
 
@@ -26,8 +31,6 @@ class OdeProblem {
   Leaves start;
   /// At least as precise as the state. Using them checks their order.
   Tensor times;
-  /// 1, or -1 if the times fall.
-  Tensor direction;
 
  private:
   Leaves all_;

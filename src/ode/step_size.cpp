@@ -15,6 +15,9 @@ namespace {
 /// The estimated error of a step grows with the fifth power of its size.
 constexpr double kErrorExponent = 1.0 / 5;
 
+/// One jump costs one miss, and a pulse that is as short as a step two. More in a row mean a pole.
+constexpr int kMostMisses = 2;
+
 void check_solve_options(const ode::SolveOptions& options) {
   const double rtol = options.rtol, atol = options.atol;
   if (!(rtol >= 0 && atol >= 0 && rtol + atol > 0 && std::isfinite(rtol + atol))) {
@@ -29,12 +32,16 @@ void check_solve_options(const ode::SolveOptions& options) {
 
 }  // namespace
 
+StepSize StepSize::of(const Tensor& length) { return {length, zeros_like(length)}; }
+
+Tensor StepSize::is_stuck() const { return misses > kMostMisses; }
+
 StepSizer::StepSizer(const ode::SolveOptions& options, const VectorField& f, const Tensor& t, const Tensor& span,
                      const Leaves& y, const Leaves& slope)
-    : options_(options) {
+    : options_(options), blocks_(f.blocks), span_(abs(span)) {
   check_solve_options(options);
-  const Tensor length = abs(span);
-  const auto norm = [&](const Leaves& x) { return error_ratio(x, y, y).to(t.dtype()); };
+  const Tensor& length = span_;
+  const auto norm = [&](const Leaves& x) { return error_ratio(x, y, y); };
   const auto or_small = [&](const Tensor& size) { return where(size > 0 && isfinite(size), size, 1e-6 * length); };
 
   // An Euler step that changes y by a hundredth measures the second derivative.
@@ -45,7 +52,7 @@ StepSizer::StepSizer(const ode::SolveOptions& options, const VectorField& f, con
   const Tensor acceleration = norm(change) / trial;
   const Tensor estimate = or_small(minimum(100 * trial, pow(0.01 / maximum(speed, acceleration), kErrorExponent)));
 
-  // A solution at rest has no error, so its steps would grow far beyond those that its derivatives need.
+  // A solution at rest has no error, so its steps would grow until they passed over whatever is to move it.
   const Tensor is_at_rest = (speed + acceleration * length) * length <= 1;
   const Tensor least = 100 * smallest(abs(t) + length);
   const Tensor at_rest = maximum(length / std::clamp<std::int64_t>(options.max_steps / 2, 1, 100), least);
@@ -56,24 +63,45 @@ StepSizer::StepSizer(const ode::SolveOptions& options, const VectorField& f, con
   first_ = minimum(maximum(wanted, 100 * smallest(t)), largest_);
 }
 
-Tensor StepSizer::error_ratio(const Leaves& error, const Leaves& y, const Leaves& end) const {
+Tensor StepSizer::block_ratio(const Leaves& error, const Leaves& y, const Leaves& end) const {
   Leaves squares;
   std::int64_t count = 0;
   for (std::size_t leaf = 0; leaf < y.size(); ++leaf) {
     const FloatInfo limits = finfo(y[leaf].dtype());
-    const Tensor size = maximum(abs(y[leaf]), abs(end[leaf]));
+    const Tensor size = widened(maximum(abs(y[leaf]), abs(end[leaf])));
     const Tensor allowed = std::max(options_.atol, limits.smallest_normal) + std::max(options_.rtol, limits.eps) * size;
     // An infinite state would allow any error.
     squares.push_back(sum(where(isfinite(size), square(abs(error[leaf]) / allowed), size)));
     count += y[leaf].size();
   }
-  return without_gradient(sqrt(add_all(squares) / std::max<std::int64_t>(count, 1)));
+  return without_gradient(sqrt(add_all(squares) / std::max<std::int64_t>(count, 1))).to(span_.dtype());
 }
 
-Tensor StepSizer::next(const Tensor& size, const Tensor& ratio) const {
+Tensor StepSizer::error_ratio(const Leaves& error, const Leaves& y, const Leaves& end) const {
+  std::array rest{error, y, end};
+  const std::size_t count = y.size() / blocks_;
+  Tensor largest;
+  while (!rest[0].empty()) {
+    const Tensor own = block_ratio(take_front(rest[0], count), take_front(rest[1], count), take_front(rest[2], count));
+    largest = largest.defined() ? maximum(largest, own) : own;
+  }
+  return largest;
+}
+
+std::pair<Tensor, StepSize> StepSizer::judge(const StepSize& size, const Tensor& from, const Tensor& to,
+                                             const Tensor& ratio) const {
   constexpr double kLeast = 0.2, kMost = 10, kSafety = 0.9;
+  const Tensor least = smallest(from);
+  const Tensor is_miss = !(ratio <= 1) && size.length <= least;
+  // Where the time is coarse beside the span, even one such step would spoil the result.
+  const Tensor is_forced = is_miss && isfinite(ratio) && least * 1000 <= span_;
+  const Tensor is_accepted = ratio <= 1 || is_forced;
+  const Tensor misses = where(
+      ratio <= 1, 0, where(is_miss, size.misses + where(is_forced, 1, full_like(least, kMostMisses + 1)), size.misses));
+
   const Tensor factor = where(isnan(ratio), kLeast, clip(kSafety * pow(ratio, -kErrorExponent), kLeast, kMost));
-  return minimum(size * factor, largest_);
+  const Tensor length = maximum(minimum(abs(to - from) * factor, largest_), smallest(where(is_accepted, to, from)));
+  return {is_accepted, {length, misses}};
 }
 
 Tensor StepSizer::smallest(const Tensor& t) {

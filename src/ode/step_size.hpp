@@ -7,6 +7,17 @@
 
 namespace weft::detail {
 
+/// The step to try next.
+struct StepSize {
+  Tensor length;
+  /// How many steps in a row have missed the tolerance although they could not be shorter.
+  Tensor misses;
+  WEFT_FIELDS(length, misses)
+
+  static StepSize of(const Tensor& length);
+  Tensor is_stuck() const;
+};
+
 class StepSizer {
  public:
   /// Checks the options, for a solve that starts at `t` and covers the signed `span`.
@@ -14,17 +25,23 @@ class StepSizer {
             const Leaves& y, const Leaves& slope);
 
   /// The size of `error` beside the tolerance, on a step from `y` to `end`. It is not finite if one of them is not.
+  Tensor block_ratio(const Leaves& error, const Leaves& y, const Leaves& end) const;
+  /// The largest of that over the blocks of the field's state.
   Tensor error_ratio(const Leaves& error, const Leaves& y, const Leaves& end) const;
 
-  const Tensor& first() const { return first_; }
-  /// After a step of `size`, accepted or not.
-  Tensor next(const Tensor& size, const Tensor& ratio) const;
+  StepSize first() const { return StepSize::of(first_); }
+  /// (whether to accept a step that was tried with `size`, the next size). A jump in the slope cannot be placed more
+  /// exactly than the time is, so a step across it that cannot be shorter is accepted.
+  std::pair<Tensor, StepSize> judge(const StepSize& size, const Tensor& from, const Tensor& to,
+                                    const Tensor& ratio) const;
+
+ private:
   /// Below this, the times of a step's stages cannot be told apart.
   static Tensor smallest(const Tensor& t);
 
- private:
   ode::SolveOptions options_;
-  Tensor first_, largest_;
+  std::size_t blocks_;
+  Tensor span_, first_, largest_;
 };
 
 }  // namespace weft::detail

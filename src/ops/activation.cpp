@@ -4,6 +4,8 @@
 
 #include "core/fail.hpp"
 #include "ops/building.hpp"
+#include "ops/exponentials.hpp"
+#include "weft/ops/creation.hpp"
 #include "weft/ops/elementwise.hpp"
 #include "weft/ops/random.hpp"
 #include "weft/ops/reduction.hpp"
@@ -18,19 +20,19 @@ using detail::rounded_once;
 constexpr double kLowSlope = 1.0 / 8;
 constexpr double kHighSlope = 1.0 / 3;
 
-struct Exponentials {
-  Tensor shifted;
-  Tensor terms;
-  Tensor total;  // 1 where every term is 0, so that a row of -inf makes no NaN
-};
-
-Exponentials exponentials(std::string_view caller, const Tensor& x, std::int64_t axis) {
+detail::Exponentials exponentials(std::string_view caller, const Tensor& x, std::int64_t axis) {
   detail::resolve_axis(caller, axis, x.shape());
   detail::refuse_complex(caller, x.dtype());
-  const Tensor shifted = x - detail::exponent_shift(x, axis);
-  const Tensor terms = exp(shifted);
-  const Tensor total = sum(terms, axis, {.keepdims = true});
-  return {shifted, terms, where(total == 0, 1, total)};
+  return {x, axis};
+}
+
+/// x cosh x - sinh x for |x| < 1, as the sum of 2k x^(2k + 1) / (2k + 1)!.
+Tensor shrink_series(const Tensor& x) {
+  const Tensor squared = square(x);
+  Tensor total = ones_like(x);
+  for (int k = x.dtype() == DType::f32 ? 5 : 9; k >= 1; --k)
+    total = total * squared * (1.0 / (2 * k * (2 * k + 3))) + 1;
+  return total * squared * x / 3;
 }
 
 }  // namespace
@@ -56,7 +58,9 @@ Tensor threshold_relu(const Tensor& x) { return threshold_relu(x, 1); }
 Tensor threshold_relu(const Tensor& x, double threshold) { return where(x <= threshold, 0, x); }
 
 Tensor elu(const Tensor& x) { return where(x > 0, x, expm1(x)); }
-Tensor elu(const Tensor& x, double alpha) { return where(x > 0, x, expm1(x) * alpha); }
+Tensor elu(const Tensor& x, double alpha) {
+  return rounded_once(x, [&](const Tensor& y) { return where(y > 0, y, expm1(y) * alpha); });
+}
 Tensor celu(const Tensor& x) { return elu(x); }
 
 Tensor celu(const Tensor& x, double alpha) {
@@ -80,8 +84,11 @@ Tensor gelu(const Tensor& x) {
 Tensor gelu_tanh(const Tensor& x) {
   // (1 + tanh(u)) / 2 = sigmoid(2 u), with u = sqrt(2 / pi) (x + 0.044715 x^3).
   static constexpr double kScale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return rounded_once(
-      x, [](const Tensor& y) { return mul_or_zero(y, sigmoid((square(y) * (kScale * 0.044715) + kScale) * y)); });
+  return rounded_once(x, [](const Tensor& y) {
+    // Far out the gate is constant, and the derivatives of the cubic would overflow.
+    const Tensor z = detail::refined(where(abs(y) < 100, y, 0), y);
+    return mul_or_zero(y, sigmoid((square(z) * (kScale * 0.044715) + kScale) * z));
+  });
 }
 
 Tensor gelu_sigmoid(const Tensor& x) {
@@ -99,12 +106,16 @@ Tensor lisht(const Tensor& x) {
 }
 
 Tensor tanhshrink(const Tensor& x) {
-  return rounded_once(x, [](const Tensor& y) { return y - tanh(y); });
+  return rounded_once(x, [](const Tensor& y) { return where(abs(y) < 1, shrink_series(y) / cosh(y), y - tanh(y)); });
 }
 
 Tensor softsign(const Tensor& x) {
   detail::refuse_complex("softsign", x.dtype());
-  return rounded_once(x, [](const Tensor& y) { return where(isinf(y), sign(y), y / (1 + abs(y))); });
+  // The slope of the quotient would cancel in the tails.
+  return rounded_once(x, [](const Tensor& y) {
+    const Tensor divisor = 1 + abs(y);
+    return where(divisor > 2, copysign(1, detail::without_gradient(y)) * (1 - 1 / divisor), y / divisor);
+  });
 }
 
 Tensor logsigmoid(const Tensor& x) { return -softplus(-detail::as_floating(x)); }
@@ -137,6 +148,7 @@ Tensor softshrink(const Tensor& x) { return softshrink(x, 0.5); }
 
 Tensor softshrink(const Tensor& x, double lambda) {
   if (!(lambda >= 0)) detail::fail("softshrink: lambda is {}, but must not be negative.", lambda);
+  if (lambda == 0) return detail::without_tie(detail::as_floating(x));
   return rounded_once(x, [&](const Tensor& y) { return relu(y - lambda) - relu(-lambda - y); });
 }
 
@@ -155,16 +167,17 @@ Tensor glu(const Tensor& x, std::int64_t axis) {
 Tensor softmax(const Tensor& x) { return softmax(x, -1); }
 Tensor softmax(const Tensor& x, std::int64_t axis) {
   return rounded_once(x, [&](const Tensor& y) {
-    const Exponentials parts = exponentials("softmax", y, axis);
-    return parts.terms * (1 / parts.total);
+    const detail::Exponentials parts = exponentials("softmax", y, axis);
+    // The total is 0 for a row of -inf, which must make no NaN.
+    return parts.terms * (1 / where(parts.total == 0, 1, parts.total));
   });
 }
 
 Tensor log_softmax(const Tensor& x) { return log_softmax(x, -1); }
 Tensor log_softmax(const Tensor& x, std::int64_t axis) {
   return rounded_once(x, [&](const Tensor& y) {
-    const Exponentials parts = exponentials("log_softmax", y, axis);
-    return parts.shifted - log(parts.total);
+    const detail::Exponentials parts = exponentials("log_softmax", y, axis);
+    return parts.shifted - where(parts.total == 0, 0, parts.log_total());
   });
 }
 

@@ -3,18 +3,18 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ops/building.hpp"
 #include "ops/window.hpp"
 #include "weft/ops/manipulation.hpp"
-#include "weft/ops/matmul.hpp"
 
 namespace weft::detail {
 
 namespace {
 
 /// A shared matrix meets all of the examples in one product, so that its gradient needs no sum over the batch.
-Tensor batched_matmul(const Batched& a, const Batched& b) {
-  if (!a.has_batch && a.tensor.rank() == 2) return transpose(matmul(transpose(b.tensor), transpose(a.tensor)));
-  return matmul(a.tensor, b.tensor);
+Tensor batched_matmul(const Batched& a, const Batched& b, Guard guard) {
+  if (a.has_batch || a.tensor.rank() != 2) return guarded_matmul(a.tensor, b.tensor, guard);
+  return transpose(guarded_matmul(transpose(b.tensor), transpose(a.tensor), swapped(guard)));
 }
 
 /// The examples take from a shared source as one long list of indices, for the same reason.
@@ -61,7 +61,7 @@ Batched apply_batched(const Instruction& instruction, std::span<const Batched> o
     for (const Batched& operand : operands) inputs.push_back(operand.tensor);
     return {apply(op, spec.shape, spec.dtype, inputs, attributes)};
   }
-  if (op == Op::matmul) return {batched_matmul(operands[0], operands[1]), true};
+  if (op == Op::matmul) return {batched_matmul(operands[0], operands[1], attributes.guard()), true};
   if (kind_of(op) == OpKind::window) return {batched_sweep(instruction, operands, size), true};
   if (op == Op::gather && !operands[0].has_batch) {
     return {gather_from_shared(operands[0].tensor, operands[1].tensor, attributes.axis), true};

@@ -2,7 +2,7 @@
 
 // Pieces that several ops and losses are built from, and that users do not call.
 
-#include "tensor/node.hpp"
+#include "tensor/promotion.hpp"
 
 namespace weft::detail {
 
@@ -14,7 +14,12 @@ Tensor iota(const Shape& shape, DType dtype, const Tensor& like);
 Tensor require_in_range(const Tensor& values, std::int64_t low, std::int64_t high, const char* message);
 
 /// `x`, or `x` as float32 if it is neither floating nor complex.
-inline Tensor as_floating(const Tensor& x) { return is_inexact(x.dtype()) ? x : x.to(DType::f32); }
+inline Tensor as_floating(const Tensor& x) { return is_inexact(x.dtype()) ? x : by_default(x, DType::f32); }
+
+/// The exact values `x` in `dtype`, which is float32 by default.
+inline Tensor in_dtype(const Tensor& x, std::optional<DType> dtype) {
+  return dtype ? x.to(*dtype) : by_default(x, DType::f32);
+}
 
 /// `x`, or `x` as float32 if it has a half type.
 inline Tensor widened(const Tensor& x) { return is_half(x.dtype()) ? x.to(DType::f32) : x; }
@@ -24,9 +29,15 @@ Tensor rounded_once(const Tensor& x, const auto& formula) {
   return is_half(x.dtype()) ? formula(widened(x)).to(x.dtype()) : formula(as_floating(x));
 }
 
-/// What to subtract from `x` before exponentiating, so that nothing overflows: its largest element over `axes` where
-/// that is finite, and otherwise 0. It is a constant to derivatives.
-Tensor exponent_shift(const Tensor& x, const Axes& axes);
+/// `accurate`, with the derivatives of `rough`, which is the same function but for rounding or range. Compiled code
+/// computes only as much of `rough` as those need.
+Tensor refined(const Tensor& rough, const Tensor& accurate);
+
+/// `x` to the power 1 / `degree`, as a norm ends. That has no slope at 0, and the convention is 0 at every order.
+Tensor norm_root(const Tensor& x, double degree);
+
+/// `matmul` of operands with one dtype and at least two axes.
+Tensor guarded_matmul(const Tensor& a, const Tensor& b, Guard guard);
 
 /// The message of a `where` whose condition is a dropout mask, by which `compile` knows it.
 inline constexpr char kDropoutMask[] = "dropout";  // NOLINT(modernize-avoid-c-arrays): it needs one address

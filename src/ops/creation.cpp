@@ -28,10 +28,14 @@ std::int64_t count_steps(Scalar start, Scalar stop, Scalar step) {
 }
 
 /// start + i step for i < count, computed in the dtype of `step` and rounded once.
-Tensor progression(std::string_view caller, Scalar start, Scalar step, std::int64_t count, DType dtype) {
+Tensor progression(std::string_view caller, Scalar start, Scalar step, std::int64_t count, std::optional<DType> dtype) {
   detail::check_shape(caller, {count});
-  if (start.as<double>() == 0 && step.as<double>() == 1) return detail::iota({count}, dtype, scalar(0));
-  return (detail::iota({count}, step.dtype(), scalar(0)) * scalar(step) + scalar(start)).to(dtype);
+  if (dtype && start.as<double>() == 0 && step.as<double>() == 1) return detail::iota({count}, *dtype, scalar(0));
+  return detail::in_dtype(detail::iota({count}, step.dtype(), scalar(0)) * scalar(step) + scalar(start), dtype);
+}
+
+Tensor filled(const Shape& shape, double value, std::optional<DType> dtype) {
+  return dtype ? full(shape, value, *dtype) : full(shape, value);
 }
 
 }  // namespace
@@ -52,19 +56,25 @@ Tensor detail::iota(const Shape& shape, DType dtype, const Tensor& like) {
 
 Tensor scalar(Scalar value) { return detail::wrap(Array::filled({}, value)); }
 
-Tensor full(const Shape& shape, Scalar value) { return full(shape, value, detail::default_dtype(value.dtype())); }
+Tensor full(const Shape& shape, Scalar value) {
+  detail::check_shape("full", shape);
+  return detail::filled_by_default(shape, value, detail::default_dtype(value.dtype()));
+}
 
 Tensor full(const Shape& shape, Scalar value, DType dtype) {
   detail::check_shape("full", shape);
   return detail::wrap(Array::filled(shape, value.to(dtype)));
 }
 
-Tensor zeros(const Shape& shape, DType dtype) { return full(shape, 0, dtype); }
-Tensor ones(const Shape& shape, DType dtype) { return full(shape, 1, dtype); }
-Tensor full_like(const Tensor& x, Scalar value) { return full(x.shape(), value, x.dtype()); }
+Tensor zeros(const Shape& shape, std::optional<DType> dtype) { return filled(shape, 0, dtype); }
+Tensor ones(const Shape& shape, std::optional<DType> dtype) { return filled(shape, 1, dtype); }
+Tensor full_like(const Tensor& x, Scalar value) {
+  return detail::has_default_precision(x) ? detail::filled_by_default(x.shape(), value, x.dtype())
+                                          : full(x.shape(), value, x.dtype());
+}
 Tensor zeros_like(const Tensor& x) { return full_like(x, 0); }
 Tensor ones_like(const Tensor& x) { return full_like(x, 1); }
-Tensor empty(const Shape& shape, DType dtype) { return zeros(shape, dtype); }
+Tensor empty(const Shape& shape, std::optional<DType> dtype) { return zeros(shape, dtype); }
 Tensor empty_like(const Tensor& x) { return zeros_like(x); }
 
 Tensor arange(Scalar stop, std::optional<DType> dtype) { return arange(0, stop, 1, dtype); }
@@ -80,8 +90,7 @@ Tensor arange(Scalar start, Scalar stop, Scalar step, std::optional<DType> dtype
   const std::int64_t count =
       is_whole ? count_steps(start, stop, step) : static_cast<std::int64_t>(std::ceil(std::max(steps, 0.0)));
   const DType exact = is_whole ? DType::i64 : DType::f64;
-  return progression("arange", start.to(exact), step.to(exact), count,
-                     dtype.value_or(is_whole ? DType::i64 : DType::f32));
+  return progression("arange", start.to(exact), step.to(exact), count, is_whole ? dtype.value_or(DType::i64) : dtype);
 }
 
 Tensor linspace(double start, double stop, std::int64_t count, DType dtype) {
@@ -90,11 +99,11 @@ Tensor linspace(double start, double stop, std::int64_t count, DType dtype) {
 
 Tensor linspace(double start, double stop, std::int64_t count, LinspaceOptions options) {
   if (count < 0) detail::fail("linspace: the count is {}, but must not be negative.", count);
-  if (count < 2) return full({count}, start, options.dtype);
+  if (count < 2) return filled({count}, start, options.dtype);
   const std::int64_t steps = options.endpoint ? count - 1 : count;
   const Tensor before_stop =
       progression("linspace", start, (stop - start) / static_cast<double>(steps), steps, options.dtype);
-  return options.endpoint ? concat({before_stop, full({1}, stop, options.dtype)}) : before_stop;
+  return options.endpoint ? concat({before_stop, filled({1}, stop, options.dtype)}) : before_stop;
 }
 
 Tensor placeholder(const Shape& shape, DType dtype) { return placeholder(Spec{shape, dtype}); }

@@ -8,6 +8,7 @@
 
 #include "core/fail.hpp"
 #include "ops/axes.hpp"
+#include "ops/building.hpp"
 #include "weft/ops/elementwise.hpp"
 #include "weft/ops/matmul.hpp"
 #include "weft/ops/matrix.hpp"
@@ -87,7 +88,8 @@ class Einsum {
       terms_[left] = product(terms_[left], terms_[right], needed_without(left, right));
       terms_.erase(terms_.begin() + static_cast<std::ptrdiff_t>(right));
     }
-    return terms_[0].arranged(output_);
+    const Tensor result = terms_[0].arranged(output_);
+    return is_half(dtype_) ? result.to(dtype_) : result;
   }
 
  private:
@@ -108,9 +110,8 @@ class Einsum {
   void read_operands(std::string_view text, const std::vector<Tensor>& operands) {
     const std::ptrdiff_t count = std::ranges::count(text, ',') + 1;
     if (count != std::ssize(operands)) fail("it names {} operands, but {} were given.", count, operands.size());
-    DType dtype = DType::boolean;
-    for (const Tensor& operand : operands) dtype = result_type(dtype, operand.dtype());
-    if (dtype == DType::boolean) fail("bool is not a number. Convert it with Tensor::to.");
+    for (const Tensor& operand : operands) dtype_ = result_type(dtype_, operand.dtype());
+    if (dtype_ == DType::boolean) fail("bool is not a number. Convert it with Tensor::to.");
 
     for (const Tensor& operand : operands) {
       const std::string_view own = text.substr(0, text.find(','));
@@ -120,7 +121,7 @@ class Einsum {
       if (std::ssize(labels) != operand.rank()) {
         fail(R"("{}" does not label each axis of the shape {}.)", own, operand.shape());
       }
-      terms_.push_back({operand.to(dtype), labels});
+      terms_.push_back({detail::widened(detail::promoted(operand, dtype_)), labels});
       note_sizes(labels, operand.shape());
     }
   }
@@ -221,6 +222,7 @@ class Einsum {
   }
 
   std::string_view equation_;
+  DType dtype_ = DType::boolean;
   std::vector<Term> terms_;
   std::map<char, std::int64_t> sizes_;  // after broadcasting
   Labels output_;

@@ -5,6 +5,7 @@
 #include "ops/building.hpp"
 #include "ops/operands.hpp"
 #include "ops/rules.hpp"
+#include "ops/smooth_square.hpp"
 #include "weft/ops/creation.hpp"
 
 namespace weft {
@@ -13,14 +14,20 @@ namespace detail {
 
 namespace {
 
-/// How `maximum` and `minimum` share a derivative: all to the winner, and half each at a tie.
-Tensor share(const Tensor& wins, const Call& c) { return where(c.x == c.y, 0.5, wins.to(c.out.dtype())); }
+/// How `maximum` and `minimum` share a derivative: none to the loser, and half each at a tie. Nothing loses to a NaN.
+Tensor share(const Tensor& loses, const Call& c) { return where(c.x == c.y, 0.5, (!loses).to(c.out.dtype())); }
+
+Tensor slope_in_base(const Call& c) {
+  const Tensor slope = mul_or_zero(c.y, pow(c.x, c.y - 1));
+  return c.attributes.start == kFlatAtZero ? where(c.x == 0, 0, slope) : slope;
+}
 
 Tensor pass_through(const Call& /*call*/, const Tensor& dy, std::size_t /*input*/) { return dy; }
 
 // clang-format off
 constexpr std::array kElementwiseRules{
     linear(Op::add,      pass_through),
+    linear(Op::refine,   pass_through),
     linear(Op::subtract, [](const Call&, const Tensor& dy, std::size_t input) { return input == 0 ? dy : -dy; }),
     linear(Op::negative, [](const Call&, const Tensor& dy, std::size_t) { return -dy; }),
     linear(Op::cast,     [](const Call& c, const Tensor& dy, std::size_t) { return dy.to(c.x.dtype()); }),
@@ -29,24 +36,27 @@ constexpr std::array kElementwiseRules{
     }),
 
     elementwise(Op::abs,  [](const Call& c) { return sign(c.x); }),
-    elementwise(Op::relu, [](const Call& c) { return (c.out > 0).to(c.x.dtype()); }),
+    elementwise(Op::relu, [](const Call& c) { return (c.out != 0).to(c.x.dtype()); }),
 
     elementwise(Op::multiply,    [](const Call& c) { return c.y; },
                                  [](const Call& c) { return c.x; }),
     elementwise(Op::mul_or_zero, [](const Call& c) { return c.y; },
                                  [](const Call& c) { return c.x; }),
+    elementwise(Op::times_slope, [](const Call& c) { return c.y; },
+                                 [](const Call& c) { return c.x; }),
     elementwise(Op::divide,      [](const Call& c) { return 1 / c.y; },
                                  [](const Call& c) { return -c.out / c.y; }),
     elementwise(Op::remainder,   [](const Call& c) { return ones_like(c.out); },
                                  [](const Call& c) { return -floor_divide(c.x, c.y); }),
-    elementwise(Op::pow,         [](const Call& c) { return mul_or_zero(c.y, pow(c.x, c.y - 1)); },
+    elementwise(Op::pow,         slope_in_base,
                                  [](const Call& c) { return mul_or_zero(c.out, log(c.x)); }),
-    elementwise(Op::maximum,     [](const Call& c) { return share(c.x > c.y, c); },
-                                 [](const Call& c) { return share(c.y > c.x, c); }),
-    elementwise(Op::minimum,     [](const Call& c) { return share(c.x < c.y, c); },
+    elementwise(Op::maximum,     [](const Call& c) { return share(c.x < c.y, c); },
                                  [](const Call& c) { return share(c.y < c.x, c); }),
+    elementwise(Op::minimum,     [](const Call& c) { return share(c.x > c.y, c); },
+                                 [](const Call& c) { return share(c.y > c.x, c); }),
     elementwise(Op::copysign,    [](const Call& c) { return sign(c.x) * sign(c.out); },
                                  [](const Call& c) { return zeros_like(c.out); }),
+    elementwise(Op::confine,     [](const Call& c) { return ones_like(c.out); }),
     elementwise(Op::nextafter,   [](const Call& c) { return ones_like(c.out); },
                                  [](const Call& c) { return zeros_like(c.out); }),
 };
@@ -91,6 +101,10 @@ Tensor direction(const Tensor& z) {
 
 std::span<const Rule> elementwise_rules() { return kElementwiseRules; }
 
+Tensor refined(const Tensor& rough, const Tensor& accurate) {
+  return apply(Op::refine, rough.shape(), rough.dtype(), {rough, without_gradient(accurate)});
+}
+
 Tensor without_gradient(const Tensor& x) {
   const Node& node = node_of(x);
   if (!node.has_data()) return apply(Op::stop_gradient, x.shape(), x.dtype(), {x});
@@ -106,7 +120,11 @@ using detail::rounded;
 
 Tensor add(const Operand& a, const Operand& b) { return arithmetic(Op::add, a, b); }
 Tensor subtract(const Operand& a, const Operand& b) { return arithmetic(Op::subtract, a, b); }
-Tensor multiply(const Operand& a, const Operand& b) { return arithmetic(Op::multiply, a, b); }
+Tensor multiply(const Operand& a, const Operand& b) {
+  const Tensor product = arithmetic(Op::multiply, a, b);
+  return a.tensor() != nullptr && b.tensor() != nullptr ? detail::smoothed_product(*a.tensor(), *b.tensor(), product)
+                                                        : product;
+}
 Tensor mul_or_zero(const Operand& a, const Operand& b) { return arithmetic(Op::mul_or_zero, a, b); }
 Tensor divide(const Operand& a, const Operand& b) { return floating(Op::divide, a, b); }
 Tensor maximum(const Operand& a, const Operand& b) { return arithmetic(Op::maximum, a, b); }
@@ -120,7 +138,9 @@ Tensor pow(const Operand& base, const Operand& exponent) {
   if (base.tensor() != nullptr && is_complex(base.tensor()->dtype())) {
     if (const auto n = detail::small_whole_number(exponent)) return detail::power_by_squaring(*base.tensor(), *n);
   }
-  return arithmetic(Op::pow, base, exponent);
+  const Tensor power = arithmetic(Op::pow, base, exponent);
+  const std::optional<int> n = base.tensor() != nullptr ? detail::small_whole_number(exponent) : std::nullopt;
+  return n > 0 && *n % 2 == 0 ? detail::smoothed_power(*base.tensor(), *n, power) : power;
 }
 
 Tensor positive(const Tensor& x) {
@@ -160,7 +180,9 @@ Tensor nextafter(const Operand& x, const Operand& towards) { return floating(Op:
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
   detail::require_bool("where", condition);
   const DType dtype = detail::common_dtype(a, b);
-  const std::array inputs{condition, detail::as_tensor("where", a, dtype), detail::as_tensor("where", b, dtype)};
+  const bool is_chosen = detail::has_chosen_precision(a, b);
+  const std::array inputs{condition, detail::as_tensor("where", a, dtype, is_chosen),
+                          detail::as_tensor("where", b, dtype, is_chosen)};
   const Shape values = detail::broadcast_shapes("where", inputs[1].shape(), inputs[2].shape());
   return detail::apply(Op::where, detail::broadcast_shapes("where", condition.shape(), values), dtype, inputs);
 }

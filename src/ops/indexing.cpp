@@ -93,7 +93,7 @@ class Selection {
   /// One value per picked element, with the rank of `x` and the dtype of the result.
   Tensor aligned(const Operand& updates) const {
     const Tensor values = updates.tensor() != nullptr
-                              ? updates.tensor()->to(result_type(x_.dtype(), updates.tensor()->dtype()))
+                              ? promoted(*updates.tensor(), result_type(x_.dtype(), updates.tensor()->dtype()))
                               : where(scalar(true), updates, zeros({}, x_.dtype()));
     if (broadcast_shapes(caller_, values.shape(), picked_) != picked_) {
       fail("{}: the updates have shape {}, but the indices pick the shape {}.", caller_, values.shape(), picked_);
@@ -157,12 +157,12 @@ Tensor scatter_add_along_axis(const Tensor& x, const Tensor& indices, const Oper
   return Selection::of_elements(WEFT_CALLER("scatter_add_along_axis"), x, indices, axis).add(updates);
 }
 
-Tensor one_hot(const Tensor& labels, std::int64_t classes, DType dtype) {
+Tensor one_hot(const Tensor& labels, std::int64_t classes, std::optional<DType> dtype) {
   if (!is_integer(labels.dtype())) detail::fail("one_hot: the labels must be integers, but are {}.", labels.spec());
   detail::check_shape("one_hot", detail::splice(labels.shape(), labels.rank(), 0, {classes}));
   const Tensor checked = detail::require_in_range(labels.to(DType::i64), 0, classes,
                                                   "one_hot: the label {0} is out of range for {1} classes.");
-  return (expand_dims(checked, -1) == detail::iota({classes}, DType::i64, labels)).to(dtype);
+  return detail::in_dtype(expand_dims(checked, -1) == detail::iota({classes}, DType::i64, labels), dtype);
 }
 
 }  // namespace weft

@@ -224,7 +224,7 @@ Tensor concat(const std::vector<Tensor>& parts, std::int64_t axis) {
   }
   std::vector<Tensor> converted;
   converted.reserve(parts.size());
-  for (const Tensor& part : parts) converted.push_back(part.to(dtype));
+  for (const Tensor& part : parts) converted.push_back(detail::promoted(part, dtype));
   return apply(Op::concat, shape, dtype, converted, {.axis = resolved});
 }
 

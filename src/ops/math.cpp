@@ -46,28 +46,42 @@ Tensor asinh_slope(const Tensor& x) {
   return rsqrt(times_i(x) - -1) * rsqrt(over_i(x) - -1);
 }
 
+Tensor sqrt_slope(const Call& c) { return 0.5 / (c.attributes.start == kFlatAtZero ? infinite_at_zero(c.out) : c.out); }
+
+Tensor sigmoid_slope(const Call& c) {
+  return is_complex(c.x.dtype()) ? c.out * sigmoid(-c.x) : arithmetic(Op::sigmoid_slope, c.out, c.x);
+}
+
+Tensor tanh_slope(const Call& c) {
+  return is_complex(c.x.dtype()) ? 4 * sigmoid(2 * c.x) * sigmoid(-2 * c.x) : arithmetic(Op::tanh_slope, c.out, c.x);
+}
+
 Tensor erf_slope(const Call& c) { return exp(-square(c.x)) * (2 * std::numbers::inv_sqrtpi); }
 
 // clang-format off
 constexpr std::array kMathRules{
-    elementwise(Op::sqrt,      [](const Call& c) { return 0.5 / c.out; }),
+    elementwise(Op::sqrt,      sqrt_slope),
     elementwise(Op::exp,       [](const Call& c) { return c.out; }),
     elementwise(Op::expm1,     [](const Call& c) { return exp(c.x); }),
     elementwise(Op::log,       [](const Call& c) { return 1 / c.x; }),
     elementwise(Op::log1p,     [](const Call& c) { return 1 / (1 + c.x); }),
     elementwise(Op::log2,      [](const Call& c) { return std::numbers::log2e / c.x; }),
     elementwise(Op::log10,     [](const Call& c) { return std::numbers::log10e / c.x; }),
-    elementwise(Op::sigmoid,   [](const Call& c) { return c.out * (1 - c.out); }),
+    elementwise(Op::sigmoid,   sigmoid_slope),
     elementwise(Op::softplus,  [](const Call& c) { return sigmoid(c.x); }),
     elementwise(Op::sin,       [](const Call& c) { return cos(c.x); }),
     elementwise(Op::cos,       [](const Call& c) { return -sin(c.x); }),
     elementwise(Op::sinh,      [](const Call& c) { return cosh(c.x); }),
     elementwise(Op::cosh,      [](const Call& c) { return sinh(c.x); }),
-    elementwise(Op::tanh,      [](const Call& c) { return 1 - square(c.out); }),
+    elementwise(Op::tanh,      tanh_slope),
     elementwise(Op::asinh,     [](const Call& c) { return asinh_slope(c.x); }),
     elementwise(Op::erf,       erf_slope),
     elementwise(Op::erfc,      [](const Call& c) { return -erf_slope(c); }),
     elementwise(Op::lgamma,    [](const Call& c) { return digamma(c.x); }),
+
+    // These are functions of their first operand. The second only makes them accurate.
+    elementwise(Op::sigmoid_slope, [](const Call& c) { return 1 - 2 * c.x; }),
+    elementwise(Op::tanh_slope,    [](const Call& c) { return -2 * c.x; }),
 
     elementwise(Op::polygamma, [](const Call& c) { return floating(Op::polygamma, c.x, c.y + 1); },
                                [](const Call& c) { return zeros_like(c.out); }),
@@ -105,6 +119,12 @@ Tensor complex_atanh(const Tensor& z) {
 }  // namespace
 
 std::span<const Rule> math_rules() { return kMathRules; }
+
+Tensor norm_root(const Tensor& x, double degree) {
+  const Attributes flat{.start = kFlatAtZero};
+  if (degree == 2) return apply(Op::sqrt, x.shape(), x.dtype(), {x}, flat);
+  return apply(Op::pow, x.shape(), x.dtype(), {x, full_like(x, 1 / degree)}, flat);
+}
 
 }  // namespace detail
 

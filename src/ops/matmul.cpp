@@ -17,7 +17,9 @@ constexpr std::array kMatmulRules{
     bilinear(Op::matmul,
              [](const Call& c, const Tensor& dy, std::size_t input) {
                const Tensor placed = beside(dy, c.out.device());
-               return input == 0 ? matmul(placed, transpose(conj(c.y))) : matmul(transpose(conj(c.x)), placed);
+               const Guard own = c.attributes.guard();
+               return input == 0 ? guarded_matmul(placed, transpose(conj(c.y)), guard_of(true, guards(own, 1)))
+                                 : guarded_matmul(transpose(conj(c.x)), placed, guard_of(guards(own, 0), true));
              }),
 };
 
@@ -36,7 +38,9 @@ Tensor with_columns(const Tensor& x, const Axes& axes) {
 
 Shape batch_of(const Tensor& x) { return splice(x.shape(), x.rank() - 2, 2, {}); }
 
-Tensor matrix_product(const Tensor& a, const Tensor& b) {
+}  // namespace
+
+Tensor guarded_matmul(const Tensor& a, const Tensor& b, Guard guard) {
   const std::int64_t rows = a.shape()[-2];
   const std::int64_t depth = a.shape()[-1];
   const std::int64_t columns = b.shape()[-1];
@@ -46,12 +50,11 @@ Tensor matrix_product(const Tensor& a, const Tensor& b) {
   check_shape("matmul", shape);
   // One matrix on the right makes a single tall product, whose gradient needs no sum over the batch.
   if (a.rank() > 2 && b.rank() == 2)
-    return reshape(matrix_product(reshape(a, {batch.elements() * rows, depth}), b), shape);
+    return reshape(guarded_matmul(reshape(a, {batch.elements() * rows, depth}), b, guard), shape);
   return apply(Op::matmul, shape, a.dtype(),
-               {broadcast_to(a, batched({rows, depth})), broadcast_to(b, batched({depth, columns}))});
+               {broadcast_to(a, batched({rows, depth})), broadcast_to(b, batched({depth, columns}))},
+               Attributes::of(guard));
 }
-
-}  // namespace
 
 std::span<const Rule> matmul_rules() { return kMatmulRules; }
 
@@ -68,8 +71,10 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
                  a.shape(), b.shape(), a.shape().back(), b_rows);
   }
   const DType dtype = detail::product_dtype("matmul", a, b);
-  Tensor product = detail::matrix_product(a.rank() == 1 ? expand_dims(a.to(dtype), 0) : a.to(dtype),
-                                          b.rank() == 1 ? expand_dims(b.to(dtype), 1) : b.to(dtype));
+  const auto as_matrix = [&](const Tensor& x, int new_axis) {
+    return detail::promoted(x.rank() == 1 ? expand_dims(x, new_axis) : x, dtype);
+  };
+  Tensor product = detail::guarded_matmul(as_matrix(a, 0), as_matrix(b, 1), detail::Guard::none);
   if (a.rank() == 1) product = squeeze(product, -2);
   return b.rank() == 1 ? squeeze(product, -1) : product;
 }
@@ -104,9 +109,8 @@ Tensor tensordot(const Tensor& a, const Tensor& b, const Axes& a_axes, const Axe
     detail::fail("tensordot: the summed axes must have equal sizes, but have {} in the shape {} and {} in {}.",
                  sizes(a, a_axes), a.shape(), sizes(b, b_axes), b.shape());
   }
-  const DType dtype = detail::product_dtype("tensordot", a, b);
-  const Tensor product =
-      matmul(detail::with_columns(a.to(dtype), a_axes), transpose(detail::with_columns(b.to(dtype), b_axes)));
+  detail::product_dtype("tensordot", a, b);
+  const Tensor product = matmul(detail::with_columns(a, a_axes), transpose(detail::with_columns(b, b_axes)));
   return reshape(product, detail::splice(columns, 0, 0, rows));
 }
 

@@ -34,11 +34,11 @@ Tensor diagonal_of(std::string_view caller, const Tensor& x, std::int64_t k) {
 
 }  // namespace
 
-Tensor eye(std::int64_t size, DType dtype) { return eye(size, size, {.dtype = dtype}); }
+Tensor eye(std::int64_t size, std::optional<DType> dtype) { return eye(size, size, {.dtype = dtype}); }
 
 Tensor eye(std::int64_t rows, std::int64_t columns, EyeOptions options) {
   detail::check_shape("eye", {rows, columns});
-  return (diagonal_numbers("eye", zeros({rows, columns})) == options.k).to(options.dtype);
+  return detail::in_dtype(diagonal_numbers("eye", zeros({rows, columns})) == options.k, options.dtype);
 }
 
 Tensor tril(const Tensor& x, std::int64_t k) { return where(diagonal_numbers("tril", x) <= k, x, false); }
@@ -61,7 +61,9 @@ Tensor linalg::cross(const Tensor& a, const Tensor& b, std::int64_t axis) {
     detail::fail("linalg::cross: the shapes {} and {} must have size 3 on axis {}.", a.shape(), b.shape(), axis);
   }
   const auto next = [&](const Tensor& x) { return roll(x, -1, from_end); };
-  return next(a * next(b) - next(a) * b);
+  const Tensor left = detail::widened(a);
+  const Tensor right = detail::widened(b);
+  return next(left * next(right) - next(left) * right).to(result_type(a.dtype(), b.dtype()));
 }
 
 }  // namespace weft

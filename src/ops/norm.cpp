@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "ops/axes.hpp"
+#include "ops/moments.hpp"
 #include "weft/ops/creation.hpp"
 #include "weft/ops/elementwise.hpp"
 
@@ -16,18 +17,17 @@ using detail::rounded_once;
 
 constexpr ReduceOptions kKeep{.keepdims = true};
 
-/// The root has no slope at 0, and the convention is 0 at every order.
-Tensor root(const Tensor& x, double degree) { return where(x == 0, 0, degree == 2 ? sqrt(x) : pow(x, 1 / degree)); }
-
 Tensor squared_magnitude(const Tensor& x) {
   return is_complex(x.dtype()) ? square(real(x)) + square(imag(x)) : square(x);
 }
 
-Tensor variance(std::string_view caller, const Tensor& x, const Axes& axes, VarianceOptions options) {
-  const std::int64_t count = detail::extent(x.shape(), detail::resolve_axes(caller, axes, x.shape()));
-  const double freedom = static_cast<double>(count) - options.correction;
-  const Tensor squares = squared_norm(x - mean(x, axes, kKeep), axes, {.keepdims = options.keepdims});
-  return squares / (freedom > 0 ? freedom : NAN);
+/// `finish(x, its moments, the degrees of freedom)`.
+Tensor spread(std::string_view caller, const Tensor& x, const Axes& axes, VarianceOptions options, const auto& finish) {
+  const detail::AxisMask mask = detail::resolve_axes(caller, axes, x.shape());
+  const double freedom = static_cast<double>(detail::extent(x.shape(), mask)) - options.correction;
+  const Tensor kept = rounded_once(
+      x, [&](const Tensor& y) { return finish(y, detail::Moments(y, mask, 0), freedom > 0 ? freedom : NAN); });
+  return options.keepdims ? kept : squeeze(kept, axes);
 }
 
 /// The norm of a floating `x` over axes that are not empty, with the rank kept.
@@ -48,17 +48,25 @@ Tensor kept_norm(const Tensor& x, const Axes& axes, double order) {
   const Tensor size_or_square = is_even ? squared_magnitude(scaled) : abs(scaled);
   const Tensor powers = order == 2 ? size_or_square : pow(size_or_square, is_even ? order / 2 : order);
   const Tensor total = sum(powers, axes, kKeep);
-  return (order > 0 ? root(total, order) : pow(total, 1 / order)) * scale;
+  return (order > 0 ? detail::norm_root(total, order) : pow(total, 1 / order)) * scale;
 }
 
 }  // namespace
 
 Tensor var(const Tensor& x, const Axes& axes, VarianceOptions options) {
-  return rounded_once(x, [&](const Tensor& y) { return variance("var", y, axes, options); });
+  return spread("var", x, axes, options, [&](const Tensor& y, const detail::Moments& moments, double freedom) {
+    Tensor variance = moments.squares / freedom * moments.scale * moments.scale;
+    if (!detail::is_recorded(y)) return variance;
+    // The square of the scale would take the cotangents out of range, where the gradient is well inside.
+    const Tensor centred = detail::refined(y - mean(y, axes, kKeep), moments.centred * moments.scale);
+    return detail::refined(squared_norm(centred, axes, kKeep) / freedom, variance);
+  });
 }
 
 Tensor std(const Tensor& x, const Axes& axes, VarianceOptions options) {
-  return rounded_once(x, [&](const Tensor& y) { return root(variance("std", y, axes, options), 2); });
+  return spread("std", x, axes, options, [](const Tensor&, const detail::Moments& moments, double freedom) {
+    return detail::norm_root(moments.squares / freedom, 2) * moments.scale;
+  });
 }
 
 Tensor squared_norm(const Tensor& x, const Axes& axes, ReduceOptions options) {

@@ -13,8 +13,11 @@ DType default_dtype(DType number);
 /// The dtype that two operands are converted to.
 DType common_dtype(const Operand& a, const Operand& b);
 
-/// Throws if a number does not fit an integer `dtype`.
-Tensor as_tensor(std::string_view caller, const Operand& operand, DType dtype);
+/// Whether a tensor among the operands has a precision that the user chose.
+bool has_chosen_precision(const Operand& a, const Operand& b);
+
+/// Throws if a number does not fit an integer `dtype`. `is_chosen` says whether the user asked for its precision.
+Tensor as_tensor(std::string_view caller, const Operand& operand, DType dtype, bool is_chosen = true);
 
 void refuse_bool(std::string_view caller, DType dtype);
 void require_bool(std::string_view caller, const Tensor& x);

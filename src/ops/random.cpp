@@ -6,6 +6,7 @@
 #include "backend/backend.hpp"
 #include "core/fail.hpp"
 #include "ops/building.hpp"
+#include "ops/exponentials.hpp"
 #include "ops/normal_quantile.hpp"
 #include "weft/ops/creation.hpp"
 #include "weft/ops/elementwise.hpp"
@@ -166,7 +167,10 @@ Tensor categorical(const Tensor& key, const Tensor& logits, std::int64_t axis) {
   const Tensor scores = detail::without_gradient(logits).to(logits.dtype() == DType::f64 ? DType::f64 : DType::f32);
   const Tensor fraction = (draw(kCaller, key, logits.shape(), 0).to(scores.dtype()) + 1) * 0x1p-64;
   const Tensor time = minimum(-log1p(-fraction), 64);
-  return argmax(scores - detail::exponent_shift(scores, axis) - log(time), axis);
+  const Tensor drawn = argmax(scores - detail::exponent_shift(scores, axis) - log(time), axis);
+  return apply(
+      detail::Op::require, drawn.shape(), DType::i64, {max(scores, axis) > -INFINITY, drawn},
+      {.message = "random::categorical: some logits hold a NaN, or are all -inf, so they are no distribution."});
 }
 
 Tensor permutation(const Tensor& key, std::int64_t count) {

@@ -2,8 +2,11 @@
 
 #include <utility>
 
+#include <bit>
 #include "core/fail.hpp"
 #include "ops/axes.hpp"
+#include "ops/exponentials.hpp"
+#include "ops/products.hpp"
 #include "ops/rules.hpp"
 #include "weft/ops/creation.hpp"
 #include "weft/ops/elementwise.hpp"
@@ -55,27 +58,9 @@ Tensor position_of_extreme(std::string_view caller, Op op, const Tensor& given, 
   return min(where(found, positions_on(x, resolved), x.shape()[resolved]), axis, options);
 }
 
-/// Multiplies the two halves of the axis until one element is left. Nothing divides, so derivatives are exact at zeros.
-Tensor product_along(Tensor x, int axis) {
-  if (x.shape()[axis] == 0) return ones(with_size(x.shape(), axis, 1), x.dtype());
-  std::vector<Tensor> left_over;
-  for (std::int64_t length = x.shape()[axis]; length > 1; length /= 2) {
-    const std::int64_t half = length / 2;
-    if (length % 2 == 1) left_over.push_back(slice(x, axis, length - 1, length));
-    x = slice(x, axis, 0, half) * slice(x, axis, half, 2 * half);
-  }
-  for (const Tensor& factor : left_over) x *= factor;
-  return x;
-}
-
 }  // namespace
 
 std::span<const Rule> reduction_rules() { return kReductionRules; }
-
-Tensor exponent_shift(const Tensor& x, const Axes& axes) {
-  const Tensor largest = reduce("logsumexp", Op::max, without_gradient(x), axes, {.keepdims = true});
-  return where(isfinite(largest), largest, 0);
-}
 
 }  // namespace detail
 
@@ -90,12 +75,12 @@ Tensor sum(const Tensor& x, const Axes& axes, ReduceOptions options) {
 }
 
 Tensor prod(const Tensor& x, const Axes& axes, ReduceOptions options) {
-  if (is_half(x.dtype())) return prod(detail::widened(x), axes, options).to(x.dtype());
-  Tensor kept = detail::without_tie(detail::as_total(x));
-  for (const int axis : detail::axes_in(detail::resolve_axes("prod", axes, x.shape()))) {
-    kept = detail::product_along(kept, axis);
-  }
-  return options.keepdims ? kept : squeeze(kept, axes);
+  const detail::AxisMask mask = detail::resolve_axes("prod", axes, x.shape());
+  const Shape kept = detail::without_axes(x.shape(), mask);
+  const Tensor last = moveaxis(detail::as_total(x), detail::axes_in(mask),
+                               detail::axes_in(detail::all_axes(x.rank()) & ~detail::all_axes(kept.rank())));
+  const Tensor products = detail::row_products(reshape(last, {kept.elements(), detail::extent(x.shape(), mask)}));
+  return reshape(products, options.keepdims ? detail::reduced_shape(x.shape(), mask) : kept);
 }
 
 Tensor count_nonzero(const Tensor& x, const Axes& axes, ReduceOptions options) {
@@ -104,7 +89,15 @@ Tensor count_nonzero(const Tensor& x, const Axes& axes, ReduceOptions options) {
 
 Tensor mean(const Tensor& x, const Axes& axes, ReduceOptions options) {
   const std::int64_t count = detail::extent(x.shape(), detail::resolve_axes("mean", axes, x.shape()));
-  return detail::rounded_once(x, [&](const Tensor& y) { return sum(y, axes, options) / count; });
+  return detail::rounded_once(x, [&](const Tensor& y) {
+    Tensor plain = sum(y, axes, options) / count;
+    if (count < 2 || !is_inexact(x.dtype()) || x.dtype() == DType::f16) return plain;
+    // The total may overflow where the mean does not. Scaling first would lose small terms, so it is the second choice.
+    const auto scale = static_cast<double>(std::bit_ceil<std::uint64_t>(count));
+    const Tensor scaled =
+        sum(detail::without_gradient(y) * (1 / scale), axes, options) / (static_cast<double>(count) / scale);
+    return detail::refined(plain, where(isfinite(plain), plain, scaled));
+  });
 }
 
 Tensor max(const Tensor& x, const Axes& axes, ReduceOptions options) {
@@ -125,8 +118,8 @@ Tensor all(const Tensor& x, const Axes& axes, ReduceOptions options) {
 Tensor logsumexp(const Tensor& x, const Axes& axes, ReduceOptions options) {
   detail::refuse_complex("logsumexp", x.dtype());
   const Tensor kept = detail::rounded_once(x, [&](const Tensor& y) {
-    const Tensor shift = detail::exponent_shift(y, axes);
-    return log(sum(exp(y - shift), axes, {.keepdims = true})) + shift;
+    const detail::Exponentials parts(y, axes);
+    return parts.log_total() + parts.shift;
   });
   return options.keepdims ? kept : squeeze(kept, axes);
 }
@@ -155,11 +148,16 @@ Tensor add_all(const std::vector<Tensor>& terms) {
   if (terms.empty()) detail::fail("add_all: needs at least one tensor.");
   Shape shape;
   for (const Tensor& term : terms) shape = detail::broadcast_shapes("add_all", shape, term.shape());
-  std::vector<Tensor> totals = terms;
+  std::vector<Tensor> totals;
+  DType dtype = DType::boolean;
+  for (const Tensor& term : terms) {
+    totals.push_back(detail::widened(term));
+    dtype = result_type(dtype, term.dtype());
+  }
   for (std::size_t gap = 1; gap < totals.size(); gap *= 2) {
     for (std::size_t i = 0; i + gap < totals.size(); i += 2 * gap) totals[i] += std::exchange(totals[i + gap], {});
   }
-  return detail::without_tie(totals[0]);
+  return totals[0].to(dtype);
 }
 
 }  // namespace weft

@@ -1,6 +1,9 @@
 #include "ops/rules.hpp"
 
 #include "core/lifetime.hpp"
+#include "ops/building.hpp"
+#include "ops/operands.hpp"
+#include "ops/window.hpp"
 #include "weft/ops/creation.hpp"
 #include "weft/ops/elementwise.hpp"
 #include "weft/ops/manipulation.hpp"
@@ -26,6 +29,32 @@ Call call_of(const Tensor& out) {
   return {node.inputs, node.inputs.front(), node.inputs.back(), out, node.attributes};
 }
 
+/// `use(call)`, for the call that made `out`. An element-wise op on a half type is done again in float32, since a slope
+/// from its rounded result could be far off, or overflow where the derivative does not.
+Tensor with_wide_call(const Tensor& out, const auto& use) {
+  const Node& node = node_of(out);
+  if (!is_half(out.dtype()) || kind_of(node.op) != OpKind::elementwise) return use(call_of(out));
+  std::vector<Tensor> inputs;
+  for (const Tensor& input : node.inputs) inputs.push_back(widened(input));
+  const Tensor wide = apply(node.op, out.shape(), DType::f32, inputs, node.attributes);
+  return use(Call{inputs, inputs.front(), inputs.back(), wide, node.attributes});
+}
+
+/// In the chain rule, a zero that comes from the side of the result means "not chosen", and wins over anything. A zero
+/// from the side of the inputs wins over an infinity, but must not hide a NaN.
+Tensor chain_rule(const Tensor& outer, const Tensor& inner, bool any_zero_wins) {
+  return arithmetic(any_zero_wins ? Op::mul_or_zero : Op::times_slope, outer, inner);
+}
+
+/// Whether the slope in this input is a factor whose zeros hide a NaN in the op's own result.
+bool slope_masks(Op op, std::size_t input) { return op == Op::mul_or_zero || (op == Op::times_slope && input == 1); }
+
+/// Whether a slope of this op can be NaN although its result is not.
+bool has_stray_nans(Op op) {
+  return op == Op::mul_or_zero || op == Op::times_slope || op == Op::pow || op == Op::xlogy || op == Op::hypot ||
+         op == Op::atan2;
+}
+
 /// The op that made `out`, on other inputs.
 Tensor apply_again(const Tensor& out, std::vector<Tensor> inputs) {
   const Node& node = node_of(out);
@@ -42,8 +71,10 @@ Tensor push_through_linear(const Tensor& out, std::span<const Tensor> tangents) 
     const std::size_t input = tangents[0].defined() ? 0 : 1;
     return broadcast_to(rule_for(node.op)->transpose(call_of(out), tangents[input], input), out.shape());
   }
+  if (node.op == Op::refine) return broadcast_to(tangents[0], out.shape());
   if (node.op == Op::max_pool) {
-    return apply(Op::pool_pick, out.shape(), out.dtype(), {tangents[0], node.inputs[0]}, node.attributes);
+    return apply(Op::pool_pick, out.shape(), out.dtype(),
+                 {tangents[0], pool_keys(node.inputs[0], node.attributes.window)}, node.attributes);
   }
   std::vector<Tensor> inputs = node.inputs;
   for (std::size_t input = 0; input < inputs.size(); ++input) {
@@ -57,9 +88,9 @@ Tensor push_through_linear(const Tensor& out, std::span<const Tensor> tangents) 
 
 bool has_rule(Op op, std::size_t input) {
   const Rule* rule = rule_for(op);
-  const bool is_index =
-      input == 1 && (op == Op::gather || op == Op::scatter_add || op == Op::pool_pick || op == Op::pool_spread);
-  return rule != nullptr && !is_index && (rule->transpose != nullptr || rule->partials[input] != nullptr);
+  const bool is_held = input == 1 && (op == Op::gather || op == Op::scatter_add || op == Op::pool_pick ||
+                                      op == Op::pool_spread || op == Op::refine);
+  return rule != nullptr && !is_held && (rule->transpose != nullptr || rule->partials[input] != nullptr);
 }
 
 Tensor pull_back(const Tensor& out, std::size_t input, const Tensor& dy) {
@@ -69,17 +100,18 @@ Tensor pull_back(const Tensor& out, std::size_t input, const Tensor& dy) {
   // The gradient of an integer variable stays floating once it has become so, since rounding would lose it.
   if (node.op == Op::cast && is_integer(node.inputs[0].dtype()) && !is_integer(dy.dtype())) return dy;
   const Rule& rule = *rule_for(node.op);
-  const Call call = call_of(out);
-  Tensor dx;
-  if (rule.transpose != nullptr) {
-    dx = rule.transpose(call, dy, input);
-  } else if (!is_complex(dy.dtype())) {
-    dx = mul_or_zero(dy, rule.partials[input](call));
-  } else {
-    dx = mul_or_zero(dy, conj(rule.partials[input](call)));
-    if (is_real) dx = real(dx);
+  const auto unbroadcast = [&](const Tensor& dx) {
+    return kind_of(node.op) == OpKind::elementwise ? sum_to(dx, node.inputs[input].shape()) : dx;
+  };
+  if (rule.transpose != nullptr) return unbroadcast(rule.transpose(call_of(out), dy, input));
+  const Tensor slope = with_wide_call(out, rule.partials[input]);
+  const bool any_zero_wins = slope_masks(node.op, input);
+  if (is_complex(dy.dtype())) {
+    const Tensor dx = chain_rule(dy, conj(slope), any_zero_wins);
+    return unbroadcast(is_real ? real(dx) : dx);
   }
-  return kind_of(node.op) == OpKind::elementwise ? sum_to(dx, node.inputs[input].shape()) : dx;
+  const Tensor dx = unbroadcast(chain_rule(dy, slope, any_zero_wins));
+  return is_half(dy.dtype()) ? dx.to(dy.dtype()) : dx;
 }
 
 Tensor push_forward(const Tensor& out, std::span<const Tensor> tangents) {
@@ -96,10 +128,13 @@ Tensor push_forward(const Tensor& out, std::span<const Tensor> tangents) {
       inputs[input] = tangents[input];
       part = apply_again(out, std::move(inputs));
     } else {
-      part = mul_or_zero(tangents[input], rule.partials[input](call_of(out)));
+      const Tensor slope = with_wide_call(out, rule.partials[input]);
+      part = has_stray_nans(node.op) ? chain_rule(tangents[input], slope, true)
+                                     : chain_rule(slope, tangents[input], false);
     }
     total = total.defined() ? total + part : part;
   }
+  if (is_half(out.dtype())) total = total.to(out.dtype());
   return kind_of(node.op) == OpKind::reduction ? sum_to(total, out.shape()) : broadcast_to(total, out.shape());
 }
 

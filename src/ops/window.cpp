@@ -1,7 +1,10 @@
 #include "ops/window.hpp"
 
+#include <algorithm>
+#include "ops/building.hpp"
 #include "ops/rules.hpp"
 #include "weft/ops/complex.hpp"
+#include "weft/ops/elementwise.hpp"
 #include "weft/ops/manipulation.hpp"
 
 namespace weft::detail {
@@ -28,7 +31,9 @@ constexpr std::array kWindowRules{
              }),
     // Near any image, `max_pool` is the linear map that `pool_pick` makes of that image as its keys.
     linear(Op::max_pool,
-           [](const Call& c, const Tensor& d, std::size_t) { return via(Op::pool_spread, c, 0, d, c.x); }),
+           [](const Call& c, const Tensor& d, std::size_t) {
+             return via(Op::pool_spread, c, 0, d, pool_keys(c.x, c.attributes.window));
+           }),
     linear(Op::pool_pick,
            [](const Call& c, const Tensor& d, std::size_t) { return via(Op::pool_spread, c, 0, d, c.y); }),
     linear(Op::pool_spread,
@@ -61,6 +66,12 @@ std::span<const Rule> window_rules() { return kWindowRules; }
 Tensor sweep(Op op, const Shape& shape, std::initializer_list<Tensor> operands, const WindowAxes& window) {
   check_shape(name_of(op), shape);
   return apply(op, shape, operands.begin()->dtype(), operands, {.window = window});
+}
+
+Tensor pool_keys(const Tensor& x, const WindowAxes& window) {
+  // The first of equal keys wins, so only padding in front can.
+  const bool is_padded = std::ranges::any_of(window, [](const WindowAxis& axis) { return axis.before > 0; });
+  return is_padded ? maximum(without_gradient(x), -finfo(x.dtype()).max) : x;
 }
 
 Tensor batched_sweep(const Instruction& instruction, std::span<const Batched> operands, std::int64_t size) {

@@ -12,4 +12,7 @@ Tensor sweep(Op op, const Shape& shape, std::initializer_list<Tensor> operands, 
 /// `apply_batched` for a window op with at least one batched operand.
 Tensor batched_sweep(const Instruction& instruction, std::span<const Batched> operands, std::int64_t size);
 
+/// The keys by which `max_pool` of `x` chooses. They are above the padding, so that it never wins.
+Tensor pool_keys(const Tensor& x, const WindowAxes& window);
+
 }  // namespace weft::detail

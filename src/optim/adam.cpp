@@ -16,9 +16,14 @@ struct Averages {
   Tensor mean;
   Tensor variance;
 
-  Averages(const Adam& adam, const Input& in)
-      : mean(running_mean(in.state.at("mean"), in.gradient, adam.beta1)),
-        variance(running_square(in.state.at("variance"), in.gradient, adam.beta2)) {}
+  /// A variance that would overflow stops at the largest number, and the mean where it then gives a step of `lr`. That
+  /// costs less than `fitting_gradient`.
+  Averages(const Adam& adam, const Input& in) {
+    const double largest = detail::nearly_largest(in.gradient);
+    const Number bound = std::sqrt(largest) * (1 - pow(adam.beta1, in.count)) / sqrt(1 - pow(adam.beta2, in.count));
+    mean = detail::confined(running_mean(in.state.at("mean"), in.gradient, adam.beta1), bound.like(in.gradient));
+    variance = detail::confined(running_square(in.state.at("variance"), in.gradient, adam.beta2), largest);
+  }
 
   Tree state() const { return {{"mean", mean}, {"variance", variance}}; }
   Tree state(std::string_view name, const Tensor& more) const {
@@ -100,8 +105,9 @@ Update NAdam::apply(const Input& in) const {
   const Number now = mu(in.count);
   const Number ahead = mu(in.count + 1);
   const Number product = Number(in.state.at("product")) * now;
-  const Averages next(as_adam(*this), in);
-  const Tensor mean = next.mean * (ahead / (1 - product * ahead)) + in.gradient * ((1 - now) / (1 - product));
+  const Tensor gradient = detail::fitting_gradient(in.state.at("variance"), in.gradient, beta2);
+  const Averages next(as_adam(*this), {in.parameter, gradient, in.state, in.count, in.extra, in.surveyed});
+  const Tensor mean = next.mean * (ahead / (1 - product * ahead)) + gradient * ((1 - now) / (1 - product));
   const Number root = sqrt(1 - pow(beta2, in.count));
   return {mean / (sqrt(next.variance) + eps * root) * (lr * root), next.state("product", product.tensor())};
 }
@@ -135,8 +141,10 @@ void AdaBelief::check() const { as_adam(*this).check(); }
 Tree AdaBelief::init(const Tensor& parameter) { return Adam::init(parameter); }
 
 Update AdaBelief::apply(const Input& in) const {
-  const Tensor mean = running_mean(in.state.at("mean"), in.gradient, beta1);
-  const Tensor variance = running_square(in.state.at("variance"), in.gradient - mean, beta2) + eps;
+  const Tensor gradient = detail::fitting_gradient(in.state.at("variance"), in.gradient, beta2);
+  const Tensor mean = running_mean(in.state.at("mean"), gradient, beta1);
+  const Tensor variance =
+      minimum(running_square(in.state.at("variance"), gradient - mean, beta2) + eps, detail::nearly_largest(mean));
   return {corrected(as_adam(*this), in.count, mean, variance), {{"mean", mean}, {"variance", variance}}};
 }
 

@@ -16,8 +16,10 @@ void AdaGrad::check() const {
 Tree AdaGrad::init(const Tensor& parameter) { return zero_state(parameter, {"sum"}); }
 
 Update AdaGrad::apply(const Input& in) const {
-  const Tensor sum = square(in.gradient) + in.state.at("sum");
-  return {in.gradient / (sqrt(sum) + eps) * lr, {{"sum", sum}}};
+  const Tensor before = in.state.at("sum");
+  const Tensor gradient = detail::within_squares(in.gradient, square(in.gradient));
+  const Tensor sum = minimum(square(gradient) + before, detail::nearly_largest(before));
+  return {gradient / (sqrt(sum) + eps) * lr, {{"sum", sum}}};
 }
 
 void RMSProp::check() const {
@@ -31,14 +33,15 @@ Tree RMSProp::init(const Tensor& parameter) const {
 }
 
 Update RMSProp::apply(const Input& in) const {
-  Tensor spread = running_square(in.state.at("variance"), in.gradient, alpha);
+  const Tensor gradient = detail::fitting_gradient(in.state.at("variance"), in.gradient, alpha);
+  Tensor spread = running_square(in.state.at("variance"), gradient, alpha);
   Tree state{{"variance", spread}};
   if (centered) {
-    state.set("mean", running_mean(in.state.at("mean"), in.gradient, alpha));
+    state.set("mean", running_mean(in.state.at("mean"), gradient, alpha));
     // For a steady gradient, rounding can take the difference below 0.
     spread = maximum(spread - square(state.at("mean")), 0);
   }
-  return {in.gradient / (sqrt(spread) + eps) * lr, state};
+  return {gradient / (sqrt(spread) + eps) * lr, state};
 }
 
 void AdaDelta::check() const {
@@ -50,9 +53,10 @@ void AdaDelta::check() const {
 Tree AdaDelta::init(const Tensor& parameter) { return zero_state(parameter, {"variance", "squared_change"}); }
 
 Update AdaDelta::apply(const Input& in) const {
-  const Tensor variance = running_square(in.state.at("variance"), in.gradient, rho);
+  const Tensor gradient = detail::fitting_gradient(in.state.at("variance"), in.gradient, rho);
+  const Tensor variance = running_square(in.state.at("variance"), gradient, rho);
   const Tensor squared_change = in.state.at("squared_change");
-  const Tensor delta = sqrt((squared_change + eps) / (variance + eps)) * in.gradient;
+  const Tensor delta = gradient / sqrt(variance + eps) * sqrt(squared_change + eps);
   return {lr * delta, {{"variance", variance}, {"squared_change", running_square(squared_change, delta, rho)}}};
 }
 

@@ -100,6 +100,14 @@ std::string schedules_in_words(const Stage& stage, std::size_t index) {
                           : "";
 }
 
+/// Short, but all but sure to differ for other paths. There is at least one.
+std::string paths_in_words(const std::set<std::string_view>& paths) {
+  std::uint32_t hash = 0;
+  for (const char letter : fmt::format("{}", fmt::join(paths, " ")))
+    hash = hash * 31 + static_cast<unsigned char>(letter);
+  return fmt::format("{} from {} to {} ({:08x})", paths.size(), *paths.begin(), *paths.rbegin(), hash);
+}
+
 optim::State with_tensors(const optim::State& like, const Tree& stored) {
   const auto is_tensor_of_state = [](const std::string& path) {
     return path != "frozen" && !is_within(path, "scheduled") && !is_within(path, "covers");
@@ -129,14 +137,18 @@ std::string Arrangement::weft_file_note() const {
       words += fmt::format(", options {:02x}", fmt::join(std::as_bytes(std::span(options->bytes())), ""));
     }
     for (std::size_t index = 0; index < stage.schedules.size(); ++index) words += schedules_in_words(stage, index);
+    std::set<std::string_view> covered;
+    for (const std::size_t leaf : stage.leaves) covered.insert(content_->model.paths[leaf]);
+    if (std::cmp_less(covered.size(), std::ranges::count(content_->slots, true, &Slot::is_parameter)) &&
+        !covered.empty())
+      words += " for " + paths_in_words(covered);
   }
   std::set<std::string_view> frozen;
   for (std::size_t leaf = 0; leaf < content_->slots.size(); ++leaf) {
     if (content_->slots[leaf].is_parameter && content_->slots[leaf].is_frozen)
       frozen.insert(content_->model.paths[leaf]);
   }
-  if (!frozen.empty())
-    rules.push_back(fmt::format("{} frozen, from {} to {}", frozen.size(), *frozen.begin(), *frozen.rbegin()));
+  if (!frozen.empty()) rules.push_back("frozen: " + paths_in_words(frozen));
   return fmt::format("{}", fmt::join(rules, "; "));
 }
 
@@ -148,7 +160,11 @@ Tree settings_in(const Tree& stored) {
   return to_device(partition(stored, is_setting).first, Device::cpu());
 }
 
-Tree optimiser_settings(const optim::State& state) { return settings_in(stored_state(state)); }
+Tree optimiser_settings(const optim::State& state) {
+  Tree settings = settings_in(stored_state(state));
+  settings.set("rules", Tree(Optimiser::arrangement(state).weft_file_note()));
+  return settings;
+}
 
 std::string settings_difference(const Tree& before, const Tree& now) {
   for (const auto& [path, leaf] : merge(before, now).leaves()) {

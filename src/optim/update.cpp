@@ -1,6 +1,7 @@
 #include "core/fail.hpp"
 #include "ops/building.hpp"
 #include "optim/arrangement.hpp"
+#include "optim/averages.hpp"
 #include "optim/number.hpp"
 #include "optim/team.hpp"
 #include "weft/transform/jit.hpp"
@@ -21,6 +22,10 @@ struct Passage {
 
 Tensor if_ready(const Tensor& ready, const Tensor& next, const Tensor& before) {
   return ready.defined() ? where(ready, next, before) : next;
+}
+
+Tensor without_subnormals(const Tensor& moment) {
+  return is_floating(moment.dtype()) && node_of(moment).op != Op::confine ? confined(moment, INFINITY) : moment;
 }
 
 void check_update(const AnyRule& rule, std::string_view path, const optim::Input& in, const optim::Update& out) {
@@ -79,7 +84,8 @@ void run_stage(const Stage& stage, const NamedLeaves& model, std::vector<Passage
                           passage.extra,     surveyed};
     const optim::Update out = stage.rule->apply(hyperparameters_of(stage, numbers, leaf), in);
     check_update(*stage.rule, model.paths[leaf], in, out);
-    moment = tree_map([&](const Tensor& next, const Tensor& before) { return if_ready(passage.ready, next, before); },
+    moment = tree_map([&](const Tensor& next,
+                          const Tensor& before) { return if_ready(passage.ready, without_subnormals(next), before); },
                       out.state, in.state);
     passage.change = out.change.to(passage.parameter.dtype());
     if (out.ready.defined()) passage.ready = passage.ready.defined() ? passage.ready && out.ready : out.ready;
@@ -163,7 +169,7 @@ std::pair<optim::State, Leaves> run_optimiser(const optim::State& state, const N
 
   if (Team* team = team_of(state); team != nullptr && !are_averaged) average_gradients(*team, state, inputs);
 
-  // Compiled, each leaf takes one pass, and moments that decay to nothing do not linger as slow denormals.
+  // Compiled, each leaf takes one pass.
   // The cache keeps the State's Arrangement, which must not keep the cache in turn.
   optim::State given = fitted_to_device(state);
   const JitCache compiled(std::exchange(Optimiser::updates(given), nullptr));

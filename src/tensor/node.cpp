@@ -4,6 +4,7 @@
 
 #include "backend/eager.hpp"
 #include "core/fail.hpp"
+#include "tensor/promotion.hpp"
 #include "tensor/recorded_view.hpp"
 #include "tensor/watch.hpp"
 
@@ -123,6 +124,7 @@ Tensor apply(Op op, const Shape& shape, DType dtype, std::span<const Tensor> inp
   bool has_data = true;
   bool is_on_cpu = true;
   bool has_view = false;
+  bool has_recipe = false;
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     const Node& input = usable_node(name_of(op), inputs[index]);
     const DType given = input.value.spec.dtype;
@@ -130,6 +132,7 @@ Tensor apply(Op op, const Shape& shape, DType dtype, std::span<const Tensor> inp
     has_data = has_data && input.has_data();
     is_on_cpu = is_on_cpu && input.value.spec.device.is_cpu();
     has_view = has_view || input.value.is_live();
+    has_recipe = has_recipe || input.recipe != nullptr;
     operands[index] = &input.value;
   }
   if (has_view) {
@@ -138,6 +141,7 @@ Tensor apply(Op op, const Shape& shape, DType dtype, std::span<const Tensor> inp
   auto node = std::make_shared<Node>(shape, dtype, is_on_cpu ? Device::cpu() : common_device(name_of(op), inputs));
   if (has_data) compute(op, operands, attributes, node->value);
   if (has_view && has_data && !node->value.is_live()) note_views_read(inputs);
+  if (has_recipe) node->recipe = recipe_for(op, node->value.spec, inputs, attributes);
   return record(std::move(node), op, inputs, attributes);
 }
 
@@ -146,8 +150,9 @@ Tensor apply_transfer(const Tensor& x, Device device) {
     fail("to_device: a traced function runs on one device, so it cannot move a {} to {}. Move it before the call.",
          x.spec(), device);
   }
-  return record(std::make_shared<Node>(transfer(values_of("to_device", x), device)), Op::transfer, std::span(&x, 1),
-                {});
+  auto node = std::make_shared<Node>(transfer(values_of("to_device", x), device));
+  if (has_default_precision(x)) node->recipe = recipe_for(Op::transfer, node->value.spec, std::span(&x, 1), {});
+  return record(std::move(node), Op::transfer, std::span(&x, 1), {});
 }
 
 }  // namespace weft::detail

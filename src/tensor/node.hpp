@@ -12,6 +12,8 @@
 
 namespace weft::detail {
 
+struct Recipe;
+
 /// What a Tensor points to. Everything from `scopes` on is set only if the node was recorded.
 struct Node {
   explicit Node(Array array) : value(std::move(array)) {}
@@ -27,6 +29,8 @@ struct Node {
   Array value;
   /// Of a compound op, whose own value is a dummy.
   std::vector<Array> results;
+  /// See promotion.hpp. It is set before the node is shared.
+  mutable std::shared_ptr<const Recipe> recipe;
   CutSet cuts;
   ScopeSet scopes;
   Op op = Op::input;

@@ -64,8 +64,9 @@ class Loop {
     std::error_code ignored;
     const bool has_file =
         leader_says(!options.checkpoint.empty() && std::filesystem::exists(options.checkpoint, ignored));
-    // A Trainer whose own checkpoint this is may have gone on, or been adjusted, since.
-    const bool restores = leader_says(has_file && !memo().has_file(options.checkpoint));
+    // A Trainer whose own checkpoint this is may have gone on, or been adjusted, since. So may another, in the file.
+    const bool restores = leader_says(
+        leads() && has_file && (!memo().has_file(options.checkpoint) || detail::is_ahead(options.checkpoint, trainer)));
     if (restores) {
       detail::require_resumable(trainer, options, checksums_);
       trainer.restore(options.checkpoint);
@@ -128,6 +129,7 @@ class Loop {
     if (!has_file && !files.empty()) files.erase(files.begin(), files.end() - (options_.checkpoint.empty() ? 1 : 0));
     memo().position.emplace();
     memo().first_settings = detail::optimiser_settings(trainer_.optimiser_state());
+    memo().first_settings.set("batch_size", options_.batch_size);
   }
 
   void note_data() {
@@ -160,7 +162,7 @@ class Loop {
   void save() const {
     if (options_.checkpoint.empty()) return;
     if (leads()) {
-      detail::require_no_divergence(trainer_, options_.checkpoint, non_finite_at_start_);
+      detail::require_no_divergence("fit", trainer_, options_.checkpoint, non_finite_at_start_);
       trainer_.save(options_.checkpoint, Tree(memo().extra));
     }
     memo().note_file(options_.checkpoint);

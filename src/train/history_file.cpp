@@ -73,11 +73,19 @@ HistoryFile::HistoryFile(std::string path, std::int64_t repeated_rows)
 
 void HistoryFile::write(const std::vector<Epoch>& epochs) {
   std::vector<CsvRow> rows = earlier_rows_;
-  // A run is known by the loss of its first epoch.
-  const auto last_run = std::find_if(rows.rbegin(), rows.rend(), [](const CsvRow& row) { return row[0] == "1"; });
-  if (last_run != rows.rend() && last_run - rows.rbegin() < repeated_rows_ &&
-      std::ranges::count(*last_run, fmt::format("{}", epochs[0]["loss"])) > 0) {
-    rows.erase(last_run.base() - 1, rows.end());
+  // A run is known by its losses. The last one that has the same as far as both go is this one.
+  const auto has_loss = [](const CsvRow& row, const Epoch& epoch) {
+    return std::ranges::count(row, fmt::format("{}", epoch["loss"])) > 0;
+  };
+  for (auto end = rows.end(), start = end; start != rows.begin();) {
+    if ((*--start)[0] != "1") continue;
+    const auto [row, epoch] = std::ranges::mismatch(std::span(start, end), epochs, has_loss);
+    if (end - start <= repeated_rows_ && (row == std::span(start, end).end() || epoch == epochs.end())) {
+      rows.erase(start, end);
+      break;
+    }
+    if (repeated_rows_ != INT64_MAX) break;
+    end = start;
   }
   for (const Epoch& epoch : epochs) {
     CsvRow& row = rows.emplace_back(1, std::to_string(epoch.number));

@@ -8,7 +8,7 @@ namespace weft::detail {
 class HistoryFile {
  public:
   /// Reads what the file has, and throws if that is no such table. The run that will be written may be the file's last
-  /// one again, if that has at most `repeated_rows`. It then takes that one's place.
+  /// one again, if that has at most `repeated_rows`, or with INT64_MAX any of them. It then takes that one's place.
   HistoryFile(std::string path, std::int64_t repeated_rows);
 
   void write(const std::vector<Epoch>& epochs);

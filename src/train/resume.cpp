@@ -39,8 +39,20 @@ void require_resumable(const Trainer& trainer, const FitOptions& options, DataCh
   }
   const Tree first = stored.find("first_settings").value_or(Tree());
   const Tree own = optimiser_settings(trainer.optimiser_state());
-  const std::string difference = first.empty() ? "" : settings_difference(first, own);
-  if (difference.empty() || settings_difference(settings_in(stored["optimiser"]), own).empty()) return;
+  if (first.empty()) return;
+  std::string difference = settings_difference(first, own);
+  if (difference.empty() && first.contains("rules") && first.value("rules") != own.value("rules")) {
+    difference = fmt::format("it had {}, and this has {}", stored_value<std::string>(first, "rules"),
+                             stored_value<std::string>(own, "rules"));
+  } else if (settings_difference(settings_in(stored["optimiser"]), own).empty()) {
+    difference.clear();
+  }
+  if (first.contains("batch_size") && stored.contains("fit.batch_size")) {
+    const auto size = stored_value<std::int64_t>(first, "batch_size");
+    if (options.batch_size != size && options.batch_size != stored_value<std::int64_t>(stored, "fit.batch_size"))
+      difference = fmt::format("batch_size was {}, and is {}", size, options.batch_size);
+  }
+  if (difference.empty()) return;
   fail(
       "fit: the run in '{}' began with other settings than this Trainer has: {}. To start afresh, give another path or "
       "delete the file. To change the run, restore it, and then adjust the Trainer.",
@@ -65,19 +77,24 @@ std::set<std::string> non_finite_paths(const Tree& params, const Tree& state) {
   return paths;
 }
 
-void require_no_divergence(const Trainer& trainer, const std::string& path, std::set<std::string> excused) {
+bool is_ahead(const std::string& path, const Trainer& trainer) {
+  const Tree stored = io::load_checkpoint(path);
+  return stored.contains("steps") && stored_value<std::int64_t>(stored, "steps") > trainer.steps();
+}
+
+void require_no_divergence(std::string_view caller, const Trainer& trainer, const std::string& path,
+                           std::optional<std::set<std::string>> excused) {
   const std::set<std::string> found = non_finite_paths(trainer.params(), trainer.state());
-  if (std::error_code ignored; !found.empty() && std::filesystem::exists(path, ignored)) {
+  if (!found.empty() && holds_checkpoint(path)) {
     const Tree stored = io::load_checkpoint(path);
-    excused = non_finite_paths(stored["params"], stored["state"]);
+    excused = non_finite_paths(stored.find("params").value_or(Tree()), stored.find("state").value_or(Tree()));
   }
   for (const std::string& name : found) {
-    if (excused.contains(name)) continue;
+    if (!excused || excused->contains(name)) continue;
     fail(
-        "fit: training has diverged: after {} steps, \"{}\" holds an infinity or a NaN. The checkpoint '{}' was left "
-        "as "
+        "{}: training has diverged: after {} steps, \"{}\" holds an infinity or a NaN. The checkpoint '{}' was left as "
         "it is. Lower the learning rate, clip the gradients, or use NonFinite::skip.",
-        trainer.steps(), name, path);
+        caller, trainer.steps(), name, path);
   }
 }
 

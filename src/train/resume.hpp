@@ -27,7 +27,11 @@ void require_resumable(const Trainer& trainer, const FitOptions& options, DataCh
 std::set<std::string> non_finite_paths(const Tree& params, const Tree& state);
 
 /// Throws if a tensor of the Trainer is not finite, but is in the checkpoint. If there is no checkpoint yet, those at
-/// `excused` may be so.
-void require_no_divergence(const Trainer& trainer, const std::string& path, std::set<std::string> excused);
+/// `excused` may be so, or without that list all.
+void require_no_divergence(std::string_view caller, const Trainer& trainer, const std::string& path,
+                           std::optional<std::set<std::string>> excused);
+
+/// Whether the checkpoint has more steps than the Trainer.
+bool is_ahead(const std::string& path, const Trainer& trainer);
 
 }  // namespace weft::detail

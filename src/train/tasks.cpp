@@ -22,10 +22,10 @@ constexpr std::int64_t kStepsBeforeDoubling = 2000;
 
 bool is_input_name(std::string_view name) { return name == "x" || name.starts_with("input"); }
 
-/// What the objective says that its loss is a mean over, or else what its one loss function does.
-std::optional<Tensor> loss_weight(const LossWeights& noted, const Tree& statistics) {
+/// What the objective says that its loss is a mean over, or else what the loss function that made it does.
+std::optional<Tensor> loss_weight(const LossWeights& noted, const Tensor& loss, const Tree& statistics) {
   const std::optional<Tensor> given = batch_weight(statistics);
-  return given ? reshape(*given, {}) : noted.only();
+  return given ? reshape(*given, {}) : noted.of(loss);
 }
 
 /// `optim::update`, after `average_step` if there is a Team.
@@ -126,7 +126,7 @@ std::pair<Outcome, Tree> Tasks::differentiate(const Carry& carry, const Tree& ba
   for (Tensor& gradient : gradients) {
     if (scales_loss_ && is_inexact(gradient.dtype())) gradient /= carry.guard.at("scale");
   }
-  return {{loss, clone(statistics), unflatten(carry.params, gradients), {}, loss_weight(weights, statistics)},
+  return {{loss, clone(statistics), unflatten(carry.params, gradients), {}, loss_weight(weights, loss, statistics)},
           clone(state)};
 }
 
@@ -157,7 +157,7 @@ std::pair<Carry, Outcome> Tasks::run(Task task, const Carry& carry, const Tree& 
   if (task == Task::evaluate) {
     const LossWeights weights;
     const auto [loss, state, statistics] = objective_(model_, carry.params, nn::testmode(carry.state), input);
-    return {carry, {.loss = loss, .statistics = statistics, .loss_weight = loss_weight(weights, statistics)}};
+    return {carry, {.loss = loss, .statistics = statistics, .loss_weight = loss_weight(weights, loss, statistics)}};
   }
   auto [outcome, state] =
       task == Task::apply_gradients ? std::pair{Outcome{.gradients = input}, carry.state} : differentiate(carry, input);

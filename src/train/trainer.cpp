@@ -7,6 +7,7 @@
 #include "optim/arrangement.hpp"
 #include "optim/stored_state.hpp"
 #include "tensor/node.hpp"
+#include "train/resume.hpp"
 #include "train/run.hpp"
 #include "train/sharing.hpp"
 #include "transform/trace_cache.hpp"
@@ -311,6 +312,7 @@ void Trainer::freeze(const PathFilter& path) { set_optimiser_state(optim::freeze
 void Trainer::thaw(const PathFilter& path) { set_optimiser_state(optim::thaw(optimiser_state(), path)); }
 
 void Trainer::save(const std::string& path, const Tree& extra) const {
+  detail::require_no_divergence("Trainer::save", *this, path, std::nullopt);
   detail::RunMemo& memo = self_->memo;
   io::save_checkpoint(path,
                       detail::stored_run({self_->snapshot(), self_->steps, memo.position, memo.first_settings}, extra));

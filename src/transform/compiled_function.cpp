@@ -123,7 +123,7 @@ CompiledFunction::CompiledFunction(const FlatFunction& f, const Signature& first
   std::vector programs{program};
   if (batch > 1) programs.push_back(batched(program, weight_count, static_cast<std::int64_t>(batch)));
   const PartialEvaluation parts = evaluate_partially(programs, weight_count);
-  preparation.emplace(parts.preparation, Device::cpu(), CompileOptions{.flush_denormals = true}, Effort::replayed);
+  preparation.emplace(parts.preparation, Device::cpu(), CompileOptions(), Effort::replayed);
   for (const Program& rest : parts.rest) {
     plans.emplace_back(compile(rest, {}, cpu::backend().target()), static_cast<int>(parts.preparation.outputs.size()));
   }

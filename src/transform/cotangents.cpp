@@ -1,5 +1,6 @@
 #include "transform/cotangents.hpp"
 
+#include "ops/building.hpp"
 #include "ops/rules.hpp"
 #include "weft/ops/creation.hpp"
 #include "weft/ops/elementwise.hpp"
@@ -8,7 +9,7 @@
 namespace weft::detail {
 
 void Cotangent::add(Tensor part) {
-  if (part.defined()) total_ = total_.defined() ? total_ + part : std::move(part);
+  if (part.defined()) total_ = total_.defined() ? widened(total_) + part : std::move(part);
 }
 
 void Cotangent::add_through_slice(const Tensor& slice, Tensor part) {
@@ -21,7 +22,7 @@ void Cotangent::add_through_slice(const Tensor& slice, Tensor part) {
   const std::int64_t end = cut.start + part.shape()[cut.axis];
   const auto next = kept.lower_bound(cut.start);
   if (next != kept.end() && next->first == cut.start && end_of(next) == end) {
-    next->second += part;
+    next->second = widened(next->second) + part;
   } else if ((next != kept.end() && next->first < end) ||
              (next != kept.begin() && end_of(std::prev(next)) > cut.start)) {
     add(pull_back(slice, 0, part));
@@ -31,8 +32,14 @@ void Cotangent::add_through_slice(const Tensor& slice, Tensor part) {
 }
 
 Tensor Cotangent::take(const Tensor& node) {
+  join_slices(node);
+  Tensor total = std::move(total_);
+  return total.defined() && is_half(node.dtype()) ? total.to(node.dtype()) : total;
+}
+
+void Cotangent::join_slices(const Tensor& node) {
   const std::unique_ptr<Slices> slices = std::move(slices_);
-  if (slices == nullptr || slices->by_start.empty()) return std::move(total_);
+  if (slices == nullptr || slices->by_start.empty()) return;
 
   const int axis = slices->axis;
   const DType dtype = slices->by_start.begin()->second.dtype();
@@ -48,7 +55,6 @@ Tensor Cotangent::take(const Tensor& node) {
   }
   skip_to(node.shape()[axis]);
   add(parts.size() == 1 ? parts[0] : concat(parts, axis));
-  return std::move(total_);
 }
 
 }  // namespace weft::detail

@@ -7,7 +7,7 @@
 
 namespace weft::detail {
 
-/// The sum of the parts of one node's cotangent.
+/// The sum of the parts of one node's cotangent. Half types are added up in float32.
 ///
 /// Those that come through slices which do not overlap are kept as they are, and joined once. Padding each to the whole
 /// shape would make k slices of one tensor cost k times its size.
@@ -26,6 +26,8 @@ class Cotangent {
     int axis;
     std::map<std::int64_t, Tensor> by_start;
   };
+
+  void join_slices(const Tensor& node);
 
   Tensor total_;
   std::unique_ptr<Slices> slices_;

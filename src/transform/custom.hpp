@@ -16,10 +16,14 @@ struct CustomRule final : Definition {
     backward,   // (given, results, cotangents of the results) -> cotangents of the arguments
     forward,    // (given, results, tangents of the arguments) -> tangents of the results
     recompute,  // (arguments) -> results
+    both,       // it has a Direction for each mode, and no function
   };
+  /// From (given, seeds, which arguments are active) to derivatives. Undefined seeds and derivatives are zero.
+  using Direction = std::function<Leaves(const Leaves&, const Leaves&, const Flags&)>;
 
   Kind kind = Kind::backward;
   FlatFunction function;
+  Direction backward, forward;
   /// Whether that is linear in its seeds. It is empty if there is no way to tell.
   std::function<bool()> is_linear;
   std::size_t argument_count = 0;

@@ -42,9 +42,34 @@ void require_linear(const CustomRule& rule) {
       "mode, or give the function a custom_jvp.");
 }
 
+Leaves given_of(const CompoundCall& call) {
+  return {call.operands.begin(), call.operands.end() - std::ssize(call.results)};
+}
+
 Leaves apply_rule(const CustomRule& rule, const CompoundCall& call, const Leaves& seeds) {
-  const Leaves given(call.operands.begin(), call.operands.end() - std::ssize(call.results));
-  return rule.function(join(given, call.results, seeds));
+  return rule.function(join(given_of(call), call.results, seeds));
+}
+
+/// The flags say which of what is given, of the seeds and of the derivatives have a batch axis.
+CustomRule::Direction for_batch(CustomRule::Direction direction, Flags given, Flags seeds, Flags derivatives,
+                                std::int64_t size) {
+  return [=](const Leaves& values, const Leaves& own_seeds, const Flags& active) {
+    const Flags is_seeded = which_defined(own_seeds);
+    Flags is_found;
+    const auto one_example = [&](Leaves all) {
+      const Leaves first = take_front(all, values.size());
+      const Leaves found = direction(first, unpick(all, is_seeded), active);
+      is_found = which_defined(found);
+      return pick(found, is_found);
+    };
+    Leaves mapped = map_batch(
+        one_example, with_flags(join(values, pick(own_seeds, is_seeded)), join(given, pick(seeds, is_seeded))), size);
+    Leaves all = unpick(mapped, is_found);
+    for (std::size_t index = 0; index < all.size(); ++index) {
+      if (is_found[index] && !derivatives[index]) all[index] = sum(all[index], 0);
+    }
+    return all;
+  };
 }
 
 /// The rule's seeds are like `like`, and those in `wanted` are found.
@@ -59,6 +84,7 @@ Leaves apply_transposed_rule(const CustomRule& rule, const CompoundCall& call, c
 
 Leaves pull_back(const CustomRule& rule, const CompoundCall& call, const Leaves& cotangents, const Flags& wanted) {
   refuse_captured(rule, call, wanted);
+  if (rule.kind == Kind::both) return rule.backward(given_of(call), cotangents, arguments_of(rule, wanted));
   Leaves arguments = arguments_of(rule, call.operands);
   if (rule.kind == Kind::backward) return apply_rule(rule, call, or_zeros(cotangents, call.results));
   if (rule.kind == Kind::forward) return apply_transposed_rule(rule, call, arguments, wanted, cotangents);
@@ -72,6 +98,7 @@ Leaves push_forward(const CustomRule& rule, const CompoundCall& call, const Leav
   refuse_captured(rule, call, which_defined(tangents));
   const Leaves arguments = arguments_of(rule, call.operands);
   const Leaves seeds = arguments_of(rule, tangents);
+  if (rule.kind == Kind::both) return rule.forward(given_of(call), seeds, which_defined(seeds));
   if (rule.kind == Kind::forward) {
     require_linear(rule);
     return apply_rule(rule, call, or_zeros(seeds, arguments));
@@ -92,6 +119,14 @@ Leaves apply_batched(const CustomRule& rule, std::vector<Batched> operands, std:
   batched->results = specs_of({tensors.end() - std::ssize(rule.results), tensors.end()});
 
   const Flags arguments = arguments_of(rule, which_batched(operands));
+  if (rule.kind == Kind::both) {
+    const Flags results(rule.results.size(), true);
+    Flags given = which_batched(operands);
+    given.resize(given.size() - results.size());
+    batched->backward = for_batch(rule.backward, given, results, arguments, size);
+    batched->forward = for_batch(rule.forward, given, arguments, results, size);
+    return apply_compound(Op::custom, batched, tensors);
+  }
   const Flags seeds = rule.kind == Kind::forward ? arguments : Flags(rule.results.size(), true);
   batched->function = [function = rule.function, kind = rule.kind, flags = join(which_batched(operands), seeds),
                        size](const Leaves& inputs) {

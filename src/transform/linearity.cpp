@@ -14,6 +14,10 @@ using Terms = unsigned;
 constexpr Terms kFixedTerm = 1;
 constexpr Terms kLinearTerm = 2;
 constexpr Terms kOtherTerm = 4;
+/// Linear in its value, but with no derivative until a custom rule gives it one.
+constexpr Terms kDetachedTerm = 8;
+
+Terms replacing(Terms terms, Terms from, Terms to) { return (terms & from) != 0 ? (terms & ~from) | to : terms; }
 
 bool varies(Terms terms) { return terms > kFixedTerm; }
 
@@ -66,6 +70,7 @@ Terms terms_of(const Program& program, const Instruction& instruction, const std
     case Op::concat: return sum_of(x);
     case Op::multiply:
     case Op::mul_or_zero:
+    case Op::times_slope:
     case Op::matmul:
     case Op::conv:
     case Op::conv_input:
@@ -75,6 +80,8 @@ Terms terms_of(const Program& program, const Instruction& instruction, const std
     case Op::scatter_add:
     case Op::pool_pick:
     case Op::pool_spread: return holding(x[1], x[0]);
+    case Op::stop_gradient: return replacing(x[0], kLinearTerm, kDetachedTerm);
+    case Op::refine: return x[0];
     case Op::where: return holding(x[0], x[1] | x[2]);
     default: return not_linear;
   }
@@ -101,11 +108,18 @@ std::vector<Terms> terms_of_loop(const LoopDefinition& loop, const std::vector<T
 std::vector<Terms> terms_of_compound(const Instruction& instruction, const std::vector<Terms>& operands) {
   if (const auto* loop = loop_of(instruction.op, instruction.attributes)) return terms_of_loop(*loop, operands);
   const std::size_t count = instruction.attributes.definition->results.size();
-  // The last operands of a custom op are its results without their derivatives.
-  const Terms given = sum_of(std::span(operands).first(operands.size() - (instruction.op == Op::custom ? count : 0)));
   std::vector<Terms> results;
   for (const Spec& spec : instruction.attributes.definition->results) {
-    results.push_back(varies(given) && is_inexact(spec.dtype) ? kLinearTerm : kFixedTerm);
+    const Terms given = sum_of(operands);
+    if (instruction.op == Op::custom) {
+      // Its last operands are its results without their derivatives.
+      results.push_back(replacing(std::span(operands).last(count)[results.size()], kDetachedTerm, kLinearTerm));
+    } else if (!varies(given)) {
+      results.push_back(kFixedTerm);
+    } else {
+      // What a host op does is unknown, so it is trusted, unless it gives integers.
+      results.push_back(is_inexact(spec.dtype) && (given & kOtherTerm) == 0 ? kLinearTerm : kOtherTerm);
+    }
   }
   return results;
 }

@@ -6,9 +6,11 @@
 
 #include "compiler/simplify.hpp"
 #include "core/fail.hpp"
+#include "ops/building.hpp"
 #include "transform/dependence.hpp"
 #include "transform/loop.hpp"
 #include "transform/trace.hpp"
+#include "weft/ops/creation.hpp"
 #include "weft/ops/elementwise.hpp"
 #include "weft/transform/grad.hpp"
 
@@ -92,7 +94,9 @@ class ReverseLoop {
       if (op == Op::input) return id < loop_.carry_count;
       // A view costs nothing to make again, and its operand may be needed anyway. A slice is smaller, though.
       if (kind_of(op) == OpKind::compound || (kind_of(op) == OpKind::view && op != Op::slice)) return false;
-      return varies[id] && forward_uses_[op == Op::result ? operands[0] : id] > 0;
+      // The slope of a tanh is saved in place of its argument, which is often a slice that would need a copy.
+      const bool goes_with_operand = op == Op::result || op == Op::tanh_slope || op == Op::sigmoid_slope;
+      return varies[id] && forward_uses_[goes_with_operand ? operands[0] : id] > 0;
     };
 
     Flags needed(program.code.size());
@@ -125,23 +129,46 @@ class ReverseLoop {
     return results;
   }
 
-  /// Its carries are the cotangents of the loop's carries, and then the totals so far for the captures.
+  /// The cotangent of a carry that each step passes on unchanged is a total over the steps, like that of a capture.
+  Flags unchanged_half_carries() const {
+    Flags flags;
+    for (ValueId carry = 0; carry < loop_.carry_count; ++carry) {
+      flags.push_back(loop_.body.outputs[carry] == carry && is_half(loop_.body[carry].spec.dtype));
+    }
+    return flags;
+  }
+
+  /// Its carries are the cotangents of the loop's carries, and then the totals so far for the captures. Totals of a
+  /// half type are kept in float32.
   Leaves run_backward(const Leaves& saved) const {
     const auto reached = LoopOperands<bool>::split(loop_, reached_);
     Flags seeded_stacks = seeded_;
     const Flags seeded_carries = take_front(seeded_stacks, loop_.carry_count);
     Leaves of_stacks = or_zeros(cotangents_, call_.results);
-    const Leaves of_carries = pick(take_front(of_stacks, loop_.carry_count), seeded_carries);
-    const Leaves totals = or_zeros({}, pick(operands_.captures, reached.captures));
+    Leaves of_carries = pick(take_front(of_stacks, loop_.carry_count), seeded_carries);
+    const Leaves like = join(of_carries, pick(operands_.captures, reached.captures));
+    Leaves totals = or_zeros({}, pick(operands_.captures, reached.captures));
+    for (Tensor& total : totals) total = widened(total);
+    const Flags is_total = pick(unchanged_half_carries(), seeded_carries);
+    for (std::size_t index = 0; index < of_carries.size(); ++index) {
+      if (is_total[index]) of_carries[index] = widened(of_carries[index]);
+    }
 
     const Program backward =
         cut(step_.program, join(saved_, id_range(loop_.carry_count, step_.program.input_count)), backward_outputs());
     const auto step = [&](LoopLeaves in) {
-      const Leaves carried = take_front(in.carries, of_carries.size());
+      const Leaves before = take_front(in.carries, of_carries.size());
+      Leaves carried = before;
+      for (std::size_t index = 0; index < carried.size(); ++index) {
+        if (is_total[index]) carried[index] = zeros_like(like[index]);
+      }
       const Leaves values = take_front(in.scanned, saved.size() + operands_.scanned.size());
       const Leaves captures = take_front(in.captures, operands_.captures.size());
       Leaves back = replay(backward, join(values, captures, carried, in.scanned, in.captures));
-      const Leaves next = or_zeros(pick(unpick(back, reached.carries), seeded_carries), carried);
+      Leaves next = or_zeros(pick(unpick(back, reached.carries), seeded_carries), carried);
+      for (std::size_t index = 0; index < next.size(); ++index) {
+        if (is_total[index]) next[index] += before[index];
+      }
       const Leaves slices = take_front(back, back.size() - totals.size());
       for (std::size_t index = 0; index < totals.size(); ++index) in.carries[index] += back[index];
       return join(next, in.carries, slices);
@@ -150,6 +177,7 @@ class ReverseLoop {
                               {join(of_carries, totals), join(saved, operands_.scanned, pick(of_stacks, seeded_stacks)),
                                join(operands_.captures, step_.captures), operands_.count},
                               step);
+    for (std::size_t index = 0; index < like.size(); ++index) results[index] = results[index].to(like[index].dtype());
     LoopLeaves cotangents{unpick(results, seeded_carries)};
     cotangents.captures = unpick(results, reached.captures);
     cotangents.scanned = unpick(results, reached.scanned);

@@ -8,6 +8,7 @@
 #include "tensor/compound.hpp"
 #include "transform/evaluate.hpp"
 #include "transform/loop.hpp"
+#include "transform/plain_ops.hpp"
 #include "transform/trace.hpp"
 #include "weft/ops/manipulation.hpp"
 
@@ -92,7 +93,7 @@ Program::Program(const detail::FlatFunction& f, const detail::Leaves& leaves)
 std::size_t Program::input_count() const { return program_->input_count; }
 
 std::vector<Operation> Program::operations() const {
-  const detail::Program simple = detail::simplify(*program_);
+  const detail::Program simple = detail::simplify(detail::in_plain_ops(*program_));
   std::vector<Operation> operations;
   for (const detail::Instruction& instruction : simple.code)
     operations.push_back(detail::describe(simple, instruction));

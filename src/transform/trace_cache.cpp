@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include <cstring>
 #include "backend/cpu/isa.hpp"
 #include "core/fail.hpp"
 #include "tensor/node.hpp"
@@ -31,6 +32,13 @@ bool has_other_unlisted(const CacheEntry& entry, const std::string& unlisted) {
   return false;
 }
 
+/// Whether the bytes from `at` on are more likely an address than a number. As a double they would be subnormal.
+bool holds_address(const std::string& bytes, std::size_t at) {
+  std::uint64_t word = 0;
+  if (at + sizeof(word) <= bytes.size()) std::memcpy(&word, bytes.data() + at, sizeof(word));
+  return word >> 44 > 0 && word >> 48 == 0;
+}
+
 bool same_captures(const Recording& a, const Recording& b) {
   return std::ranges::equal(a.trace.captures, b.trace.captures, [](const Tensor& x, const Tensor& y) {
     const Array& first = node_of(x).value;
@@ -42,7 +50,7 @@ bool same_captures(const Recording& a, const Recording& b) {
 std::shared_ptr<const Compiled> compile_recording(const Recording& recording, bool skips_inputs) {
   Program program = recording.trace.program;
   if (skips_inputs) std::erase_if(program.outputs, [&](ValueId output) { return output < program.input_count; });
-  const CompileOptions options{.update_count = recording.update_count, .flush_denormals = true};
+  const CompileOptions options{.update_count = recording.update_count};
   return std::make_shared<const Compiled>(program, recording.device, options, Effort::replayed);
 }
 
@@ -120,12 +128,11 @@ std::shared_ptr<const CacheEntry> TraceCache::renew(const CachedCall& call, cons
   const Program& program = fresh->recording.trace.program;
   const bool is_same = same_program(old.recording.trace.program, program);
   if (fresh->unlisted.size() == old.unlisted.size()) {
-    constexpr std::size_t kWord = sizeof(float);
     fresh->is_ignored = old.is_ignored;
-    for (std::size_t at = 0; is_same && at < old.unlisted.size(); at += kWord) {
-      if (old.unlisted.compare(at, kWord, fresh->unlisted, at, kWord) == 0) continue;
-      for (std::size_t index = at; index < std::min(at + kWord, old.unlisted.size()); ++index)
-        fresh->is_ignored[index] = true;
+    for (std::size_t at = 0; is_same && at < old.unlisted.size(); at += sizeof(std::int32_t)) {
+      if (!holds_address(old.unlisted, at) && !holds_address(fresh->unlisted, at)) continue;
+      if (old.unlisted.compare(at, sizeof(void*), fresh->unlisted, at, sizeof(void*)) == 0) continue;
+      std::fill_n(fresh->is_ignored.begin() + static_cast<std::ptrdiff_t>(at), sizeof(void*), true);
     }
   }
   // A host op of the same name may be other code.
@@ -158,7 +165,8 @@ std::shared_ptr<const CacheEntry> TraceCache::check(const CachedCall& call, std:
   replace(old.get(), nullptr, std::nullopt);
   fail(
       "{}: the function computes something else than when it was traced, for the same kind of arguments. It reads a "
-      "C++ value that has changed, such as a captured number, and calls since the change have used the old one. Pass "
+      "C++ value that has changed, such as a captured number or the layout of a container, and calls since the change "
+      "have used the old one. Pass "
       "what changes as an argument or hold it in a Tensor, or call clear_cache() after each change.",
       caller_);
 }

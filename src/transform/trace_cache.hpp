@@ -38,8 +38,8 @@ class TraceCache {
   struct Entry {
     std::shared_ptr<const CallKey> key;
     Recording recording{};
-    /// As `CachedCall::unlisted` gave them. Those that have been seen to change to no effect, as the address in a
-    /// std::string does, are ignored.
+    /// As `CachedCall::unlisted` gave them. An address that has been seen to change to no effect, as that in a
+    /// std::string does, is ignored.
     std::string unlisted{};
     Flags is_ignored{};
 

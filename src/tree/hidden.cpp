@@ -5,13 +5,13 @@
 
 namespace weft::detail {
 
-std::string bytes_outside(const FieldExtent& whole, std::span<FieldExtent> fields) {
+std::string bytes_outside(const FieldExtent& whole, std::span<FieldExtent> fields, bool has_more) {
   std::ranges::sort(fields, std::less(), &FieldExtent::address);
   const auto* next = static_cast<const char*>(whole.address);
   const char* const end = next + whole.size;
   std::string bytes;
   const auto skip_to = [&](const char* place, std::size_t alignment) {
-    if (place - next >= static_cast<std::ptrdiff_t>(alignment)) bytes.append(next, place);
+    if (has_more || place - next >= static_cast<std::ptrdiff_t>(alignment)) bytes.append(next, place);
   };
   for (const FieldExtent& field : fields) {
     const auto* start = static_cast<const char*>(field.address);
@@ -32,8 +32,10 @@ void throw_hidden_tensor(const std::type_info& type, Hiding hiding) {
         name);
   }
   if (hiding == Hiding::pointer) {
-    fail("{} leads to a tensor through a pointer or a reference, which a tree cannot follow. Hold the tensor by value.",
-         name);
+    fail(
+        "{} has a pointer or a reference that leads to a tensor, or to a class with virtual functions, which may hold "
+        "one. A tree cannot follow it. Hold tensors by value, and capture the rest in the function.",
+        name);
   }
   fail(
       "{} holds a tensor, but is not a tree, so that tensor would get no gradient and be left out of files. List a "

@@ -12,6 +12,8 @@ struct TreeAccess {
   /// Adds an end at a new path. A path that leads through a leaf, such as "w.scale" beside "w", becomes a name with a
   /// dot in it.
   static void add(Tree& tree, std::string_view path, Tree end);
+  /// Notes each branch whose children are in an order that a map or a writer of safetensors might have put them in.
+  static void note_sorted_branches(Tree& tree);
   static bool& is_sorted_by_name(Tree& tree) { return tree.is_sorted_by_name_; }
   static bool is_sorted_by_name(const Tree& tree) { return tree.is_sorted_by_name_; }
   /// The names must be distinct. Each is one part of a path, or else the name of a leaf among them and further parts.

@@ -57,6 +57,7 @@ Tree detail::tree_of(const NamedLeaves& named, bool is_sorted_by_name) {
   }
   Tree tree;
   for (const auto& [path, leaf] : named.places) TreeAccess::add(tree, path, leaves[leaf]);
+  if (is_sorted_by_name) TreeAccess::note_sorted_branches(tree);
   TreeAccess::is_sorted_by_name(tree) = is_sorted_by_name;
   return tree;
 }
@@ -76,6 +77,9 @@ std::pair<Tree, Tree> partition(const Tree& tree, const PathFilter& filter) {
     const bool follows = end.is_tensor() && chosen_ties.contains(detail::tie_of(end.at("")));
     detail::TreeAccess::add(follows || filter.accepts(path) ? parts.first : parts.second, path, end);
   });
+  if (detail::TreeAccess::is_sorted_by_name(tree)) {
+    for (Tree* part : {&parts.first, &parts.second}) detail::TreeAccess::note_sorted_branches(*part);
+  }
   return parts;
 }
 

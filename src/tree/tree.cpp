@@ -73,7 +73,7 @@ Tree::Tree(std::initializer_list<Child> children) {
 }
 
 std::span<const Tree::Child> Tree::children() const {
-  const auto* children = std::get_if<0>(&content_);
+  const auto* children = std::get_if<0>(&content());
   return children != nullptr ? *children : std::span<const Child>();
 }
 
@@ -126,6 +126,7 @@ Tree& detail::TreeAccess::make_way(Tree& root, std::string_view path) {
     auto* children = std::get_if<0>(&tree->content_);
     if (children == nullptr) fail("Tree: cannot set \"{}\", because the path leads through {}.", path, summary(*tree));
     const std::string_view name = next_name(rest);
+    tree->witness_ = Tensor();
     const auto child = std::ranges::find(*children, name, &Tree::Child::first);
     tree = child != children->end() ? &child->second : &children->emplace_back(name, Tree()).second;
   }
@@ -149,6 +150,22 @@ void detail::TreeAccess::add(Tree& tree, std::string_view path, Tree end) {
     for_each_end(below, name,
                  [&](const std::string& longer, const Tree& part) { children->emplace_back(longer, part); });
   }
+}
+
+void detail::TreeAccess::note_sorted_branches(Tree& tree) {
+  auto* children = std::get_if<0>(&tree.content_);
+  if (children == nullptr || children->empty()) return;
+  for (auto& [name, child] : *children) note_sorted_branches(child);
+  // Python's safetensors puts wider dtypes first.
+  const auto is_before = [](const Tree::Child& a, const Tree::Child& b) {
+    const auto width = [](const Tree& x) {
+      return x.is_tensor() && x.at("").defined() ? size_of(x.at("").dtype()) : 0;
+    };
+    return a.first < b.first || width(a.second) > width(b.second);
+  };
+  const auto is_chosen = [&](const Tree::Child& a, const Tree::Child& b) { return !is_before(a, b); };
+  tree.is_sorted_by_name_ =
+      children->front().first != "0" && std::ranges::adjacent_find(*children, is_chosen) == children->end();
 }
 
 void Tree::set(std::string_view path, Tree subtree) & {

@@ -61,13 +61,13 @@ bool host_keeps_subnormals() {
   return value * 4 == std::numeric_limits<float>::min();
 }
 
-TEST(Subnormals, AreKeptByEagerOpsAndFlushedByPlansOnEveryThread) {
+TEST(Subnormals, AreKeptByEagerOpsAndByPlansOnEveryThread) {
   const int threads = num_threads();
   set_num_threads(3);
   const auto shrink = [](const Tensor& x) { return sin(x) * 0x1p-20; };
   const Tensor tiny = dense_copy(full({300'007}, 0x1p-120));
   for_each_instruction_set([&] {
-    EXPECT_TRUE(holds(max(jit(shrink)(tiny)), {0}));
+    EXPECT_TRUE(holds(min(jit(shrink)(tiny)), {0x1p-140}));
     EXPECT_TRUE(holds(min(shrink(tiny)), {0x1p-140}));
   });
   set_num_threads(threads);

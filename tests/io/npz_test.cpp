@@ -24,8 +24,8 @@ TEST_F(Npz, KeepsWhatItSaves) {
     EXPECT_EQ(std::filesystem::file_size(path("x.npz")) < 2000, compress);
     for (const auto& [name, leaf] : tree.leaves()) EXPECT_TRUE(same(io::load(path("x.npz"), tree).at(name), leaf));
   }
-  io::save(path("x.npz"), Tree());
-  EXPECT_TRUE(io::load(path("x.npz")).empty());
+  io::save(path("none.npz"), Tree());
+  EXPECT_TRUE(io::load(path("none.npz")).empty());
   EXPECT_THAT([&] { io::save(path("x.npz"), tree, {.metadata = {{"a", "b"}}}); }, throws_with("only safetensors"));
 }
 

@@ -132,6 +132,7 @@ TEST_F(SafeFiles, WithANameBesideItsPrefixLoad) {
   const auto [weight, rest] = partition(tree, [](const std::string& name) { return name == "l.w"; });
   io::save_checkpoint(file, to_tree(merge(rest, Tree{{"other", ones({1})}})));
   EXPECT_TRUE(holds(io::load_checkpoint(file).at("l.w.scale"), {4}));
+  std::filesystem::remove(file);
   io::save(file, partition(to_tree(tree), "l").first);
   EXPECT_TRUE(holds(destructure(io::load(file)).first, {1, 4, 3}));
 }

@@ -136,7 +136,7 @@ TEST(Det, HasExactDerivativesAtSmallSingularMatrices) {
   const Function cubic = [](const Tensor& t) { return linalg::det(t * eye(3)); };
   EXPECT_TRUE(holds(grad(grad(grad(cubic)))(scalar(0.0)), {6}));
   EXPECT_TRUE(holds(linalg::det(ones({4, 4})), {0}));
-  EXPECT_TRUE(holds(all(isnan(grad(linalg::det)(ones({4, 4})))), {1}));
+  EXPECT_TRUE(is_equal(grad(linalg::det)(ones({4, 4})), zeros({4, 4})));
 }
 
 TEST(Slogdet, DoesNotOverflow) {

@@ -59,9 +59,10 @@ TEST(Ode, HasAnErrorNearItsTolerance) {
   }
 }
 
-TEST(Ode, CallsFSixTimesAStepHoweverManyOutputsThereAre) {
+TEST(Ode, CallsFSixTimesAStepAndOnceAnOutputIfItReadsTheTime) {
   int calls = 0;
-  const auto f = [&](const Tensor& t, const Tensor& y) { return counted(riccati(t, y), calls); };
+  bool has_time = false;
+  const auto f = [&](const Tensor& t, const Tensor& y) { return counted(-y * y + (has_time ? t * 0 : y * 0), calls); };
   const auto calls_for = [&](std::int64_t outputs, const ode::SolveOptions& options) {
     calls = 0;
     const auto solve = [&](const Tensor& times) { return ode::solve(f, scalar(1.0), times, options); };
@@ -70,6 +71,8 @@ TEST(Ode, CallsFSixTimesAStepHoweverManyOutputsThereAre) {
   };
   EXPECT_EQ(calls_for(1000, {}), calls_for(2, {}));
   EXPECT_EQ(calls_for(1000, {.rtol = 1, .first_step_size = 0.25, .max_step_size = 0.25}), 1 + 6 * 16);
+  has_time = true;
+  EXPECT_NEAR(calls_for(1000, {}), calls_for(2, {}) + 998, 3 * 6);
   calls = 0;
   ode::rk4(f, scalar(1.0), tensor<double>({0, 1, 2}), {.substeps = 5});
   EXPECT_EQ(calls, 4 * 10);
@@ -222,7 +225,8 @@ TEST(Ode, RefusesBadArguments) {
     EXPECT_ERROR(solve(decay, scalar(1), times), "no floating tensor");
     EXPECT_ERROR(solve(decay, ones({}, DType::f16), times), "float16", "float32");
     EXPECT_ERROR(solve([](const Tensor&, const Tensor& y) { return sum(y); }, ones({2}), times), "slope", "[2]");
-    EXPECT_ERROR(solve([&](const Tensor&, const Tensor& y) { return y * one; }, ones({2}), times), "slope", "float64");
+    EXPECT_ERROR(solve([&](const Tensor&, const Tensor& y) { return y * one; }, ones({2}), times.to(DType::f32)),
+                 "slope", "float64");
     EXPECT_ERROR(solve([](const Tensor& t, const Tree&) { return Tree{{"b", t}}; }, Tree{{"a", one}}, times), "slope");
   });
   EXPECT_ERROR(ode::solve(decay, one, times, {.rtol = -1}), "rtol", "-1");

@@ -82,7 +82,7 @@ TEST_P(Half, OverflowsOnlyWhereTheResultDoes) {
 
 TEST_P(Half, TellsApartMoreLabelsThanItCanCount) {
   const Tensor labels = tensor<std::int64_t>({4097});
-  EXPECT_TRUE(holds(nn::cross_entropy(one_hot(labels, 5000, GetParam()) * 64, labels), {0}));
+  EXPECT_TRUE(holds(nn::cross_entropy(one_hot(labels, 5000, GetParam()) * 64, labels), {0}, 1e-20));
 }
 
 TEST_P(Half, RoundsEveryStepOfALoop) {

@@ -77,8 +77,8 @@ TEST(SpecialPoints, ABranchNotTakenPoisonsNoDerivative) {
   expect_maps(derivative([](const Tensor& x) { return where(x == 0, 1, 1 / x); }), {0, 2}, {0, -0.25});
 }
 
-TEST(SpecialPoints, TheSquareOfASquareRootHasSlopeZeroAtZero) {
-  expect_maps(derivative([](const Tensor& x) { return square(sqrt(x)); }), {0, 4}, {0, 1});
+TEST(SpecialPoints, TheSquareOfASquareRootHasSlopeOneAtZero) {
+  expect_maps(derivative([](const Tensor& x) { return square(sqrt(x)); }), {0, 4}, {1, 1});
 }
 
 TEST(SpecialPoints, AZeroCotangentKeepsItsOwnDerivative) {

@@ -197,8 +197,10 @@ TEST_F(CheckpointFile, ThatDoesNotFitChangesNothing) {
   std::string content = file_tests::content_of(file());
   content[content.size() - 20] ^= 1;
   EXPECT_ERROR(trainer.restore(write("damaged", content)), "checksum");
+  std::filesystem::remove(file());
   io::save(file(), trainer.params());
   EXPECT_ERROR(trainer.restore(file()), "not a checkpoint");
+  std::filesystem::remove(file());
   io::save(file(), Tree(), {.metadata = {{"weft.checkpoint", "2"}, {"weft.tree", "[]"}}});
   EXPECT_ERROR(trainer.restore(file()), "version 2");
 }

@@ -183,5 +183,48 @@ TEST_F(Resuming, WeighsEachBatchByTheLabelsThatCount) {
   }
 }
 
+TEST_F(Resuming, TakesUpItsOwnFileIfAnotherTrainerHasGoneFurther) {
+  Trainer first = make();
+  fit(first, line(2), until(1));
+  Trainer second = make();
+  fit(second, line(2), until(5));
+  fit(first, line(2), until(2));
+  EXPECT_EQ(first.steps(), second.steps());
+}
+
+TEST_F(Resuming, RefusesAnotherBatchSize) {
+  Trainer first = make();
+  fit(first, line(2), until(1));
+  Trainer second = make();
+  FitOptions options = until(1);
+  options.batch_size = 2;
+  EXPECT_ERROR(fit(second, line(2), options), "batch_size was", "is 2");
+}
+
+TEST_F(Resuming, NoSaveReplacesAGoodFileByAWorseOne) {
+  Trainer trainer = make();
+  trainer.save(path("run.ckpt"));
+  EXPECT_ERROR(io::save(path("run.ckpt"), trainer.params()), "checkpoint");
+  io::save(path("best.safetensors"), trainer.params());
+  EXPECT_ERROR(io::save(path("best.safetensors"), Tree()), "empty", "2 tensors");
+  trainer.step(line(2).first, line(kNaN).second);
+  EXPECT_ERROR(trainer.save(path("run.ckpt")), "Trainer::save", "diverged");
+}
+
+TEST_F(Resuming, ALossCountsByItsLabelsOnlyIfItIsNothingButACrossEntropy) {
+  const Loss mixed = [](const Tensor& out, const Tensor& y) {
+    return nn::mse(out, y) + nn::cross_entropy(out, full({out.size(0)}, -100));
+  };
+  Trainer trainer = make(0, mixed);
+  const auto expected = trainer.evaluate(to_tree(line(2))).loss.item<double>();
+  EXPECT_NEAR(fit(trainer, line(2), {.epochs = 1}).epochs[0]["loss"], expected, 1e-6);
+}
+
+TEST_F(Resuming, ABranchOfAFileDoesNotSayWhichPartIsTheTarget) {
+  const auto [x, y] = line(2);
+  io::save(path("d.safetensors"), Tree{{"train.answers", y}, {"train.questions", x}});
+  EXPECT_ERROR(make().evaluate(io::load(path("d.safetensors"))["train"]), "answers", "questions");
+}
+
 }  // namespace
 }  // namespace weft::test

@@ -234,11 +234,11 @@ TEST(Executable, RefusesWhatItCannotRunAndKeepsItsWeights) {
   EXPECT_TRUE(holds(run_on_tensors(executable, {ones({2})})[0], {3, 3}));
 }
 
-TEST(Executable, FlushesSubnormalResultsAndRestoresTheCallersMode) {
+TEST(Executable, KeepsSubnormalResultsAsItsCallerDoes) {
   Executable executable =
       compile([](const Tensor& w, const Tensor& x) { return w * x; }, scalar(1e-20F), placeholder({}));
   volatile float small = 1e-20F;
-  EXPECT_TRUE(holds(run_on_tensors(executable, {scalar(1e-20F)})[0], {0}));
+  EXPECT_TRUE(holds(run_on_tensors(executable, {scalar(1e-20F)})[0], {small * small}));
   EXPECT_GT(small * small, 0);
 }
 

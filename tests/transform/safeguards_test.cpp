@@ -184,5 +184,16 @@ TEST(BatchedJacobian, ChecksByTrialOnlyWhatTheOpsDoNotShow) {
   EXPECT_TRUE(is_close(batched_jacobian(looped)(x), sum(jacobian(looped)(x), 2)));
 }
 
+TEST(LinearRules, ATangentMayNotPassThroughACurvedCompoundOp) {
+  const auto slope_by = [](const Function& of_tangent) {
+    const auto f =
+        custom_jvp([](const Tensor& x) { return x; }, [=](const Tensor&, const Tensor& dx) { return of_tangent(dx); });
+    return grad([=](const Tensor& x) { return sum(f(x)); })(ones({3}));
+  };
+  EXPECT_ERROR(slope_by(checkpoint([](const Tensor& dx) { return square(dx); })), "not linear");
+  EXPECT_ERROR(slope_by([](const Tensor& dx) { return sort(dx); }), "not linear");
+  EXPECT_TRUE(holds(slope_by([](const Tensor& dx) { return linalg::solve(eye(3) * 2, dx); }), {0.5, 0.5, 0.5}));
+}
+
 }  // namespace
 }  // namespace weft::test

@@ -130,6 +130,30 @@ TEST(CapturedNumbers, AreCaughtInALossAScheduleAndAKeyThatMovesOn) {
   EXPECT_ERROR(noisy(ones({2})), "something else");
 }
 
+TEST(CapturedTrees, AreFollowedThroughSwapsAndNewChildren) {
+  Tree a{{"w", scalar(2.F)}};
+  Tree b{{"w", scalar(5.F)}};
+  const auto f = jit([&](const Tensor& x) { return x * a.at("w") + (a.contains("twice") ? x * a.at("w") : x * 0); });
+  for (int call = 0; call < 4; ++call) f(ones({}));
+  std::swap(a, b);
+  EXPECT_TRUE(holds(f(ones({})), {5}));
+  for (int call = 0; call < 3; ++call) f(ones({}));
+  a.set("twice", true);
+  EXPECT_TRUE(holds(f(ones({})), {10}));
+}
+
+struct WithCounter {
+  Tensor w;
+  float listed;
+  int step;
+  WEFT_FIELDS(w, listed)
+};
+
+TEST(UnlistedFields, AreSeenInPlaceOfPaddingAndAfterHarmlessChanges) {
+  const auto f = jit([](const WithCounter& s) { return s.step < 20 ? s.w : s.w * 2; });
+  for (int step = 0; step < 23; ++step) EXPECT_TRUE(holds(f(WithCounter{ones({}), 0, step}), {step < 20 ? 1.0 : 2.0}));
+}
+
 struct WithUnlisted {
   Tensor x;
   double scale;

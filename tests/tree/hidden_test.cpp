@@ -49,6 +49,25 @@ struct Chained {
   double value;
 };
 
+struct AnyModule {
+  virtual ~AnyModule() = default;
+};
+struct Sizes {
+  int count = 1;
+  WEFT_FIELDS(count)
+};
+template <class T>
+struct WithShared {
+  Tensor x = ones({});
+  std::shared_ptr<T> other = std::make_shared<T>();
+  WEFT_FIELDS(x, other)
+};
+
+TEST(SharedPointers, AreRefusedOnlyIfTheyMayLeadToATensor) {
+  EXPECT_ERROR(trainables(WithShared<AnyModule>()), "virtual functions");
+  EXPECT_EQ(trainables(WithShared<const Sizes>()).size(), 1);
+}
+
 }  // namespace
 }  // namespace weft::test
 

@@ -39,7 +39,8 @@ struct SlogdetResult {
 /// The determinant as sign * exp(logabsdet), which does not overflow. A singular matrix gives 0 and -inf.
 SlogdetResult slogdet(const Tensor& a);
 
-/// Up to 3 x 3 its derivatives are exact everywhere. Those of a larger matrix are NaN if it is exactly singular.
+/// It has its true derivatives at a singular matrix too. If four or more pivots are 0, those beyond the third order are
+/// not finite.
 Tensor det(const Tensor& a);
 
 }  // namespace weft::linalg

@@ -10,8 +10,8 @@ namespace weft {
 namespace ode {
 
 struct SolveOptions {
-  /// A step is accepted if the root mean square of error / (atol + rtol |y|) is at most 1. An `rtol` below the dtype's
-  /// epsilon counts as that.
+  /// A step is accepted if the root mean square of error / (atol + rtol |y|) is at most 1. Derivatives are held to the
+  /// same tolerances. An `rtol` below the dtype's epsilon counts as that.
   double rtol = 1e-6;
   double atol = 1e-8;
   /// Trying more steps between two output times is an error. Reverse mode reserves room for this many.

@@ -61,13 +61,14 @@ Tensor scalar(Scalar value);
 /// The dtype is complex64 for a complex value, float32 for a floating one, int64 for an integer, and bool for a bool.
 Tensor full(const Shape& shape, Scalar value);
 Tensor full(const Shape& shape, Scalar value, DType dtype);
-Tensor zeros(const Shape& shape, DType dtype = DType::f32);
-Tensor ones(const Shape& shape, DType dtype = DType::f32);
+/// Without a dtype, these are float32.
+Tensor zeros(const Shape& shape, std::optional<DType> dtype = {});
+Tensor ones(const Shape& shape, std::optional<DType> dtype = {});
 Tensor full_like(const Tensor& x, Scalar value);
 Tensor zeros_like(const Tensor& x);
 Tensor ones_like(const Tensor& x);
 /// Tensors are immutable, so these are zeros.
-Tensor empty(const Shape& shape, DType dtype = DType::f32);
+Tensor empty(const Shape& shape, std::optional<DType> dtype = {});
 Tensor empty_like(const Tensor& x);
 
 // Ranges are made on the CPU.
@@ -78,7 +79,8 @@ Tensor arange(Scalar start, Scalar stop, std::optional<DType> dtype = {});
 Tensor arange(Scalar start, Scalar stop, Scalar step, std::optional<DType> dtype = {});
 
 struct LinspaceOptions {
-  DType dtype = DType::f32;
+  /// Without it, float32.
+  std::optional<DType> dtype{};
   /// Whether the last value is `stop`, or one step before it.
   bool endpoint = true;
 };

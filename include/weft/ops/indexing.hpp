@@ -24,6 +24,6 @@ Tensor scatter_add(const Tensor& x, const Tensor& indices, const Operand& update
 Tensor scatter_add_along_axis(const Tensor& x, const Tensor& indices, const Operand& updates, std::int64_t axis = -1);
 
 /// Adds a last axis of size `classes` that is 1 at each label and 0 elsewhere. A negative label is out of range.
-Tensor one_hot(const Tensor& labels, std::int64_t classes, DType dtype = DType::f32);
+Tensor one_hot(const Tensor& labels, std::int64_t classes, std::optional<DType> dtype = {});
 
 }  // namespace weft

@@ -8,11 +8,12 @@ namespace weft {
 
 struct EyeOptions {
   std::int64_t k = 0;
-  DType dtype = DType::f32;
+  /// Without it, float32.
+  std::optional<DType> dtype{};
 };
 
 /// Ones on a diagonal and zeros elsewhere, on the CPU.
-Tensor eye(std::int64_t size, DType dtype = DType::f32);
+Tensor eye(std::int64_t size, std::optional<DType> dtype = {});
 Tensor eye(std::int64_t rows, std::int64_t columns, EyeOptions options = {});
 
 /// `x` on and below diagonal `k`, or on and above it, and zeros elsewhere.

@@ -27,8 +27,9 @@ FieldExtent extent_of(const T& field) {
   return {std::addressof(field), sizeof(T), alignof(T)};
 }
 
-/// The bytes of `whole` that are neither in one of `fields` nor mere padding. It sorts `fields`.
-std::string bytes_outside(const FieldExtent& whole, std::span<FieldExtent> fields);
+/// The bytes of `whole` that are neither in one of `fields` nor mere padding. With `has_more`, a gap that
+/// could be either counts as a field. It sorts `fields`.
+std::string bytes_outside(const FieldExtent& whole, std::span<FieldExtent> fields, bool has_more);
 
 enum class Hiding : std::uint8_t { plain_value, unlisted_field, pointer };
 
@@ -95,6 +96,24 @@ consteval bool part_points_to_tensor(const List<Parts...>* /*list*/) {
   return (points_to_tensor<Parts, IsPointedTo, Depth>() || ...);
 }
 
+/// Nothing says what a class derived from such a `T` holds, and models are often lists of them. Streams are excepted.
+template <class T>
+consteval bool may_derive_tensors() {
+  if constexpr (std::is_class_v<T> && requires { sizeof(T); }) {
+    return std::is_polymorphic_v<T> && !requires { typename T::char_type; };
+  }
+  return false;
+}
+
+/// Whether the aggregate `T` has more fields than the `Listed` ones. An array would count as several.
+template <class T, class... Listed>
+consteval bool has_more_fields() {
+  if constexpr (std::is_aggregate_v<T> && !(std::is_array_v<Listed> || ...)) {
+    return takes_fields<T, AnyField>(std::make_index_sequence<sizeof...(Listed) + 1>());
+  }
+  return false;
+}
+
 template <class Given, bool IsPointedTo, int Depth>
 consteval bool points_to_tensor() {
   using T = std::remove_cv_t<std::remove_all_extents_t<std::remove_reference_t<Given>>>;
@@ -103,7 +122,8 @@ consteval bool points_to_tensor() {
   } else if constexpr (std::is_pointer_v<T>) {
     return points_to_tensor<std::remove_pointer_t<T>, true, Depth - 1>();
   } else if constexpr (requires { typename T::element_type; }) {  // a smart pointer or a span
-    return points_to_tensor<typename T::element_type, true, Depth - 1>();
+    return may_derive_tensors<typename T::element_type>() ||
+           points_to_tensor<typename T::element_type, true, Depth - 1>();
   } else if constexpr (requires(const T& x) {
                          { x.get() } -> std::same_as<typename T::type&>;
                        }) {
@@ -115,6 +135,9 @@ consteval bool points_to_tensor() {
                          requires requires { std::tuple_size<T>::value; } || requires { std::variant_size<T>::value; };
                        }) {
     return part_points_to_tensor<IsPointedTo, Depth - 1>(static_cast<const T*>(nullptr));
+  } else if constexpr (IsPointedTo && requires(const T& x) { x.weft_fields(); }) {
+    using Listed = decltype(std::declval<const T&>().weft_fields());
+    return part_points_to_tensor<true, Depth - 1>(static_cast<const Listed*>(nullptr));
   } else if constexpr (IsPointedTo && !requires { typename TreeTraits<T>::Plain; }) {
     return true;
   } else if constexpr (std::is_aggregate_v<T> && !std::is_empty_v<T>) {

@@ -84,7 +84,7 @@ template <>
 struct TreeTraits<Tree> {
   template <class T, class Visitor>
   static void walk(T& tree, Visitor& visitor) {
-    visitor.value(tree.content_.index());
+    visitor.value(tree.content().index());
     if (auto* leaf = std::get_if<Tensor>(&tree.content_)) {
       visitor.leaf(*leaf);
     } else if (const auto* value = std::get_if<Tree::Value>(&tree.content_)) {
@@ -125,7 +125,7 @@ struct TreeTraits<T> {
   static void check_unlisted(const T& tree, auto& visitor, const Listed&... fields) {
     if constexpr (!std::is_empty_v<T> && sizeof(T) != (sizeof(Listed) + ... + 0)) {
       std::array<FieldExtent, sizeof...(Listed)> extents{extent_of(fields)...};
-      const std::string rest = bytes_outside(extent_of(tree), extents);
+      const std::string rest = bytes_outside(extent_of(tree), extents, has_more_fields<T, Listed...>());
       if (rest.empty()) return;
       if (tensors_inside(tree) > (tensors_inside(fields) + ... + 0))
         throw_hidden_tensor(typeid(T), Hiding::unlisted_field);

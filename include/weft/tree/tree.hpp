@@ -43,8 +43,8 @@ class Tree {
   Tree& operator=(Tree&&) & noexcept = default;
   ~Tree() = default;
 
-  bool is_tensor() const { return std::holds_alternative<Tensor>(content_); }
-  bool is_value() const { return std::holds_alternative<Value>(content_); }
+  bool is_tensor() const { return std::holds_alternative<Tensor>(content()); }
+  bool is_value() const { return std::holds_alternative<Value>(content()); }
   /// Whether this is a branch without children.
   bool empty() const { return !is_tensor() && !is_value() && children().empty(); }
   /// None, unless this is a branch.
@@ -74,7 +74,16 @@ class Tree {
   const Tree* lookup(std::string_view path) const;
   const Tree& require(std::string_view path) const;
 
-  std::variant<std::vector<Child>, Tensor, Value> content_;
+  using Content = std::variant<std::vector<Child>, Tensor, Value>;
+  const Content& content() const {
+    static_cast<void>(witness_.defined());
+    return content_;
+  }
+
+  Content content_;
+  /// It holds nothing, but is read and changed with the Tree. So a traced function learns when a Tree that it read
+  /// changes.
+  Tensor witness_;
   bool is_sorted_by_name_ = false;  // by a map or a file, so that the order of the children means nothing
 };
 

@@ -19,6 +19,16 @@ LinkCode swapped(LinkCode code) {
   }
 }
 
+/// The link that adds such a product to the accumulator.
+std::optional<LinkCode> adding(LinkCode product) {
+  switch (product) {
+    case LinkCode::multiply: return LinkCode::add_multiply;
+    case LinkCode::mul_or_zero: return LinkCode::add_mul_or_zero;
+    case LinkCode::times_slope: return LinkCode::add_times_slope;
+    default: return std::nullopt;
+  }
+}
+
 class Assembler {
  public:
   Assembler(TileCode code, const VectorKernels& kernels, TileProgram& program)
@@ -75,7 +85,7 @@ class Assembler {
     for (Operation& operation : code_.operations) {
       if (joined.size() >= 2 && adds_product(operation, joined.end()[-2], joined.back())) {
         const Operation& product = joined.back();
-        operation.link = product.link == LinkCode::multiply ? LinkCode::add_multiply : LinkCode::add_mul_or_zero;
+        operation.link = *adding(product.link);
         operation.in = {joined.end()[-2].out, product.in[0], product.in[1]};
         if (is_scalar(operation.in[1], operation)) std::swap(operation.in[1], operation.in[2]);
         joined.pop_back();
@@ -88,9 +98,8 @@ class Assembler {
   bool adds_product(const Operation& add, const Operation& sum, const Operation& product) const {
     if (add.function != nullptr || !same_chain(&sum, add) || !same_chain(&product, add)) return false;
     return add.link == LinkCode::add && std::ranges::is_permutation(add.in, std::array{sum.out, product.out}) &&
-           (product.link == LinkCode::multiply || product.link == LinkCode::mul_or_zero) &&
-           uses_left_[product.out] == 1 && !code_.places[product.out].origin &&
-           !(is_scalar(product.in[0], add) && is_scalar(product.in[1], add));
+           adding(product.link) && uses_left_[product.out] == 1 && !code_.places[product.out].origin &&
+           !(is_scalar(product.in[0], add) && (is_scalar(product.in[1], add) || swapped(product.link) != product.link));
   }
 
   int add_window(const Origin& origin, const Strides& outer_steps = {}) {

@@ -59,7 +59,8 @@ std::optional<int> quota_cores(const std::string& root) {
 }
 
 int usable_core_count() {
-  const cpu_set_t cores = cores_of_main_thread();
+  // A main thread that has pinned itself to one core says nothing about the rest of the process.
+  const cpu_set_t cores = cores_for_pool(2);
   return std::clamp(CPU_COUNT(&cores), 1, quota_cores().value_or(CPU_SETSIZE));
 }
 

@@ -63,9 +63,7 @@ class CpuRunner final : public Runner {
         constants_(plan.constants),
         slot_bytes_(slot_table_bytes(plan)),
         arena_bytes_(plan.arena_bytes),
-        checked_after_(plan.checked_after),
-        flush_denormals_(plan.flush_denormals),
-        needs_mode_(plan.calls_host) {}
+        checked_after_(plan.checked_after) {}
 
   Failure run(std::span<const Binding> bindings, KernelTime* times) const override {
     const int threads = num_threads();
@@ -82,15 +80,9 @@ class CpuRunner final : public Runner {
     bind(arena);
 
     std::byte* shared = arena + arena_bytes_;
-    const RunMemory memory{slots,
-                           shared + list_.shared_bytes,
-                           list_.scratch_bytes,
-                           threads,
-                           shared,
-                           needs_mode_ ? FloatMode::current() : 0,
+    const FloatMode mode(FloatMode::WithoutTraps{});
+    const RunMemory memory{slots, shared + list_.shared_bytes, list_.scratch_bytes, threads, shared, mode.previous(),
                            times};
-    std::optional<FloatMode> mode;
-    if (flush_denormals_) mode.emplace(FloatMode::Flushing{});
     list_.run(memory, 0, checked_after_);
     if (failure.check < 0) list_.run(memory, checked_after_, list_.size());
     return failure;
@@ -102,8 +94,6 @@ class CpuRunner final : public Runner {
   std::int64_t slot_bytes_;
   std::int64_t arena_bytes_;
   std::size_t checked_after_;
-  bool flush_denormals_;
-  bool needs_mode_;  // reading it takes as long as a small op
 };
 
 class CpuBackend final : public Backend {

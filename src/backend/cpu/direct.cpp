@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "backend/cpu/cpu_backend.hpp"
+#include "backend/cpu/float_mode.hpp"
 #include "backend/cpu/isa.hpp"
 #include "backend/cpu/kernel.hpp"
 
@@ -82,6 +83,7 @@ bool compute_directly(Op op, std::span<const Array* const> operands, Array& resu
   result.buffer = allocate_host(count * size_of(spec.dtype));
   slots[operands.size()] = reinterpret_cast<std::intptr_t>(result.buffer->data);
   alignas(64) std::array<std::byte, kScratchBytes> scratch;
+  const FloatMode mode(FloatMode::WithoutTraps{});
   for (std::int64_t first = 0; first < count; first += kTile) {
     program->run({slots.data(), scratch.data()},
                  {kFirstPosition.data(), 0, first, {1, std::min(kTile, count - first)}});

@@ -11,25 +11,25 @@ namespace weft::detail::cpu {
 /// Sets this thread's floating-point mode while it lives.
 class FloatMode {
  public:
-  /// The present mode, but with subnormal results becoming zero. Subnormal inputs still count. It also has no traps,
-  /// which the spare lanes of a vector would set off.
-  struct Flushing {};
+  /// The present mode, but with no traps, which the spare lanes of a vector would set off.
+  struct WithoutTraps {};
 
   explicit FloatMode(std::uint64_t mode) { change_to(mode); }
-  explicit FloatMode(Flushing /*tag*/) { change_to(flushing(saved_)); }
+  explicit FloatMode(WithoutTraps /*tag*/) { change_to(without_traps(saved_)); }
   FloatMode(const FloatMode&) = delete;
   FloatMode& operator=(const FloatMode&) = delete;
   ~FloatMode() {
     if (changed_) set(saved_);
   }
 
+  std::uint64_t previous() const { return saved_; }
+
 #if defined(__x86_64__)
   static std::uint64_t current() { return _mm_getcsr(); }
 
  private:
-  static constexpr std::uint64_t kFlushToZero = 0x8000;
   static constexpr std::uint64_t kMaskTraps = 0x1F80;
-  static std::uint64_t flushing(std::uint64_t mode) { return mode | kFlushToZero | kMaskTraps; }
+  static std::uint64_t without_traps(std::uint64_t mode) { return mode | kMaskTraps; }
   static void set(std::uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
 #elif defined(__aarch64__)
   static std::uint64_t current() {
@@ -39,15 +39,14 @@ class FloatMode {
   }
 
  private:
-  static constexpr std::uint64_t kFlushToZero = 1U << 24;  // Arm's one switch flushes inputs too
   static constexpr std::uint64_t kEnableTraps = 0x9F00;
-  static std::uint64_t flushing(std::uint64_t mode) { return (mode | kFlushToZero) & ~kEnableTraps; }
+  static std::uint64_t without_traps(std::uint64_t mode) { return mode & ~kEnableTraps; }
   static void set(std::uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
 #else
   static std::uint64_t current() { return 0; }
 
  private:
-  static std::uint64_t flushing(std::uint64_t mode) { return mode; }
+  static std::uint64_t without_traps(std::uint64_t mode) { return mode; }
   static void set(std::uint64_t /*mode*/) {}
 #endif
 

@@ -32,10 +32,14 @@ struct Window {
   X(subtract_from, subtract)      \
   X(multiply, multiply)           \
   X(mul_or_zero, mul_or_zero)     \
+  X(times_slope, slope_times)     \
+  X(slope_times, times_slope)     \
   X(divide, divide_into)          \
   X(divide_into, divide)          \
   X(maximum, maximum)             \
   X(minimum, minimum)             \
+  X(confine, confine_other)       \
+  X(confine_other, confine)       \
   X(equal, equal)                 \
   X(not_equal, not_equal)         \
   X(less, greater)                \
@@ -61,6 +65,8 @@ enum class LinkCode : std::uint8_t {
   add_multiply_scalar,
   add_mul_or_zero,
   add_mul_or_zero_scalar,
+  add_times_slope,
+  add_times_slope_scalar,
   // Only in a short chain.
   tanh,
   sigmoid,

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "backend/cpu/epilogue.hpp"
+#include "backend/cpu/guard.hpp"
 #include "backend/cpu/kernel.hpp"
 #include "backend/cpu/parallel.hpp"
 #include "backend/cpu/scalar_math.hpp"
@@ -39,7 +40,12 @@ void multiply_integers(const Block& block) {
 class ProductKernel final : public CpuKernel {
  public:
   ProductKernel(const Product& product, const VectorKernels& kernels)
-      : product_(product), size_(size_of(product.dtype)), m_(domain()[-2]), n_(domain()[-1]), k_(product.depth) {
+      : product_(product),
+        guard_(product, kernels),
+        size_(size_of(product.dtype)),
+        m_(domain()[-2]),
+        n_(domain()[-1]),
+        k_(product.depth) {
     choose_method(kernels);
     const int64_t tile_rows = 2 * columns_ <= panel_width_ ? kTallTileRows : kTileRows;
     rows_ = std::min(m_, std::max<int64_t>(kL1Bytes / size_ / columns_ / tile_rows, 1) * tile_rows);
@@ -102,9 +108,15 @@ class ProductKernel final : public CpuKernel {
     block.c.data = destination_ ? memory.address(*destination_) : memory.scratch + c_offset_;
     if (addend_) block.addend.data = memory.address(*addend_);
     block.lookahead = memory.lookahead;
+    const Matrix b = block.b;
     if (packs_b_) use_panels(block, is_prepared_ ? memory.prepared : memory.scratch);
-    multiply_(block);
+    std::optional<bool> is_b_harmless;
+    multiply(block, b, is_b_harmless);
     if (has_epilogue_) epilogue_.run_first({memory.slots, memory.scratch, block.c.data});
+  }
+
+  void multiply(const Block& block, const Matrix& b, std::optional<bool>& is_b_harmless) const {
+    guard_.is_needed() ? guard_.run(block, b, is_b_harmless, [&] { multiply_(block); }) : multiply_(block);
   }
 
   /// `memory` is where `b_offset_` counts from.
@@ -204,6 +216,7 @@ class ProductKernel final : public CpuKernel {
       if (task.scratch == memory.scratch) block.lookahead = memory.lookahead;
       if (packs_a_) block.a_buffer = task.scratch + a_offset_;
       if (packs_b_) use_panels(block, is_prepared_ ? memory.prepared + panels_offset(k, band.column) : task.scratch);
+      std::optional<bool> is_b_harmless;
       for (int64_t row = 0; row < band.shape.rows; row += rows_) {
         block.rows = std::min(rows_, band.shape.rows - row);
         block.a = from(a, row, k);
@@ -215,7 +228,7 @@ class ProductKernel final : public CpuKernel {
         const bool finishes = has_epilogue_ && k + depth_ >= k_;
         if (finishes)
           block.streams = {streams.begin(), std::ranges::transform(streams_, streams.begin(), beside_c).out};
-        multiply_(block);
+        multiply(block, from(b, k, 0), is_b_harmless);
         if (finishes) {
           task.product = block.c.data;
           epilogue_.run(task, {band.outer, band.row + row, band.column, {block.rows, block.columns}});
@@ -225,6 +238,7 @@ class ProductKernel final : public CpuKernel {
   }
 
   Product product_;
+  ProductGuard guard_;
   int64_t size_;
   int64_t m_;
   int64_t n_;

@@ -30,7 +30,7 @@ class RealTimePlan {
 
     Failure run() noexcept {
       *failure_ = {};
-      const FloatMode mode(FloatMode::Flushing{});
+      const FloatMode mode(FloatMode::WithoutTraps{});
       script_.run(memory_);
       return *failure_;
     }

@@ -2,6 +2,7 @@
 // decided beforehand.
 
 #include "backend/cpu/epilogue.hpp"
+#include "backend/cpu/guard.hpp"
 #include "backend/cpu/script.hpp"
 
 namespace weft::detail::cpu {
@@ -14,6 +15,7 @@ class RowKernel final : public CpuKernel {
 
   RowKernel(const Product& product, const VectorKernels& kernels, Method method)
       : product_(product),
+        guard_(product, kernels),
         kernels_(kernels[product.dtype].product),
         shape_{product.epilogue.domain[-1], product.depth, product.a.strides[-1],
                product.b.strides[method == Method::dots ? -1 : -2], kernels_.panel_width},
@@ -43,17 +45,29 @@ class RowKernel final : public CpuKernel {
   }
 
   void run(const RunMemory& memory) const override {
-    multiply_(shape_, memory.address(product_.a), b(memory), addend(memory), c(memory));
+    const auto multiply = [&] { multiply_(shape_, memory.address(product_.a), b(memory), addend(memory), c(memory)); };
+    guard_.is_needed() ? run_guarded(memory, multiply) : multiply();
     if (has_epilogue()) epilogue_.run_first({memory.slots, memory.scratch, c(memory)});
   }
 
   bool write_script(Script& script, const RunMemory& memory) const override {
+    if (guard_.is_needed()) return false;
     script.add(multiply_, shape_, memory.address(product_.a), b(memory), addend(memory), c(memory));
     if (has_epilogue()) script.add(epilogue_, {memory.slots, memory.scratch, c(memory)});
     return true;
   }
 
  private:
+  void run_guarded(const RunMemory& memory, const auto& multiply) const {
+    const auto matrix = [&](const Access& access) {
+      return Matrix{memory.address(access), access.strides[-2], access.strides[-1]};
+    };
+    const Block block{1, shape_.columns,        shape_.depth, matrix(product_.a), matrix(product_.b), {c(memory), 0, 1},
+                      0, {addend(memory), 0, 1}};
+    std::optional<bool> is_b_harmless;
+    guard_.run(block, block.b, is_b_harmless, multiply);
+  }
+
   bool has_epilogue() const { return !product_.epilogue.stores.empty(); }
   std::byte* b(const RunMemory& memory) const {
     return is_packed_ ? memory.prepared + packed_offset_ : memory.address(product_.b);
@@ -64,6 +78,7 @@ class RowKernel final : public CpuKernel {
   }
 
   Product product_;
+  ProductGuard guard_;
   ProductKernels kernels_;
   RowShape shape_;
   RowFunction multiply_;

@@ -74,6 +74,7 @@ LoopFunction find_map(Op op) {
     case Op::add: return map<T, T>([](T x, T y) { return wrapping_add(x, y); });
     case Op::subtract: return map<T, T>([](T x, T y) { return wrapping_subtract(x, y); });
     case Op::multiply:
+    case Op::times_slope:
     case Op::mul_or_zero: return map<T, T>([](T x, T y) { return wrapping_multiply(x, y); });
     case Op::pow: return map<T, T>([](T x, T y) { return integer_pow(x, y); });
     case Op::maximum:

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <limits>
 
+#include "backend/cpu/guard.hpp"
 #include "backend/cpu/kernel.hpp"
 #include "backend/cpu/parallel.hpp"
 
@@ -231,8 +232,10 @@ class PoolKernel final : public SweepKernel {
 
 std::unique_ptr<CpuKernel> make_kernel(const Sweep& sweep, const VectorKernels& kernels) {
   if (is_convolution(sweep.op)) {
-    if (auto unfolded = make_unfolded_kernel(sweep, kernels[sweep.dtype])) return unfolded;
-    return std::make_unique<ConvolutionKernel>(sweep, kernels[sweep.dtype]);
+    std::unique_ptr<CpuKernel> kernel = make_unfolded_kernel(sweep, kernels[sweep.dtype]);
+    if (kernel == nullptr) kernel = std::make_unique<ConvolutionKernel>(sweep, kernels[sweep.dtype]);
+    if (sweep.op != Op::conv_weight) return kernel;
+    return with_guard(std::move(kernel), sweep, kernels[sweep.dtype]);
   }
   if (auto pairs = make_pair_kernel(sweep, kernels[sweep.dtype])) return pairs;
   return std::make_unique<PoolKernel>(sweep, kernels[sweep.dtype]);

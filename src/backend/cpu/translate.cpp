@@ -17,9 +17,11 @@ std::optional<LinkCode> link_for(Op op) {
     case Op::subtract: return LinkCode::subtract;
     case Op::multiply: return LinkCode::multiply;
     case Op::mul_or_zero: return LinkCode::mul_or_zero;
+    case Op::times_slope: return LinkCode::times_slope;
     case Op::divide: return LinkCode::divide;
     case Op::maximum: return LinkCode::maximum;
     case Op::minimum: return LinkCode::minimum;
+    case Op::confine: return LinkCode::confine;
     case Op::equal: return LinkCode::equal;
     case Op::not_equal: return LinkCode::not_equal;
     case Op::less: return LinkCode::less;

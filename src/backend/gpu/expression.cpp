@@ -9,8 +9,8 @@ namespace weft::detail::gpu {
 
 namespace {
 
-// In these patterns {name} is the op's, {0} to {2} are the operands, {T} is their type, and {U} is an unsigned type in
-// which T wraps.
+// In these patterns {name} is the op's, {0} to {2} are the operands, {T} is their type, {U} is an unsigned type in
+// which T wraps, and {least} is T's smallest normal number.
 
 std::string_view float_pattern(Op op) {
   switch (op) {
@@ -42,6 +42,11 @@ std::string_view float_pattern(Op op) {
     case Op::subtract: return "{0} - {1}";
     case Op::multiply: return "{0} * {1}";
     case Op::mul_or_zero: return "{0} == 0 || {1} == 0 ? ({T})0 : {0} * {1}";
+    case Op::times_slope: return "{0} == 0 || ({1} == 0 && {0} == {0}) ? ({T})0 : {0} * {1}";
+    case Op::confine: return "fabs({0}) > {1} ? copysign({1}, {0}) : fabs({0}) < {least} ? ({T})0 : {0}";
+    case Op::tanh_slope:
+      return "fabs({1}) > 2 ? (1 + fabs({0})) * (1 + fabs({0})) * exp(-2 * fabs({1})) : 1 - {0} * {0}";
+    case Op::sigmoid_slope: return "{0} * ({1} > 2 ? {0} * exp(-{1}) : 1 - {0})";
     case Op::divide: return "{0} / {1}";
     case Op::pow:
     case Op::hypot:
@@ -66,6 +71,7 @@ std::string_view integer_pattern(Op op, DType dtype) {
     case Op::add: return "({T})(({U}){0} + ({U}){1})";
     case Op::subtract: return "({T})(({U}){0} - ({U}){1})";
     case Op::multiply:
+    case Op::times_slope:
     case Op::mul_or_zero: return "({T})(({U}){0} * ({U}){1})";
     case Op::floor_divide:
       return is_signed_integer(dtype) ? "({T})floor_divide_i64({0}, {1})" : "{1} == 0 ? 0 : {0} / {1}";
@@ -143,8 +149,10 @@ std::string expression(Op op, DType operand, DType result, std::span<const std::
   if (op == Op::cast) return cast(in[0], operand, result);
   const std::string_view text = pattern(op, operand);
   if (text.empty()) fail("{}: the GPU has no kernel for {}.", name_of(op), operand);
-  return fmt::format(fmt::runtime(text), in.front(), in[in.size() / 2], in.back(), fmt::arg("T", type_name(operand)),
-                     fmt::arg("U", size_of(operand) == 8 ? "u64" : "u32"), fmt::arg("name", name_of(op)));
+  return fmt::format(
+      fmt::runtime(text), in.front(), in[in.size() / 2], in.back(), fmt::arg("T", type_name(operand)),
+      fmt::arg("U", size_of(operand) == 8 ? "u64" : "u32"), fmt::arg("name", name_of(op)),
+      fmt::arg("least", op == Op::confine ? literal(Scalar(finfo(operand).smallest_normal).to(operand)) : ""));
 }
 
 std::string combination(Op reduction, DType dtype, const std::string& a, const std::string& b) {

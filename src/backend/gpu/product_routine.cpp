@@ -186,6 +186,7 @@ class ProductWriter {
     out_.line("if (p{} >= {} || p{} >= {}) continue;", last - 1, rows, last, out_.number(domain_[-1]));
     out_.line("{} total = a_stage[e];\nfor (int i = 1; i < {}; ++i) total = {};", type_, tiling_.slices(),
               combination(Op::sum, product_.dtype, "total", fmt::format("a_stage[i * {} + e]", area())));
+    out_.repair(product_, "begin", "end");
     if (split_.parts > 1) {
       const Access partials{split_.partials[0].slot, split_.partials[0].offset, contiguous_strides(domain_)};
       const std::string first = out_.element(domain_, partials, product_.dtype);
@@ -212,6 +213,18 @@ int64_t parts_for(const Product& product, const CodeOptions& options) {
   const int64_t stages = ceil_div(product.depth, tiling.stage);
   if (stages <= 2 || 2 * tiling.blocks() > options.units || product.epilogue.domain.rank() == kMaxRank) return 1;
   return std::min(stages, 2 * options.units / tiling.blocks());
+}
+
+Routine generate_epilogue(const Product& product, Location result, const CodeOptions& options) {
+  const Shape& domain = product.epilogue.domain;
+  Writer out(options);
+  out.line("const index point = block * {} + thread;\nif (point < {}) {{", kThreads, out.number(domain.elements()));
+  out.unravel("point", domain, all_axes(domain.rank()));
+  out.line("{} total = {}[point];", type_name(product.dtype), out.buffer(result, product.dtype));
+  out.repair(product, "0", out.number(product.depth));
+  out.epilogue(product, "total");
+  out.line("}}");
+  return std::move(out).finish(ceil_div(domain.elements(), kThreads), 0);
 }
 
 Routine generate(const Product& product, const Split& split, const CodeOptions& options) {

@@ -224,6 +224,7 @@ class ResidentWriter {
     for (int64_t slice = 1; slice < spread.slices; ++slice) {
       out.line("total = {};", plus("total", fmt::format("own[{}]", slice * spread.width)));
     }
+    out.repair(product, "0", out.number(product.depth));
     out.epilogue(product, "total");
     out.line("}}");
     return std::move(out).finish(ceil_div(spread.points, kThreads),

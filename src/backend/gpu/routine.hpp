@@ -61,8 +61,12 @@ std::int64_t parts_for(const Product& product, const CodeOptions& options);
 Routine generate(const Region& region, const Split& split, const CodeOptions& options);
 /// A Product's split has one partial, the product itself, and skips the epilogue.
 Routine generate(const Product& product, const Split& split, const CodeOptions& options);
+/// What follows a product that a library has written to `result`.
+Routine generate_epilogue(const Product& product, Location result, const CodeOptions& options);
 Routine generate(const Scatter& scatter, const CodeOptions& options);
 Routine generate(const Sweep& sweep, const CodeOptions& options);
+/// Computes again those elements of a library's `conv_weight` that are not finite, since it has no guard.
+Routine generate_repair(const Sweep& sweep, const CodeOptions& options);
 /// The loop must be resident.
 Routine generate(const Repeat& repeat, const CodeOptions& options);
 

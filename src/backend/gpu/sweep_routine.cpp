@@ -24,8 +24,8 @@ class SweepWriter {
     }
   }
 
-  Routine run() && {
-    if (sweep_.op == Op::conv_weight) return std::move(*this).sum_by_blocks();
+  Routine run(bool repairs) && {
+    if (sweep_.op == Op::conv_weight) return std::move(*this).sum_by_blocks(repairs);
     const bool gives_image = sweep_.written() == &sweep_.x;
     const Shape& result = gives_image ? sweep_.image : sweep_.response;
     out_.line("const index point = block * {} + thread;", kThreads);
@@ -131,21 +131,25 @@ class SweepWriter {
   }
 
   /// A filter has few elements and long sums, so a whole block shares each.
-  Routine sum_by_blocks() && {
+  Routine sum_by_blocks(bool repairs) && {
     const Shape& response = sweep_.response;
     out_.unravel("block", filter_, all_axes(filter_.rank()));
     out_.line("const index k0 = p3, k1 = p4, k2 = p5;\n{} total = 0;", type_);
     const std::int64_t terms = response.elements() / response[1] / response[2];
-    out_.line("for (index term = thread; term < {}; term += {}) {{\nindex n = term;", out_.number(terms), kThreads);
+    out_.line("const bool is_wanted = {};",
+              repairs ? fmt::format("{0}[block] - {0}[block] != 0", pointer(sweep_.w)) : "true");
+    out_.line("for (index term = thread; is_wanted && term < {}; term += {}) {{\nindex n = term;", out_.number(terms),
+              kThreads);
     std::string inside = "true";
     for (int axis = kMaxWindowRank - 1; axis >= 0; --axis) {
       out_.line("const index o{0} = n % {1};\nn /= {1};", axis, out_.number(response[kLeadingAxes + axis]));
       inside += " && " + locate(axis, 'i', 'k');
     }
     const std::string x = at(sweep_.x, sweep_.image, {"n", "p0", "p2"}, 'i');
-    accumulate(fmt::format("{} ? {} : 0", inside, x), at(sweep_.y, response, {"n", "p0", "p1"}, 'o'));
+    out_.line("const {} factor = {};", type_, at(sweep_.y, response, {"n", "p0", "p1"}, 'o'));
+    accumulate(fmt::format("{} && factor != 0 ? {} : 0", inside, x), "factor");
     out_.line("}}\nSHARED {0}* parts = (SHARED {0}*)shared;\nparts[thread] = total;\nBARRIER;", type_);
-    out_.line("{}if (thread == 0) {{", out_.guard(sweep_.w.slot));
+    out_.line("{}if (is_wanted && thread == 0) {{", out_.guard(sweep_.w.slot));
     out_.line("for (int part = 1; part < {}; ++part) total += parts[part];", kThreads);
     out_.line("{}[block] = total;\n}}", pointer(sweep_.w));
     return std::move(out_).finish(filter_.elements(), kThreads * size_of(sweep_.dtype));
@@ -159,6 +163,9 @@ class SweepWriter {
 
 }  // namespace
 
-Routine generate(const Sweep& sweep, const CodeOptions& options) { return SweepWriter(sweep, options).run(); }
+Routine generate(const Sweep& sweep, const CodeOptions& options) { return SweepWriter(sweep, options).run(false); }
+Routine generate_repair(const Sweep& sweep, const CodeOptions& options) {
+  return SweepWriter(sweep, options).run(true);
+}
 
 }  // namespace weft::detail::gpu

@@ -98,9 +98,10 @@ std::vector<Work> library_work(const Product& product, const CodeOptions& option
   const LibraryProduct task{
       product.operand_dtype, domain.elements() / area, domain[-2], domain[-1], product.depth, *a, *b, c};
   const LibraryCall call{task, {location_of(product.a), location_of(product.b), result}};
-  if (is_direct) return {call};
+  if (is_direct && product.guard == Guard::none) return {call};
 
-  scratch.product_bytes = std::max(scratch.product_bytes, domain.elements() * size_of(product.dtype));
+  if (!is_direct) scratch.product_bytes = std::max(scratch.product_bytes, domain.elements() * size_of(product.dtype));
+  if (product.guard != Guard::none) return {call, generate_epilogue(product, result, options)};
   Region epilogue = product.epilogue;
   *std::ranges::find(epilogue.steps, Op::matmul, &Step::op) = load(result, domain, product.dtype);
   return {call, generate(epilogue, {}, options)};
@@ -131,9 +132,11 @@ bool suits_library(const Sweep& sweep, const CodeOptions& options) {
          std::max(sweep.image.elements(), sweep.response.elements()) <= kMaxLibrarySize;
 }
 
-Work sweep_work(const Sweep& sweep, const CodeOptions& options, Libraries libraries) {
-  if (!libraries.convolve || !suits_library(sweep, options)) return generate(sweep, options);
-  return LibraryCall{sweep, {location_of(sweep.x), location_of(sweep.w), location_of(sweep.y)}};
+std::vector<Work> sweep_work(const Sweep& sweep, const CodeOptions& options, Libraries libraries) {
+  if (!libraries.convolve || !suits_library(sweep, options)) return {generate(sweep, options)};
+  const LibraryCall call{sweep, {location_of(sweep.x), location_of(sweep.w), location_of(sweep.y)}};
+  if (sweep.op != Op::conv_weight) return {call};
+  return {call, generate_repair(sweep, options)};
 }
 
 }  // namespace
@@ -141,7 +144,7 @@ Work sweep_work(const Sweep& sweep, const CodeOptions& options, Libraries librar
 std::vector<Work> work_for(const Kernel& kernel, const CodeOptions& options, Libraries libraries, Scratch& scratch) {
   if (const auto* region = std::get_if<Region>(&kernel)) return region_work(*region, options, scratch);
   if (const auto* product = std::get_if<Product>(&kernel)) return product_work(*product, options, libraries, scratch);
-  if (const auto* sweep = std::get_if<Sweep>(&kernel)) return {sweep_work(*sweep, options, libraries)};
+  if (const auto* sweep = std::get_if<Sweep>(&kernel)) return sweep_work(*sweep, options, libraries);
   if (const auto* repeat = std::get_if<Repeat>(&kernel)) return {generate(*repeat, options)};
   return {generate(std::get<Scatter>(kernel), options)};
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 namespace weft::detail::gpu {
 
@@ -80,6 +81,22 @@ void Writer::step(const Region& region, int index, std::string_view only_if) {
     value = fmt::format("{} ? {} : {}", only_if, value, literal(Scalar(0).to(step.dtype)));
   }
   line("const {} v{} = {};", type_name(step.dtype), index, value);
+}
+
+void Writer::repair(const Product& product, std::string_view begin, std::string_view end) {
+  if (product.guard == Guard::none) return;
+  line("if (total - total != 0) {{\ntotal = 0;\nfor (index again = {}; again < {}; ++again) {{", begin, end);
+  for (const bool is_a : {true, false}) {
+    Access access = is_a ? product.a : product.b;
+    const std::int64_t stride = std::exchange(access.strides[is_a ? -1 : -2], 0);
+    reach(std::abs(stride) * product.depth * 2);
+    const std::string first = element(product.epilogue.domain, access, product.operand_dtype);
+    std::string value = fmt::format("(&{})[again * {}]", first, number(stride));
+    if (is_half(product.operand_dtype)) value = expression(Op::cast, product.operand_dtype, product.dtype, {&value, 1});
+    line("const {} {} = {};", type_name(product.dtype), is_a ? "left" : "right", value);
+    if (guards(product.guard, is_a ? 0 : 1)) line("if ({} == 0) continue;", is_a ? "left" : "right");
+  }
+  line("total = {};\n}}\n}}", multiply_add(product.dtype, "left", "right", "total"));
 }
 
 void Writer::epilogue(const Product& product, std::string_view total) {

@@ -34,6 +34,9 @@ class Writer {
   /// step touches no memory.
   void step(const Region& region, int index, std::string_view only_if = "");
   void store(const Region& region, const Store& store);
+  /// For a guarded product at the current position: if the variable `total` is not finite, sums the depths from `begin`
+  /// to `end` into it again, without the guarded zeros.
+  void repair(const Product& product, std::string_view begin, std::string_view end);
   /// All that follows a product at the current position, given its value.
   void epilogue(const Product& product, std::string_view total);
   /// What must precede a statement that writes to `slot`.

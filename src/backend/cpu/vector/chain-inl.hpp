@@ -29,6 +29,29 @@ HWY_INLINE V product_or_zero(V a, V b) {
 #endif
 }
 
+template <class V>
+HWY_INLINE V product_with_slope(V seed, V slope) {
+  const V zero = hn::Zero(hn::DFromV<V>());
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  // If either operand is NaN, x86 gives the second as the minimum.
+  const auto is_zero = hn::Eq(hn::Min(hn::Abs(slope), hn::Abs(seed)), zero);
+#else
+  const auto is_zero = hn::Or(hn::Eq(seed, zero), hn::And(hn::Eq(slope, zero), hn::Eq(seed, seed)));
+#endif
+  return hn::IfThenZeroElse(is_zero, hn::Mul(seed, slope));
+}
+
+template <class V>
+HWY_INLINE V confined(V x, V limit) {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  const V size = hn::Min(limit, hn::Abs(x));
+#else
+  const V size = HWY_NAMESPACE::minimum(hn::Abs(x), limit);
+#endif
+  const auto is_tiny = hn::Lt(size, splat(std::numeric_limits<hn::TFromV<V>>::min()));
+  return hn::IfThenZeroElse(is_tiny, hn::CopySignToAbs(size, x));
+}
+
 /// The hardware's result, bit for bit. Intel's divider takes 19 cycles for 16 float32 roots, and these steps about 6.
 template <class V>
 HWY_INLINE V square_root(V x) {
@@ -60,10 +83,14 @@ HWY_INLINE V apply_link(V a, V b) {
   if constexpr (Code == subtract_from) return hn::Sub(b, a);
   if constexpr (Code == multiply) return hn::Mul(a, b);
   if constexpr (Code == mul_or_zero) return product_or_zero(a, b);
+  if constexpr (Code == times_slope) return product_with_slope(a, b);
+  if constexpr (Code == slope_times) return product_with_slope(b, a);
   if constexpr (Code == divide) return hn::Div(a, b);
   if constexpr (Code == divide_into) return hn::Div(b, a);
   if constexpr (Code == maximum) return HWY_NAMESPACE::maximum(a, b);
   if constexpr (Code == minimum) return HWY_NAMESPACE::minimum(a, b);
+  if constexpr (Code == confine) return confined(a, b);
+  if constexpr (Code == confine_other) return confined(b, a);
   if constexpr (Code == equal) return hn::VecFromMask(tag, hn::Eq(a, b));
   if constexpr (Code == not_equal) return hn::VecFromMask(tag, hn::Not(hn::Eq(a, b)));
   if constexpr (Code == less) return hn::VecFromMask(tag, hn::Lt(a, b));
@@ -172,6 +199,7 @@ HWY_INLINE void interpret(const Loop& loop, const Window* windows, int64_t top, 
     break;
           WEFT_PRODUCT_CASES(multiply)
           WEFT_PRODUCT_CASES(mul_or_zero)
+          WEFT_PRODUCT_CASES(times_slope)
           case LinkCode::store: accumulator.store_to(vectors); break;
           case LinkCode::square: accumulator.template alone<LinkCode::square>(); break;
           case LinkCode::sqrt: accumulator.template alone<LinkCode::sqrt>(); break;

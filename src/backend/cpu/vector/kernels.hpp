@@ -67,6 +67,7 @@ struct ProductKernels {
   /// As `multiply` and `dot`, for one row. The first gives the function for a number of columns.
   RowFunction (*row_multiply)(std::int64_t columns);
   RowFunction row_dots;
+  bool (*is_finite)(const Matrix& matrix, std::int64_t rows, std::int64_t columns);
 };
 
 struct FloatKernels {

@@ -66,6 +66,50 @@ void map_side_by_side(const Loop& loop, const Window* windows, int64_t rows, int
   }
 }
 
+template <class T, class Slope>
+HWY_INLINE Vector<T> slope_anywhere(Vector<T> value, Vector<T> x) {
+  const auto is_far = hn::Abs(value) > splat(Slope::kLargestValue);
+  return hn::IfThenElse(is_far, Slope::in_tail(value, x), Slope::from_value(value));
+}
+
+/// Most values are not in a tail, so four vectors share one test, and x is not even read.
+template <class T, class Slope>
+void map_slope(const Loop& loop, const Window* windows, int64_t rows, int64_t columns) {
+  constexpr int kCount = 4;
+  for (int64_t row = 0; row < rows; ++row) {
+    const T* values = windows[loop.in[0]].row<T>(row);
+    const T* x = windows[loop.in[1]].row<T>(row);
+    T* out = windows[loop.out].row<T>(row);
+    int64_t column = 0;
+    for (; column + kCount * kLanes<T> <= columns; column += kCount * kLanes<T>) {
+      Vector<T> own[kCount];
+      auto is_far = hn::FirstN(Tag<T>(), 0);
+      WEFT_UNROLL
+      for (int i = 0; i < kCount; ++i) {
+        own[i] = load(values + column + i * kLanes<T>);
+        is_far = hn::Or(is_far, hn::Abs(own[i]) > splat(Slope::kLargestValue));
+      }
+      if (hn::AllFalse(Tag<T>(), is_far)) {
+        WEFT_UNROLL
+        for (int i = 0; i < kCount; ++i) own[i] = Slope::from_value(own[i]);
+      } else {
+        WEFT_UNROLL
+        for (int i = 0; i < kCount; ++i) own[i] = slope_anywhere<T, Slope>(own[i], load(x + column + i * kLanes<T>));
+      }
+      WEFT_UNROLL
+      for (int i = 0; i < kCount; ++i) store(own[i], out + column + i * kLanes<T>);
+    }
+    for (; column < columns; column += kLanes<T>) {
+      const int64_t count = std::min(kLanes<T>, columns - column);
+      const Vector<T> value = load_first(values + column, count);
+      const bool is_near = hn::AllFalse(Tag<T>(), hn::Abs(value) > splat(Slope::kLargestValue));
+      const Vector<T> slope =
+          is_near ? Slope::from_value(value) : slope_anywhere<T, Slope>(value, load_first(x + column, count));
+      count == kLanes<T> ? store(slope, out + column) : store_first(slope, out + column, count);
+    }
+  }
+}
+
 template <class T>
 LoopFunction find_map(Op op) {
   switch (op) {
@@ -84,6 +128,8 @@ LoopFunction find_map(Op op) {
     case Op::sinh: return &map_tile<T, &Math<T>::sinh, 0>;
     case Op::cosh: return &map_tile<T, &Math<T>::cosh, 0>;
     case Op::tanh: return &map_side_by_side<T, &Math<T>::tanh>;
+    case Op::tanh_slope: return &map_slope<T, typename Math<T>::TanhSlope>;
+    case Op::sigmoid_slope: return &map_slope<T, typename Math<T>::SigmoidSlope>;
     case Op::asinh: return &map_tile<T, &Math<T>::asinh, 0>;
     case Op::sin: return &map_tile<T, &Trigonometry<T>::sin, 0>;
     case Op::cos: return &map_tile<T, &Trigonometry<T>::cos, 0>;

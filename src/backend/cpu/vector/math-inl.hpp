@@ -117,6 +117,22 @@ struct Math {
     return hn::Div(hn::IfThenElse(hn::Lt(x, constant(0)), e, constant(1)), hn::Add(e, constant(1)));
   }
 
+  // The slopes of tanh and sigmoid. They come from 1 - value, which is cheap, wherever that loses at most six bits.
+  // Further out they take an exponential of x.
+  struct TanhSlope {
+    static constexpr T kLargestValue = 0.985;
+    static HWY_INLINE V from_value(V value) { return hn::NegMulAdd(value, value, constant(1)); }
+    static HWY_INLINE V in_tail(V value, V x) {
+      const V factor = hn::Abs(value) + constant(1);
+      return factor * factor * exp(hn::Abs(x) * constant(-2));
+    }
+  };
+  struct SigmoidSlope {
+    static constexpr T kLargestValue = 0.98;
+    static HWY_INLINE V from_value(V value) { return value * (constant(1) - value); }
+    static HWY_INLINE V in_tail(V value, V x) { return value * value * exp(hn::Neg(x)); }
+  };
+
   /// The sum of 2 z^(k - Term) / (2k + 1) from k = Term on.
   template <int Term>
   static HWY_INLINE V log_series(V z) {

@@ -1,0 +1,48 @@
+#include "transform/plain_ops.hpp"
+
+#include "compiler/formula.hpp"
+#include "core/compound.hpp"
+
+namespace weft::detail {
+
+namespace {
+
+ValueId add_plainly(Program& program, Instruction instruction) {
+  const auto first = [&] { return formula::Term(program, instruction.operands[0]); };
+  switch (instruction.op) {
+    case Op::times_slope: instruction.op = Op::mul_or_zero; break;
+    case Op::tanh_slope: return (1 - first() * first()).id();
+    case Op::sigmoid_slope: return (first() * (1 - first())).id();
+    case Op::confine: instruction = {Op::broadcast, instruction.spec, {instruction.operands[0]}}; break;
+    case Op::refine:
+      // A cast is what the first operand looks like when float32 was refined to float64.
+      instruction = {Op::broadcast,
+                     instruction.spec,
+                     {instruction.operands[program[instruction.operands[0]].op == Op::cast ? 1 : 0]}};
+      break;
+    case Op::matmul:
+    case Op::sqrt:
+    case Op::pow: instruction.attributes = {}; break;
+    default: break;
+  }
+  if (const LoopDefinition* loop = loop_of(instruction.op, instruction.attributes)) {
+    instruction.attributes.definition =
+        loop->with_body(in_plain_ops(loop->body), loop->carry_count, loop->scanned_count);
+  }
+  return program.add(std::move(instruction));
+}
+
+}  // namespace
+
+Program in_plain_ops(const Program& program) {
+  Program result{.constants = program.constants, .input_count = program.input_count};
+  std::vector<ValueId> renamed;
+  for (Instruction instruction : program.code) {
+    for (ValueId& operand : instruction.operands) operand = renamed[operand];
+    renamed.push_back(add_plainly(result, std::move(instruction)));
+  }
+  for (const ValueId output : program.outputs) result.outputs.push_back(renamed[output]);
+  return result;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,14 @@
+#include "gpu/device.hpp"
+#include "support/numerics_table.hpp"
+
+namespace weft::test {
+namespace {
+
+class HardInputs : public testing::TestWithParam<NumericsCase> {};
+
+TEST_P(HardInputs, GiveTheRightResult) { EXPECT_TRUE(GetParam().holds_on(gpu())); }
+
+INSTANTIATE_TEST_SUITE_P(Each, HardInputs, testing::ValuesIn(numerics_table()), testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace weft::test

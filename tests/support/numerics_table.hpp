@@ -1,0 +1,28 @@
+#pragma once
+
+#include <iosfwd>
+#include <string>
+
+#include "support/checks.hpp"
+
+namespace weft::test {
+
+/// An input on which a simple formula goes wrong, and the right result, from a closed form.
+struct NumericsCase {
+  std::string name;
+  /// It works on whichever device its input is on.
+  Function function;
+  Tensor input;
+  std::vector<double> expected;
+  /// Relative, so an expected 0 must be exact.
+  double tolerance = 1e-5;
+
+  /// Eagerly and under `jit`.
+  testing::AssertionResult holds_on(Device device) const;
+};
+
+std::ostream& operator<<(std::ostream& out, const NumericsCase& row);
+
+const std::vector<NumericsCase>& numerics_table();
+
+}  // namespace weft::test
