@@ -60,11 +60,13 @@ Tensor expanded_determinant(const Tensor& a, Minor minor) {
   return at(0, 0) * two_by_two(1, 1, 2) - at(0, 1) * two_by_two(1, 0, 2) + at(0, 2) * two_by_two(1, 0, 1);
 }
 
-/// For a matrix that has no wider dtype to be computed in. Each row is first brought near a size of 1.
+/// For a matrix that has no wider dtype to be computed in. If the plain formula leaves the range, each row
+/// is first brought near a size of 1.
 Tensor careful_determinant(const Tensor& a) {
   const Tensor rough = expanded_determinant(a, plain_minor);
   const Tensor constant = detail::without_gradient(a);
-  const Tensor levels = round(detail::levels_of(max(abs(constant), -1, {.keepdims = true})));
+  const Tensor is_in_range = expand_dims(isfinite(rough) && abs(rough) >= finfo(a.dtype()).smallest_normal, {-2, -1});
+  const Tensor levels = where(is_in_range, 0, round(detail::levels_of(max(abs(constant), -1, {.keepdims = true}))));
   const Tensor scaled = expanded_determinant(detail::raised_by(constant, -levels), accurate_minor);
   // Splitting an infinity gives NaN.
   return refined(rough, where(isnan(scaled), rough, detail::raised_by(scaled, sum(levels, {-2, -1}))));
@@ -122,7 +124,10 @@ Tensor factored_determinant(const Tensor& a) {
   const auto reordered = [](const Tensor& x, const Tensor& order, int axis) {
     return apply(Op::gather, x.shape(), x.dtype(), {x, broadcast_to(order, x.shape())}, {.axis = x.rank() + axis});
   };
-  return refined(sign * blocked_determinant(reordered(reordered(a, found[0], -2), transpose(found[1]), -1)), value);
+  // With pivots of 1, the determinant of no block leaves the range.
+  const Tensor scales = transpose(where(abs(found[2]) >= finfo(a.dtype()).smallest_normal, found[2], 1));
+  const Tensor ordered = reordered(reordered(a, found[0], -2), transpose(found[1]), -1);
+  return refined(sign * prod(scales, {-2, -1}) * blocked_determinant(ordered / scales), value);
 }
 
 }  // namespace
@@ -130,6 +135,10 @@ Tensor factored_determinant(const Tensor& a) {
 SlogdetResult slogdet(const Tensor& a) {
   detail::require_square("linalg::slogdet", a);
   const DType dtype = detail::linalg_dtype(a.dtype());
+  if (detail::has_digits_to_keep(a)) {
+    const auto [sign, logarithm] = slogdet(detail::promoted(a, DType::f64));
+    return {detail::by_default(sign, dtype), detail::by_default(logarithm, dtype)};
+  }
   const Tensor converted = detail::for_kernels(a, dtype);
   const Lu lu = Lu::of(converted);
   const Tensor pivots = diagonal(lu.upper);
@@ -148,6 +157,7 @@ SlogdetResult slogdet(const Tensor& a) {
 
 Tensor det(const Tensor& a) {
   detail::require_square("linalg::det", a);
+  if (detail::has_digits_to_keep(a)) return detail::by_default(det(detail::promoted(a, DType::f64)), DType::f32);
   const DType dtype = detail::linalg_dtype(a.dtype());
   const std::int64_t size = a.shape().back();
   if (size == 0) return ones(detail::splice(a.shape(), a.rank() - 2, 2, {}), dtype);

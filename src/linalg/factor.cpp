@@ -73,6 +73,8 @@ QrResult qr_of_tall(const Tensor& a, std::int64_t width) {
 
 Tensor cholesky(const Tensor& a, CholeskyOptions options) {
   detail::require_square("linalg::cholesky", a);
+  if (detail::has_digits_to_keep(a))
+    return detail::by_default(cholesky(detail::promoted(a, DType::f64), options), DType::f32);
   const DType dtype = detail::linalg_dtype(a.dtype());
   const Tensor half = detail::for_kernels(a, dtype) * 0.5;
   const Tensor lower = cholesky_of_hermitian(half + adjoint(half)).to(dtype);
@@ -82,6 +84,10 @@ Tensor cholesky(const Tensor& a, CholeskyOptions options) {
 QrResult qr(const Tensor& a, QrOptions options) {
   if (a.rank() < 2) detail::fail("linalg::qr: the shape {} needs at least two axes.", a.shape());
   const DType dtype = detail::linalg_dtype(a.dtype());
+  if (detail::has_digits_to_keep(a)) {
+    const auto [q, r] = qr(detail::promoted(a, DType::f64), options);
+    return {detail::by_default(q, dtype), detail::by_default(r, dtype)};
+  }
   const Tensor matrix = detail::for_kernels(a, dtype);
   const std::int64_t rows = a.shape()[-2];
   const std::int64_t columns = a.shape()[-1];

@@ -1,5 +1,6 @@
 #include "linalg/matrices.hpp"
 
+#include "backend/backend.hpp"
 #include "core/fail.hpp"
 #include "ops/building.hpp"
 #include "tensor/compound.hpp"
@@ -13,6 +14,11 @@ void require_square(std::string_view caller, const Tensor& a) {
   if (a.rank() < 2 || a.shape()[-2] != a.shape()[-1]) {
     fail("{}: the shape {} must end in two equal axes, which hold square matrices.", caller, a.shape());
   }
+}
+
+bool has_digits_to_keep(const Tensor& x) {
+  return (!is_inexact(x.dtype()) || (x.dtype() == DType::f32 && can_be_widened(x))) &&
+         widest_float(x.device()) == DType::f64;
 }
 
 Tensor for_kernels(const Tensor& x, DType dtype) { return promoted(x, is_half(dtype) ? DType::f32 : dtype); }

@@ -13,6 +13,9 @@ void require_square(std::string_view caller, const Tensor& a);
 /// The dtype of results, for operands of `dtype`.
 constexpr DType linalg_dtype(DType dtype) { return is_inexact(dtype) ? dtype : DType::f32; }
 
+/// Whether a result from `x` would be float32 only by default. It is then found in float64, and rounded by default.
+bool has_digits_to_keep(const Tensor& x);
+
 /// `x` in the dtype that kernels take for results of `dtype`.
 Tensor for_kernels(const Tensor& x, DType dtype);
 

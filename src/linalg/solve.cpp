@@ -47,6 +47,9 @@ Tensor solve_by(std::string_view caller, const Solver& solver, const Tensor& a, 
   }
   detail::common_device(caller, std::array{a, b});
   const DType dtype = detail::linalg_dtype(result_type(a.dtype(), b.dtype()));
+  if (detail::has_digits_to_keep(a) && detail::has_digits_to_keep(b)) {
+    return detail::by_default(solve_by(caller, solver, detail::promoted(a, DType::f64), b), dtype);
+  }
   const Tensor columns = detail::for_kernels(b.rank() == 1 ? expand_dims(b, 1) : b, dtype);
   const Tensor x = solve_matrices(caller, solver, detail::for_kernels(a, dtype), columns).to(dtype);
   return b.rank() == 1 ? squeeze(x, -1) : x;
@@ -73,7 +76,7 @@ Tensor solve_triangular(const Tensor& a, const Tensor& b, TriangularOptions opti
 
 Tensor inv(const Tensor& a) {
   detail::require_square("linalg::inv", a);
-  return solve_by("linalg::inv", by_elimination, a, detail::identity_like(a));
+  return solve_by("linalg::inv", by_elimination, a, detail::identity_like(a).to(DType::boolean));
 }
 
 Tensor matrix_power(const Tensor& a, std::int64_t exponent) {

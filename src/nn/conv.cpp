@@ -44,7 +44,7 @@ class Convolution {
       fail("{}: the bias has shape {}, but must be [{}].", caller_, bias.shape(), out_);
     }
     const DType common = result_type(x.dtype(), weight_.dtype());
-    const DType dtype = is_inexact(common) ? common : DType::f32;
+    const DType dtype = is_inexact(common) && !(is_half(common) && bias.defined()) ? common : DType::f32;
     const Tensor taps = flips ? flip(weight_, detail::axes_in(detail::all_axes(rank_) << 2)) : weight_;
     const Tensor filter =
         reshape(detail::promoted(taps, dtype), detail::splice(taps.shape(), 0, 1, {groups_, taps.size(0) / groups_}));
@@ -53,7 +53,9 @@ class Convolution {
     const Tensor y = reshape(detail::sweep(op, joined({batch_.elements(), groups_, out_ / groups_}, result),
                                            {grouped, filter}, sliding.window()),
                              joined(joined(batch_, {out_}), result));
-    return bias.defined() ? y + reshape(bias, joined({out_}, std::vector(rank_, 1))) : y;
+    if (!bias.defined()) return y;
+    const Tensor total = y + reshape(bias, joined({out_}, std::vector(rank_, 1)));
+    return is_half(common) ? total.to(result_type(common, bias.dtype())) : total;
   }
 
  private:

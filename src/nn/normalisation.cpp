@@ -232,7 +232,7 @@ Tensor rms_norm(const Tensor& x, const Axes& shape, const Tensor& weight, std::o
   if (x.size() == 0) return finished("rms_norm", values, x, weight, {}, axes);
   const double least = eps.value_or(finfo(values.dtype()).eps);
   const Tensor scale = detail::scale_for(maximum(max(abs(values), detail::axes_in(axes), kKeep), std::sqrt(least)));
-  const Tensor scaled = values * (1 / scale);
+  const Tensor scaled = detail::rescaled(values, 1 / scale);
   const Tensor power = squared_norm(scaled, detail::axes_in(axes), kKeep) / detail::extent(x.shape(), axes);
   return finished("rms_norm", detail::over_root_mean_square(scaled, power, scale, least), x, weight, {}, axes);
 }

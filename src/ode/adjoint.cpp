@@ -17,8 +17,18 @@ namespace {
 /// of the method of order 4, and the gradient is that of the one of order 5, which is far better on steps that resolve
 /// the equation. The solution's own steps mostly do, unless the tolerance is loose or they have to be cut much.
 Tensor adjoint_margin(const Tensor& share, const ode::SolveOptions& options) {
-  constexpr double kLeast = 4, kMost = 100;
-  return maximum(square(share) * std::min(1e-3 / std::max(options.rtol, options.atol), kMost), kLeast);
+  const double tolerance = std::max(options.rtol, options.atol);
+  return maximum(square(share) * std::min(1e-3 / tolerance, 100.0), std::min(2e-4 / tolerance, 4.0));
+}
+
+/// On a step that spans several periods of a forcing, the estimate is a random number, and may be small by chance. So
+/// where the field may pulse, the steps start short, and grow no faster than this.
+constexpr double kFirstShare = 1.0 / 256;
+constexpr double kMostGrowth = 2;
+
+/// Of an output's defect in a step's total. Equal pulses must not cancel, whatever their signs.
+Tensor defect_weight(const Tensor& output, DType dtype) {
+  return (remainder(output * 61, 97).to(dtype) / 97 + 1) * where(remainder(output, 2) == 0, 1, -1).to(dtype);
 }
 
 struct AdjointState {
@@ -74,8 +84,7 @@ class Adjoint {
   Leaves run(const Leaves& legs) const {
     const Tensor& times = problem_.times;
     const AdjointState last{times[-1], scalar(times.size() - 1), or_zeros({}, problem_.start),
-                            or_zeros({}, pick(problem_.field.captures, wanted_)),
-                            StepSize::of(abs(times[-1] - times[0]))};
+                            or_zeros({}, pick(problem_.field.captures, wanted_)), StepSize::of(first_length())};
     const Leg like{stepper_.first(), Tensor()};
     const auto back_over_leg = [&](LoopLeaves in) {
       const Tensor number = take_front(in.carries, 1)[0];
@@ -97,6 +106,11 @@ class Adjoint {
   }
 
  private:
+  Tensor first_length() const {
+    const Tensor span = abs(problem_.times[-1] - problem_.times[0]);
+    return problem_.field.may_pulse ? maximum(span * kFirstShare, 100 * StepSizer::smallest(problem_.times[-1])) : span;
+  }
+
   /// Takes the leg's steps again, to learn where each began, and goes back to each of those points in turn.
   AdjointState through_leg(const AdjointState& state, const Leg& leg, const Tensor& number) const {
     const std::int64_t most = problem_.options.max_steps;
@@ -169,7 +183,8 @@ class Adjoint {
 
     const Leaves weights = plus(state.of_state, outputs.cotangent);
     Leaves defects = outputs.of_defects;
-    for (Tensor& total : defects) total = scaled_by(1 / maximum(state.output - outputs.output, 1), total);
+    for (Tensor& total : defects)
+      total = scaled_by(rsqrt(maximum(state.output - outputs.output, 1).to(t.dtype())), total);
     const Leaves defects_of_parts = take_front(defects, checks_outputs_ ? parts.size() : 0);
     Leaves errors = pull_back(join(step.error, checks_outputs_ ? parts : Leaves()), join(weights, defects_of_parts));
     const Leaves state_errors = take_front(errors, y.size());
@@ -177,11 +192,17 @@ class Adjoint {
 
     const StepSizer& sizer = stepper_.sizer();
     Tensor ratio = sizer.error_ratio(state_errors, weights, of_state);
+    // A slope may be infinite at the very start, as that of sqrt(y) at 0 is, and leave the captures' gradients finite.
+    ratio = where(from == problem_.times[0] && !isfinite(ratio), 0, ratio);
     for (std::size_t index = 0; index < errors.size(); ++index) {
       ratio = maximum(ratio, sizer.block_ratio({errors[index]}, {state.of_captures[index]}, {of_captures[index]}));
     }
-    const auto [is_accepted, size] =
+    const auto [is_accepted, judged] =
         sizer.judge(state.size, state.t, from, ratio / adjoint_margin((state.t - from) / (end - t), problem_.options));
+    StepSize size = judged;
+    // A piece that was short only because the solution's step ended says nothing against the length so far.
+    const Tensor most = abs(state.t - from) * (f.may_pulse ? kMostGrowth : 8);
+    size.length = where(judged.length > most, maximum(most, state.size.length), judged.length);
     const auto choose = [&](const Tensor& after, const Tensor& before) { return where(is_accepted, after, before); };
     AdjointState next = tree_map(choose, AdjointState{from, outputs.output, of_state, of_captures, size}, state);
     next.size = size;
@@ -212,8 +233,9 @@ class Adjoint {
                         plus(totals.of_segment, call.pull_back(y, cotangent)),
                         {}};
       if (checks_outputs_) {
-        next.of_defects =
-            plus(totals.of_defects, pick(call.pull_back(defect, plus(state.of_state, next.cotangent)), active));
+        Leaves weights = plus(state.of_state, next.cotangent);
+        for (Tensor& weight : weights) weight = scaled_by(defect_weight(totals.output, t.dtype()), weight);
+        next.of_defects = plus(totals.of_defects, pick(call.pull_back(defect, weights), active));
       }
       return std::pair{is_inside(next.output), next};
     };

@@ -5,6 +5,7 @@
 #include "core/fail.hpp"
 #include "ops/building.hpp"
 #include "tensor/promotion.hpp"
+#include "tensor/walk.hpp"
 #include "transform/trace.hpp"
 #include "weft/ops/indexing.hpp"
 #include "weft/ops/manipulation.hpp"
@@ -31,6 +32,21 @@ Flags moving_leaves(std::string_view caller, const NamedLeaves& y0) {
   return moves;
 }
 
+/// Whether a part of the slope is a constant, which makes that part of the state a clock.
+bool has_clock(const Program& field, std::size_t state_count) {
+  Flags varies(field.code.size());
+  Flags has_constant_part(field.code.size());
+  for (ValueId id = 0; id < field.size(); ++id) {
+    const auto any_operand = [&](const Flags& flags) {
+      return std::ranges::any_of(field[id].operands, [&](ValueId x) { return flags[x]; });
+    };
+    varies[id] = std::cmp_less_equal(id, state_count) || any_operand(varies);
+    const bool moves_parts = field[id].op == Op::concat || kind_of(field[id].op) == OpKind::view;
+    has_constant_part[id] = !varies[id] || (moves_parts && any_operand(has_constant_part));
+  }
+  return std::ranges::any_of(field.outputs, [&](ValueId id) { return has_constant_part[id]; });
+}
+
 bool may_pulse(const Program& field) {
   const std::vector<int> uses = count_live_uses(field, field.outputs);
   for (ValueId id = 0; id < field.size(); ++id) {
@@ -39,7 +55,14 @@ bool may_pulse(const Program& field) {
                        op == Op::trunc || op == Op::floor_divide || op == Op::remainder;
     if (uses[id] > 0 && (id == 0 || jumps)) return true;
   }
-  return false;
+  return has_clock(field, field.outputs.size());
+}
+
+bool is_made_from(const Tensor& x, const Tensor& source) {
+  const Subgraph graph(
+      std::span(&x, 1), [&](const Node& node) { return node.serial >= node_of(source).serial; },
+      [](const Node&, std::size_t) { return true; });
+  return graph.size() > 0 && &node_of(graph[0]) == &node_of(source);
 }
 
 /// `is_clock_wider` says that `time` is more precise than all of the state.
@@ -54,8 +77,9 @@ VectorField trace_field(std::string_view caller, const FlatSlope& f, const Named
     }
     Leaves slopes = aligned(unlike, y0, f(t, y));
     for (std::size_t leaf = 0; leaf < y.size(); ++leaf) {
-      const bool is_widened =
-          moves[leaf] && is_clock_wider && slopes[leaf].dtype() == result_type(y[leaf].dtype(), time);
+      const bool is_widened = moves[leaf] && is_clock_wider &&
+                              slopes[leaf].dtype() == result_type(y[leaf].dtype(), time) &&
+                              is_made_from(slopes[leaf], t);
       if (is_widened) slopes[leaf] = slopes[leaf].to(y[leaf].dtype());
       if (!moves[leaf] || (slopes[leaf].shape() == y[leaf].shape() && slopes[leaf].dtype() == y[leaf].dtype()))
         continue;

@@ -13,7 +13,8 @@ struct VectorField {
   Leaves captures;
   /// The state's leaves are this many equal blocks, which must each meet the tolerances: a solution and its tangents.
   std::size_t blocks = 1;
-  /// Whether it reads the time or has a jump, and so may change between two stages of a step that do not show it.
+  /// Whether it reads the time, keeps a clock or has a jump, and so may change between two stages of a step that do not
+  /// show it.
   bool may_pulse = false;
 
   VectorField with(Leaves other_captures) const { return {program, std::move(other_captures), blocks, may_pulse}; }

@@ -35,10 +35,10 @@ class StepSizer {
   std::pair<Tensor, StepSize> judge(const StepSize& size, const Tensor& from, const Tensor& to,
                                     const Tensor& ratio) const;
 
- private:
   /// Below this, the times of a step's stages cannot be told apart.
   static Tensor smallest(const Tensor& t);
 
+ private:
   ode::SolveOptions options_;
   std::size_t blocks_;
   Tensor span_, first_, largest_;

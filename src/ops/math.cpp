@@ -80,7 +80,7 @@ constexpr std::array kMathRules{
     elementwise(Op::lgamma,    [](const Call& c) { return digamma(c.x); }),
 
     // These are functions of their first operand. The second only makes them accurate.
-    elementwise(Op::sigmoid_slope, [](const Call& c) { return 1 - 2 * c.x; }),
+    elementwise(Op::sigmoid_slope, [](const Call& c) { return -tanh(c.y * 0.5); }),
     elementwise(Op::tanh_slope,    [](const Call& c) { return -2 * c.x; }),
 
     elementwise(Op::polygamma, [](const Call& c) { return floating(Op::polygamma, c.x, c.y + 1); },

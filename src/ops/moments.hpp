@@ -10,6 +10,9 @@ namespace weft::detail {
 /// It is a constant to derivatives.
 Tensor scale_for(const Tensor& size);
 
+/// x times a `factor` that is never 0, whose derivative therefore need not look for a NaN that it hides.
+Tensor rescaled(const Tensor& x, const Tensor& factor);
+
 /// Of a float32, float64 or complex `x` over `axes`, with the rank kept.
 class Moments {
  public:
@@ -27,8 +30,8 @@ class Moments {
 
  private:
   std::int64_t count_;
-  Tensor first_;
-  Tensor offset_;  // (mean - first) / scale
+  Tensor half_anchor_;  // half of a rough mean
+  Tensor offset_;       // (mean - rough mean) / scale
 };
 
 /// x / sqrt(mean(x^2) + eps), given `x` and the mean both for x / scale.

@@ -96,7 +96,8 @@ void require_bool(std::string_view caller, const Tensor& x) {
 Tensor binary(Op op, const Operand& a, const Operand& b, DType operands, DType result) {
   if (is_floating(operands) && operands != DType::f64 && !is_complex(result)) {
     if (const DType wide = dtype_that_holds(op, a, b, operands, result); wide != operands) {
-      return binary(op, a, b, wide, result == operands ? wide : result).to(result);
+      const Tensor exact = binary(op, a, b, wide, result == operands ? wide : result);
+      return has_chosen_precision(a, b) ? exact.to(result) : by_default(exact, result);
     }
   }
   const bool is_chosen = has_chosen_precision(a, b);

@@ -2,6 +2,7 @@
 
 #include "core/fail.hpp"
 #include "ops/axes.hpp"
+#include "tensor/promotion.hpp"
 #include "weft/ops/creation.hpp"
 #include "weft/ops/repeat.hpp"
 
@@ -16,7 +17,9 @@ using detail::with_size;
 Tensor continuation(const Tensor& x, int axis, std::int64_t width, PadOptions options) {
   const std::int64_t length = x.shape()[axis];
   const Shape shape = with_size(x.shape(), axis, width);
-  if (options.mode == PadMode::constant || width == 0) return full(shape, options.value, x.dtype());
+  if (options.mode == PadMode::constant || width == 0)
+    return detail::has_default_precision(x) ? detail::filled_by_default(shape, options.value, x.dtype())
+                                            : full(shape, options.value, x.dtype());
   if (length == 0) fail("pad: axis {} of the shape {} is empty, so only a constant can pad it.", axis, x.shape());
   if (options.mode == PadMode::edge || length == 1) return broadcast_to(slice(x, axis, -1, length), shape);
 

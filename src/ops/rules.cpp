@@ -55,6 +55,11 @@ bool has_stray_nans(Op op) {
          op == Op::atan2;
 }
 
+bool may_be_zero(const Tensor& x) {
+  const Node& node = node_of(x);
+  return !node.has_data() || !node.value.is_filled() || !node.value.first().as<bool>();
+}
+
 /// The op that made `out`, on other inputs.
 Tensor apply_again(const Tensor& out, std::vector<Tensor> inputs) {
   const Node& node = node_of(out);
@@ -93,7 +98,7 @@ bool has_rule(Op op, std::size_t input) {
   return rule != nullptr && !is_held && (rule->transpose != nullptr || rule->partials[input] != nullptr);
 }
 
-Tensor pull_back(const Tensor& out, std::size_t input, const Tensor& dy) {
+Tensor pull_back(const Tensor& out, std::size_t input, const Tensor& dy, bool is_alone) {
   const Node& node = node_of(out);
   const bool is_real = !is_complex(node.inputs[input].dtype());
   if (node.op == Op::cast && is_real && is_complex(dy.dtype())) return pull_back(out, input, real(dy));
@@ -104,7 +109,12 @@ Tensor pull_back(const Tensor& out, std::size_t input, const Tensor& dy) {
     return kind_of(node.op) == OpKind::elementwise ? sum_to(dx, node.inputs[input].shape()) : dx;
   };
   if (rule.transpose != nullptr) return unbroadcast(rule.transpose(call_of(out), dy, input));
-  const Tensor slope = with_wide_call(out, rule.partials[input]);
+  Tensor slope = with_wide_call(out, rule.partials[input]);
+  // In mask * x, a NaN in x would show only in the cotangent of the mask, which nobody has asked for.
+  if (node.op == Op::multiply && is_alone && is_real && is_floating(out.dtype()) &&
+      may_be_zero(node.inputs[1 - input])) {
+    slope = where(isnan(out), NAN, slope);
+  }
   const bool any_zero_wins = slope_masks(node.op, input);
   if (is_complex(dy.dtype())) {
     const Tensor dx = chain_rule(dy, conj(slope), any_zero_wins);

@@ -56,7 +56,8 @@ constexpr bool is_differentiable(DType dtype) { return is_inexact(dtype); }
 bool has_rule(Op op, std::size_t input);
 
 /// The part of an input's cotangent that comes from the cotangent `dy` of `out`. The input must have a rule.
-Tensor pull_back(const Tensor& out, std::size_t input, const Tensor& dy);
+/// `is_alone` says that no other input gets a cotangent.
+Tensor pull_back(const Tensor& out, std::size_t input, const Tensor& dy, bool is_alone = false);
 
 /// The tangent of `out`, given one per input. Those that are undefined are zero, and the others must have a rule.
 Tensor push_forward(const Tensor& out, std::span<const Tensor> tangents);

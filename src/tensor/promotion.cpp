@@ -20,30 +20,21 @@ struct Recipe {
   Attributes attributes{};
   std::vector<Ingredient> inputs{};
   int depth = 0;
+  /// The marker of a WideningProbe has the op `input`, and stands in for the Recipe of all that is made from its
+  /// placeholders.
+  mutable bool was_widened = false;
+
+  bool is_marker() const { return op == Op::input; }
 };
 
 namespace {
 
 /// It bounds the memory that a long chain of ops keeps alive. A deeper Recipe has no inputs, and cannot be followed.
 constexpr int kMostDepth = 100;
+/// The Recipe of so few elements, such as a counter or a clock, is followed when it gets that deep, and starts afresh.
+constexpr std::int64_t kMostRenewed = 16;
 
 bool is_single(DType dtype) { return dtype == DType::f32 || dtype == DType::c64; }
-
-std::shared_ptr<const Recipe> make_recipe(Op op, const Spec& result, std::span<const Tensor> inputs,
-                                          const Attributes& attributes) {
-  auto recipe = std::make_shared<Recipe>(Recipe{op, result, attributes});
-  for (const Tensor& input : inputs) {
-    const Node& node = node_of(input);
-    if (node.recipe != nullptr) {
-      recipe->depth = std::min(std::max(recipe->depth, node.recipe->depth + 1), kMostDepth + 1);
-      recipe->inputs.push_back({node.recipe, {}});
-    } else {
-      recipe->inputs.push_back({nullptr, node.value.is_live() ? wrap(owning(node.value)) : input});
-    }
-  }
-  if (recipe->depth > kMostDepth) recipe->inputs.clear();
-  return recipe;
-}
 
 Tensor follow_recipe(const Recipe& recipe, std::unordered_map<const Recipe*, Tensor>& known) {
   if (const auto found = known.find(&recipe); found != known.end()) return found->second;
@@ -58,6 +49,36 @@ Tensor follow_recipe(const Recipe& recipe, std::unordered_map<const Recipe*, Ten
                                                     : apply(recipe.op, shape, wide, inputs, recipe.attributes);
 }
 
+std::shared_ptr<const Recipe> make_recipe(Op op, const Spec& result, std::span<const Tensor> inputs,
+                                          const Attributes& attributes) {
+  std::shared_ptr<const Recipe> marker;
+  for (const Tensor& input : inputs) {
+    const std::shared_ptr<const Recipe>& own = node_of(input).recipe;
+    if (own == nullptr || !own->is_marker()) continue;
+    // Only one can be followed further, so the other has to assume the worst.
+    if (marker != nullptr && marker != own) marker->was_widened = true;
+    marker = own;
+  }
+  if (marker != nullptr) return marker;
+
+  auto recipe = std::make_shared<Recipe>(Recipe{op, result, attributes});
+  for (const Tensor& input : inputs) {
+    const Node& node = node_of(input);
+    if (node.recipe != nullptr) {
+      recipe->depth = std::min(std::max(recipe->depth, node.recipe->depth + 1), kMostDepth + 1);
+      recipe->inputs.push_back({node.recipe, {}});
+    } else {
+      recipe->inputs.push_back({nullptr, node.value.is_live() ? wrap(owning(node.value)) : input});
+    }
+  }
+  if (recipe->depth == kMostDepth && result.shape.elements() <= kMostRenewed && result.device.is_cpu()) {
+    std::unordered_map<const Recipe*, Tensor> known;
+    *recipe = {Op::cast, result, {}, {{nullptr, follow_recipe(*recipe, known)}}};
+  }
+  if (recipe->depth > kMostDepth) recipe->inputs.clear();
+  return recipe;
+}
+
 /// `x` must be new, so that nobody else has its node.
 Tensor with_recipe(Tensor x, std::shared_ptr<const Recipe> recipe) {
   node_of(x).recipe = std::move(recipe);
@@ -69,6 +90,10 @@ Tensor with_recipe(Tensor x, std::shared_ptr<const Recipe> recipe) {
 Tensor promoted(const Tensor& x, DType dtype) {
   const Recipe* recipe = node_of(x).recipe.get();
   if (recipe == nullptr || real_dtype(dtype) != DType::f64) return x.to(dtype);
+  if (recipe->is_marker()) {
+    recipe->was_widened = true;
+    return x.to(dtype);
+  }
   if (recipe->depth > kMostDepth) {
     fail(
         "A {} that is float32 only by default meets {}, and more than {} ops in a row have rounded it. Give the dtype "
@@ -89,6 +114,27 @@ Tensor filled_by_default(const Shape& shape, Scalar value, DType dtype) {
   if (!is_single(dtype)) return x;
   return with_recipe(std::move(x), make_recipe(Op::fill, {shape, dtype}, {}, {.value = value}));
 }
+
+bool can_be_widened(const Tensor& x) {
+  const Recipe* recipe = node_of(x).recipe.get();
+  return recipe != nullptr && !recipe->is_marker() && recipe->depth <= kMostDepth;
+}
+
+bool is_rounded_by_default(const Tensor& x) {
+  const Recipe* recipe = node_of(x).recipe.get();
+  if (recipe == nullptr || recipe->is_marker()) return false;
+  const Scalar value = recipe->attributes.value;
+  return recipe->op != Op::fill || value.to(x.dtype()).to(DType::c128) != value.to(DType::c128);
+}
+
+WideningProbe::WideningProbe() : marker_(std::make_shared<Recipe>(Recipe{Op::input, {}})) {}
+
+void WideningProbe::watch(const Tensor& placeholder, const Tensor& argument) const {
+  const std::shared_ptr<const Recipe>& own = node_of(argument).recipe;
+  if (is_single(placeholder.dtype())) node_of(placeholder).recipe = own != nullptr && own->is_marker() ? own : marker_;
+}
+
+bool WideningProbe::has_seen_widening() const { return marker_->was_widened; }
 
 std::shared_ptr<const Recipe> recipe_for(Op op, const Spec& result, std::span<const Tensor> inputs,
                                          const Attributes& attributes) {

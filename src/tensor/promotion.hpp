@@ -20,6 +20,26 @@ Tensor by_default(const Tensor& x, DType dtype);
 /// A tensor filled with `value`, whose `dtype` nobody asked for.
 Tensor filled_by_default(const Shape& shape, Scalar value, DType dtype);
 
+/// Whether `x` has the default precision, and its Recipe can be followed.
+bool can_be_widened(const Tensor& x);
+
+/// Whether `x` has the default precision, and may have lost digits to it.
+bool is_rounded_by_default(const Tensor& x);
+
+/// A traced function sees placeholders, which have no Recipe. This finds out whether it joins them to float64. If so,
+/// it is traced again, and takes in float64 those arguments that were rounded by default.
+class WideningProbe {
+ public:
+  WideningProbe();
+
+  /// `placeholder` is new, and stands for `argument`.
+  void watch(const Tensor& placeholder, const Tensor& argument) const;
+  bool has_seen_widening() const;
+
+ private:
+  std::shared_ptr<const Recipe> marker_;
+};
+
 /// The Recipe of an op's result. It is null unless all of the op's inexact inputs have one.
 std::shared_ptr<const Recipe> recipe_for(Op op, const Spec& result, std::span<const Tensor> inputs,
                                          const Attributes& attributes);

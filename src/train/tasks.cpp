@@ -135,7 +135,8 @@ Carry Tasks::update(const Carry& carry, const Tree& gradients, const Tree& state
     const auto [optimiser, params] = optimise(carry, gradients);
     return {params, optimiser, {}, state};
   }
-  const Tensor culprit = first_non_finite(carry, gradients);
+  const Tensor leaf = first_non_finite(carry, gradients);
+  const Tensor culprit = where(leaf < 0 && isnan(reshape(outcome.loss, {})), Outcome::kLoss, leaf);
   const Tensor is_finite = culprit < 0;
   // A rule such as ClipNorm would throw at what is about to be dropped.
   const auto [optimiser, params] = optimise(carry, either(is_finite, gradients, zeros_like(gradients)));

@@ -33,10 +33,12 @@ enum class Task : std::uint8_t { step, compute_gradients, apply_gradients, evalu
 inline bool updates_parameters(Task task) { return task == Task::step || task == Task::apply_gradients; }
 
 struct Outcome {
+  static constexpr std::int64_t kLoss = INT32_MAX;
+
   Tensor loss = zeros({});
   Tree statistics{};
   Tree gradients{};
-  /// For NonFinite::raise: the first leaf of the parameters whose gradient stopped the update, or -1.
+  /// For NonFinite::raise: the first leaf of the parameters whose gradient stopped the update, or `kLoss`, or -1.
   std::optional<Tensor> culprit{};
   /// What the loss is a mean over, such as the labels that are not ignored, if a loss function has said so.
   std::optional<Tensor> loss_weight{};

@@ -227,6 +227,8 @@ struct Trainer::Implementation {
     Results results = detail::unflatten(like, leaves);
     if (const auto culprit = results.outcome.culprit ? results.outcome.culprit->item<std::int64_t>() : -1;
         culprit >= 0) {
+      if (culprit == Outcome::kLoss)
+        fail("Trainer: the loss is NaN, so the step was not taken. nn::debug_mode finds what makes a NaN.");
       fail(
           "Trainer: the gradient of \"{}\" is not finite, so the step was not taken. nn::debug_mode finds what makes a "
           "NaN.",

@@ -1,6 +1,7 @@
 #include "weft/transform/control.hpp"
 
 #include "core/fail.hpp"
+#include "transform/exact_arguments.hpp"
 #include "transform/loop.hpp"
 #include "transform/trace.hpp"
 #include "weft/ops/elementwise.hpp"
@@ -35,8 +36,12 @@ std::int64_t scan_length(std::string_view caller, const NamedLeaves& xs) {
 Leaves flat_scan(std::string_view caller, const ScanStep& step, const Leaves& init, const Leaves& xs,
                  std::int64_t length, ScanOptions options) {
   if (length < 0) fail("{}: the number of steps must not be negative, but is {}.", caller, length);
-  return run_loop(loop_kind(std::string(caller), length, Limit::length, options.reverse), {init, xs},
-                  [&](const LoopLeaves& in) { return step(in.carries, in.scanned); });
+  return with_exact_arguments(xs, [&](const Leaves& scanned, const GuardedCall& call) {
+    return run_loop(loop_kind(std::string(caller), length, Limit::length, options.reverse), {init, scanned},
+                    [&](const LoopLeaves& in) {
+                      return call(in.scanned, [&](const Leaves& own) { return step(in.carries, own); });
+                    });
+  });
 }
 
 Leaves flat_while(const FlatFunction& condition, const FlatFunction& body, const Leaves& init, WhileOptions options) {

@@ -135,7 +135,7 @@ std::vector<VariableCotangent> reverse_pass(const Scope& scope, Leaves outputs, 
       if (is_variable(node, scope)) reached.push_back({out, dy});
       for (std::size_t input = 0; input < sources.size(); ++input) {
         if (sources[input] < 0) continue;
-        Tensor dx = pull_back(out, input, dy);
+        Tensor dx = pull_back(out, input, dy, sources.size() == 2 && sources[1 - input] < 0);
         if (observer) observer(out, dy, dx);
         totals[sources[input]].add(std::move(dx));
       }

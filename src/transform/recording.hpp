@@ -18,6 +18,8 @@ struct Recording {
   Device device{};
   /// How many of the first outputs overwrite the first inputs.
   int update_count = 0;
+  /// Whether the function joins a float32 argument to float64.
+  bool widens_arguments = false;
   /// The last bits of the constants that were computed while tracing depend on these two.
   int threads = 0;
   std::int64_t instruction_set = 0;

@@ -4,6 +4,7 @@
 #include "tensor/compound.hpp"
 #include "transform/custom.hpp"
 #include "transform/evaluate.hpp"
+#include "transform/exact_arguments.hpp"
 #include "transform/loop.hpp"
 #include "transform/trace.hpp"
 #include "weft/transform/vmap.hpp"
@@ -123,7 +124,14 @@ Leaves map_arguments(const FlatFunction& f, const std::vector<Leaves>& arguments
   }
   if (!first) fail("vmap: no tensor is mapped, so the number of examples is not known.");
 
-  Leaves results = map_batch(f, inputs, first->second);
+  const Flags is_mapped = which_batched(inputs);
+  Leaves results =
+      with_exact_arguments(pick(tensors_of(inputs), is_mapped), [&](const Leaves& mapped, const GuardedCall& call) {
+        const auto one_example = [&](const Leaves& in) {
+          return call(in, [&](const Leaves& own) { return f(merged(inputs, own)); });
+        };
+        return map_batch(one_example, with_flags(mapped, Flags(mapped.size(), true)), first->second);
+      });
   for (Tensor& result : results) {
     result = with_axis_moved(result, 0, resolve_axis("vmap, on a result", options.out, result.shape()));
   }

@@ -1,6 +1,7 @@
 // Equations whose end points have closed forms, at rest and in motion. Each derivative of the solve is compared with
 // that of the closed form.
 
+#include <numbers>
 #include "ode/systems.hpp"
 
 namespace weft::test::ode_tests {
@@ -88,6 +89,44 @@ TEST(OdeForcing, APulseAroundAnOutputTimeCountsAlsoWhereItsHeightIsZero) {
   EXPECT_TRUE(holds(end(scalar(10.0)), {std::exp(-1.0) + 10 * response}, 1e-4));
   EXPECT_TRUE(holds(grad(end)(scalar(0.0)), {response}, 1e-4));
   EXPECT_TRUE(holds(jvp(end, scalar(0.0), scalar(1.0)).second, {response}, 1e-4));
+}
+
+TEST(OdeForcing, NoFrequencySlipsThroughTheGradientsErrorEstimate) {
+  const Tensor w = linspace(1, 41, 1001, DType::f64);
+  const Tensor exact = (0.01 * sin(10 * w) - w * cos(10 * w) + w * std::exp(-0.1)) / (w * w + 1e-4);
+  for (const double rtol : {1e-2, 1e-4, 1e-6}) {
+    const auto slope = [&](In rate) {
+      const auto end = [&](In a) {
+        const auto f = [&](In t, In y) { return -0.01 * y + a * sin(rate * t); };
+        return ode::solve(f, scalar(1.0), tensor<double>({0, 10}), {rtol, rtol / 100})[-1];
+      };
+      return grad(end)(scalar(0.0));
+    };
+    EXPECT_LT(largest_error(jit(vmap(slope))(w), exact), 10 * rtol);
+  }
+}
+
+TEST(OdeForcing, OppositePulsesDoNotHideEachOther) {
+  const auto end = [](In a) {
+    const auto f = [&](In t, In y) {
+      return -0.01 * y + where(abs(t - 37) < 0.1, a, 0) - where(abs(t - 47) < 0.05, a, 0);
+    };
+    return ode::solve(f, scalar(1.0), tensor<double>({0, 37, 47, 100}))[-1];
+  };
+  EXPECT_TRUE(holds(grad(end)(scalar(0.0)), {0.2 * std::exp(-0.63) - 0.1 * std::exp(-0.53)}, 1e-4));
+}
+
+TEST(OdeForcing, APulseMayFollowAClockInTheState) {
+  const auto f = [](In, In y) { return stack({ones_like(y[0]), exp(-square((y[0] - 37) / 0.1))}); };
+  const Tensor path = ode::solve(f, zeros({2}, DType::f64), tensor<double>({0, 37, 100}));
+  EXPECT_TRUE(holds(path[-1], {100, 0.1 / std::numbers::inv_sqrtpi}, 1e-4));
+}
+
+TEST(OdeDerivatives, InACaptureSurviveAnInfiniteSlopeAtTheStart) {
+  const auto level = [](In inflow) {
+    return ode::solve([&](In, In y) { return inflow - sqrt(y); }, scalar(0.0), tensor<double>({0, 1}))[-1];
+  };
+  EXPECT_TRUE(is_close(grad(level)(scalar(1.0)), jvp(level, scalar(1.0), scalar(1.0)).second, 1e-4));
 }
 
 TEST(OdeForcing, AJumpIsCrossedInFloat32) {

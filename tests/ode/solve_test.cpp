@@ -225,8 +225,7 @@ TEST(Ode, RefusesBadArguments) {
     EXPECT_ERROR(solve(decay, scalar(1), times), "no floating tensor");
     EXPECT_ERROR(solve(decay, ones({}, DType::f16), times), "float16", "float32");
     EXPECT_ERROR(solve([](const Tensor&, const Tensor& y) { return sum(y); }, ones({2}), times), "slope", "[2]");
-    EXPECT_ERROR(solve([&](const Tensor&, const Tensor& y) { return y * one; }, ones({2}), times.to(DType::f32)),
-                 "slope", "float64");
+    EXPECT_ERROR(solve([&](const Tensor&, const Tensor& y) { return y * one; }, ones({2}), times), "slope", "float64");
     EXPECT_ERROR(solve([](const Tensor& t, const Tree&) { return Tree{{"b", t}}; }, Tree{{"a", one}}, times), "slope");
   });
   EXPECT_ERROR(ode::solve(decay, one, times, {.rtol = -1}), "rtol", "-1");

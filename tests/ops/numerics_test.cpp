@@ -18,11 +18,30 @@ TEST(Numerics, LogitsThatAreNoDistributionAreAnError) {
   EXPECT_ERROR(jit(draw)(full({3}, -INFINITY)), "categorical", "-inf");
 }
 
-TEST(Numerics, ALongChainInDefaultFloat32DoesNotJoinFloat64) {
+TEST(Numerics, ALongChainInDefaultFloat32IsExactOrRefused) {
   Tensor time = zeros({});
-  for (int step = 0; step < 200; ++step) time += 0.1;
-  EXPECT_ERROR(time + scalar(1.0), "float32 only by default", "Tensor::to");
-  EXPECT_TRUE(holds(time.to(DType::f64) + scalar(1.0), {21}, 1e-4));
+  Tensor field = zeros({100});
+  for (int step = 0; step < 250; ++step) {
+    time += 0.1;
+    field += 0.1;
+  }
+  EXPECT_TRUE(holds(time + scalar(1.0), {26}, 1e-13));
+  EXPECT_ERROR(field + scalar(1.0), "float32 only by default", "Tensor::to");
+  EXPECT_TRUE(holds(field[0].to(DType::f64) + scalar(1.0), {26}, 1e-4));
+}
+
+TEST(Numerics, DefaultFloat32KeepsItsDigitsThroughATrace) {
+  const Tensor one = scalar(1.0);
+  const auto f = [&](const Tensor& x) { return x * 3 * one; };
+  const auto scanned = [&](const Tensor& xs) {
+    return scan([&](const Tensor& carry, const Tensor& x) { return std::pair{carry, f(x)}; }, one, xs).second;
+  };
+  const Tensor grid = arange(1, 3) * 0.1;
+  for (const Function& g :
+       {Function(jit(f)), Function(vmap(f)), Function(scanned), Function(jit(vmap(f))), Function(jit(scanned))}) {
+    EXPECT_TRUE(holds(g(tensor<float>({0.1, 0.2})), {0.1F * 3, 0.2F * 3}));
+    EXPECT_TRUE(holds(g(grid), {0.3, 0.6}, 1e-15));
+  }
 }
 
 TEST(Numerics, ADeterminantHasNoFiniteWrongDerivativeBeyondTheThird) {

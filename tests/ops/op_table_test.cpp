@@ -210,8 +210,8 @@ std::string text_of(const char* folder, const char* ending) {
 }
 
 TEST(OpTable, ReachesEveryPrimitive) {
-  // Only the compiler makes a copy, and only a second device a transfer.
-  std::set<std::string> reached{"copy", "transfer"};
+  // Only the compiler makes a copy, only a second device a transfer, and only an optimiser confines.
+  std::set<std::string> reached{"copy", "transfer", "confine"};
   for (const OpCase& row : op_table()) {
     // The sine keeps the cotangent from being a constant, which would be pulled back before the trace is taken.
     const auto slopes = value_and_grad([&](const Tensors& in) { return sum(sin(row.function(in))); });

@@ -192,6 +192,14 @@ TEST_F(Resuming, TakesUpItsOwnFileIfAnotherTrainerHasGoneFurther) {
   EXPECT_EQ(first.steps(), second.steps());
 }
 
+TEST_F(Resuming, ANaNLossWithAFiniteGradientDoesNotPassTheGuard) {
+  const nn::Dense model(1, 1);
+  const Loss loss = [](const Tensor& out, const Tensor& y) { return nn::mse(out, y) + kNaN; };
+  Trainer trainer(model, nn::setup(random::key(0), model).params, {}, optim::Descent{}, loss,
+                  {.non_finite = NonFinite::raise});
+  EXPECT_ERROR(trainer.step(line(2).first, line(2).second), "the loss is NaN");
+}
+
 TEST_F(Resuming, RefusesAnotherBatchSize) {
   Trainer first = make();
   fit(first, line(2), until(1));
