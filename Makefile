@@ -29,7 +29,7 @@ virtualenv = (test -x $(1)/bin/pip || python3 -m venv $(1)) && \
              $(1)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $(2)
 
 .PHONY: all demo examples test test-models fuzz sanitize soak test-gpu bench bench-growth bench-overheads accuracy footprint install lint format clean help
-.PHONY: test-subproject test-clang test-highway test-aarch64 test-races package reference pictures bench-ode bench-latency bench-ranks demo-ranks
+.PHONY: test-long test-subproject test-clang test-highway test-aarch64 test-races package reference pictures bench-ode bench-latency bench-ranks demo-ranks
 .NOTPARALLEL:
 .SILENT:
 
@@ -67,6 +67,9 @@ test: ## Run every test that needs no GPU
 	$(call require,$(TEST_PACKAGES))
 	$(call compile,all)
 	GTEST_BRIEF=1 ctest --preset $(PRESET) --verbose
+
+test-long: ## The same, but OpenCL gets every op, layer and random program, and not a sample
+	WEFT_TEST_LONG=1 $(MAKE) --no-print-directory test
 
 test-models: ## Check the examples on pretrained weights against PyTorch. It downloads them
 	$(call require,$(BUILD_PACKAGES) $(DATA_PACKAGES) python3-venv)

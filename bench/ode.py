@@ -53,9 +53,13 @@ def by_diffrax(name: str, quantity: str, tolerance: float, longest_step: float |
         )
         return jnp.sum(solution.ys**2)
 
-    if quantity == "tangent":
-        return jax.jit(lambda p: jax.jvp(loss, (p,), (jnp.ones_like(p),))[1])
-    return jax.jit(loss if quantity == "value" else jax.grad(loss))
+    quantities = {
+        "value": loss,
+        "gradient": jax.grad(loss),
+        "tangent": lambda p: jax.jvp(loss, (p,), (jnp.ones_like(p),))[1],
+    }
+    compiled: Function = jax.jit(quantities[quantity])
+    return compiled
 
 
 def microseconds(f: Function, x: Any) -> float:

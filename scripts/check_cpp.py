@@ -22,8 +22,8 @@ def warnings_command(compilation: Compilation) -> list[str]:
 
 def tidy_command(compilation: Compilation) -> list[str]:
     words = shlex.split(compilation["command"])
-    # Clang refuses GCC's options for scheduling.
-    flags = [flag for flag in words[1 : words.index("-o")] if not flag.startswith("-fsched")]
+    # Clang refuses GCC's options for scheduling and for unique symbols.
+    flags = [flag for flag in words[1 : words.index("-o")] if not flag.startswith(("-fsched", "-fno-gnu"))]
     return ["clang-tidy-19", "--quiet", compilation["file"], "--", *flags]
 
 

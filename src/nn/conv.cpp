@@ -50,9 +50,9 @@ class Convolution {
         reshape(detail::promoted(taps, dtype), detail::splice(taps.shape(), 0, 1, {groups_, taps.size(0) / groups_}));
     const Tensor grouped =
         reshape(detail::promoted(x, dtype), joined({batch_.elements(), groups_, in_ / groups_}, lengths(x)));
-    const Tensor y = reshape(detail::sweep(op, joined({batch_.elements(), groups_, out_ / groups_}, result),
-                                           {grouped, filter}, sliding.window()),
-                             joined(joined(batch_, {out_}), result));
+    Tensor y = reshape(detail::sweep(op, joined({batch_.elements(), groups_, out_ / groups_}, result),
+                                     {grouped, filter}, sliding.window()),
+                       joined(joined(batch_, {out_}), result));
     if (!bias.defined()) return y;
     const Tensor total = y + reshape(bias, joined({out_}, std::vector(rank_, 1)));
     return is_half(common) ? total.to(result_type(common, bias.dtype())) : total;

@@ -23,7 +23,6 @@ Tensor adjoint_margin(const Tensor& share, const ode::SolveOptions& options) {
 
 /// On a step that spans several periods of a forcing, the estimate is a random number, and may be small by chance. So
 /// where the field may pulse, the steps start short, and grow no faster than this.
-constexpr double kFirstShare = 1.0 / 256;
 constexpr double kMostGrowth = 2;
 
 /// Of an output's defect in a step's total. Equal pulses must not cancel, whatever their signs.
@@ -107,8 +106,8 @@ class Adjoint {
 
  private:
   Tensor first_length() const {
-    const Tensor span = abs(problem_.times[-1] - problem_.times[0]);
-    return problem_.field.may_pulse ? maximum(span * kFirstShare, 100 * StepSizer::smallest(problem_.times[-1])) : span;
+    if (!problem_.field.may_pulse) return abs(problem_.times[-1] - problem_.times[0]);
+    return maximum(stepper_.sizer().cautious_length(), 100 * StepSizer::smallest(problem_.times[-1]));
   }
 
   /// Takes the leg's steps again, to learn where each began, and goes back to each of those points in turn.
@@ -201,7 +200,9 @@ class Adjoint {
         sizer.judge(state.size, state.t, from, ratio / adjoint_margin((state.t - from) / (end - t), problem_.options));
     StepSize size = judged;
     // A piece that was short only because the solution's step ended says nothing against the length so far.
-    const Tensor most = abs(state.t - from) * (f.may_pulse ? kMostGrowth : 8);
+    const Tensor length = abs(state.t - from);
+    const Tensor most =
+        f.may_pulse ? minimum(length * kMostGrowth, sizer.keeping_digits(length, errors, of_captures)) : length * 8;
     size.length = where(judged.length > most, maximum(most, state.size.length), judged.length);
     const auto choose = [&](const Tensor& after, const Tensor& before) { return where(is_accepted, after, before); };
     AdjointState next = tree_map(choose, AdjointState{from, outputs.output, of_state, of_captures, size}, state);

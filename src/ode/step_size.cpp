@@ -60,7 +60,8 @@ StepSizer::StepSizer(const ode::SolveOptions& options, const VectorField& f, con
       options.max_step_size ? full_like(t, *options.max_step_size) : where(is_at_rest, at_rest, finfo(t.dtype()).max);
   const Tensor wanted =
       options.first_step_size ? full_like(t, *options.first_step_size) : where(is_at_rest, at_rest, estimate);
-  first_ = minimum(maximum(wanted, 100 * smallest(t)), largest_);
+  const bool is_cautious = f.may_pulse && f.blocks > 1 && !options.first_step_size;
+  first_ = minimum(maximum(is_cautious ? minimum(wanted, cautious_length()) : wanted, 100 * smallest(t)), largest_);
 }
 
 Tensor StepSizer::block_ratio(const Leaves& error, const Leaves& y, const Leaves& end) const {
@@ -102,6 +103,16 @@ std::pair<Tensor, StepSize> StepSizer::judge(const StepSize& size, const Tensor&
   const Tensor factor = where(isnan(ratio), kLeast, clip(kSafety * pow(ratio, -kErrorExponent), kLeast, kMost));
   const Tensor length = maximum(minimum(abs(to - from) * factor, largest_), smallest(where(is_accepted, to, from)));
   return {is_accepted, {length, misses}};
+}
+
+Tensor StepSizer::keeping_digits(const Tensor& length, const Leaves& error, const Leaves& size) const {
+  Tensor ratio = zeros_like(length);
+  for (std::size_t leaf = 0; leaf < error.size(); ++leaf) {
+    if (error[leaf].size() == 0) continue;
+    const Tensor allowed = max(abs(size[leaf])) * std::max(100 * options_.rtol, 1e-4);
+    ratio = maximum(ratio, mul_or_zero(max(abs(error[leaf])), 1 / widened(allowed)).to(ratio.dtype()));
+  }
+  return maximum(length * where(ratio < 1, pow(ratio, -kErrorExponent), 1), cautious_length());
 }
 
 Tensor StepSizer::smallest(const Tensor& t) {

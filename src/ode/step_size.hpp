@@ -4,6 +4,7 @@
 // Differential Equations I". Its results are constants to derivatives.
 
 #include "ode/runge_kutta.hpp"
+#include "weft/ops/elementwise.hpp"
 
 namespace weft::detail {
 
@@ -34,6 +35,13 @@ class StepSizer {
   /// exactly than the time is, so a step across it that cannot be shorter is accepted.
   std::pair<Tensor, StepSize> judge(const StepSize& size, const Tensor& from, const Tensor& to,
                                     const Tensor& ratio) const;
+
+  /// The longest step that may follow one of `length`, if a derivative `size` that has this `error` is to keep some
+  /// digits although it is below `atol`. This only holds growth back, and never below `cautious_length`, since such a
+  /// derivative may be all rounding.
+  Tensor keeping_digits(const Tensor& length, const Leaves& error, const Leaves& size) const;
+  /// It is unlikely to span a period of a forcing.
+  Tensor cautious_length() const { return span_ * (1.0 / 256); }
 
   /// Below this, the times of a step's stages cannot be told apart.
   static Tensor smallest(const Tensor& t);

@@ -105,7 +105,13 @@ Stepper::Attempt Stepper::attempt(const StepperState& state, const Tensor& numbe
   if (problem_.field.may_pulse && problem_.times.size() > 2)
     ratio = maximum(ratio, defect_ratio(step.segment, number, ratio <= 1));
 
-  const auto [is_accepted, size] = sizer_.judge(state.size, now.t, to, ratio);
+  const auto [is_accepted, judged] = sizer_.judge(state.size, now.t, to, ratio);
+  StepSize size = judged;
+  if (problem_.field.may_pulse && problem_.field.blocks > 1) {
+    std::array tangents{step.error, step.segment.end.y};
+    for (Leaves& all : tangents) take_front(all, all.size() / problem_.field.blocks);
+    size.length = minimum(size.length, sizer_.keeping_digits(abs(to - now.t), tangents[0], tangents[1]));
+  }
   const auto choose = [&](const Tensor& after, const Tensor& before) { return where(is_accepted, after, before); };
   return {{tree_map(choose, step.segment.end, now), size}, step.segment, ratio, is_accepted};
 }

@@ -14,7 +14,7 @@ namespace {
 /// How many ops may lie between a root and its square. It bounds the search that each recorded product makes.
 constexpr int kReach = 6;
 
-Tensor times(const Tensor& a, const Tensor& b) { return arithmetic(Op::multiply, a, b); }
+Tensor times(const Tensor& a, const Tensor& b) { return mul_or_zero(a, b); }
 
 bool is_root(const Node& node) { return node.op == Op::sqrt || node.op == Op::abs || node.op == Op::hypot; }
 
@@ -78,7 +78,7 @@ Tensor rootless_square(const Tensor& x, int reach) {
   if (node.op == Op::subtract) return where(in[1] == 0, inner + times(in[1], in[1] - 2 * in[0]), times(x, x));
   if (passes_squares(node)) return apply(node.op, x.shape(), x.dtype(), {inner}, node.attributes);
   const Tensor& other = in[is_in_first ? 1 : 0];
-  return arithmetic(node.op, arithmetic(node.op, inner, other), other);
+  return node.op == Op::divide ? inner / other / other : times(times(inner, other), other);
 }
 
 /// Whether `factor` is `x`, or one of the tensors that `x` is proportional to.

@@ -73,7 +73,8 @@ std::shared_ptr<const Recipe> make_recipe(Op op, const Spec& result, std::span<c
   }
   if (recipe->depth == kMostDepth && result.shape.elements() <= kMostRenewed && result.device.is_cpu()) {
     std::unordered_map<const Recipe*, Tensor> known;
-    *recipe = {Op::cast, result, {}, {{nullptr, follow_recipe(*recipe, known)}}};
+    const Tensor exact = follow_recipe(*recipe, known);
+    return make_recipe(Op::cast, result, std::span(&exact, 1), {});
   }
   if (recipe->depth > kMostDepth) recipe->inputs.clear();
   return recipe;
@@ -127,7 +128,7 @@ bool is_rounded_by_default(const Tensor& x) {
   return recipe->op != Op::fill || value.to(x.dtype()).to(DType::c128) != value.to(DType::c128);
 }
 
-WideningProbe::WideningProbe() : marker_(std::make_shared<Recipe>(Recipe{Op::input, {}})) {}
+WideningProbe::WideningProbe() : marker_(make_recipe(Op::input, {}, {}, {})) {}
 
 void WideningProbe::watch(const Tensor& placeholder, const Tensor& argument) const {
   const std::shared_ptr<const Recipe>& own = node_of(argument).recipe;

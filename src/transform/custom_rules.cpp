@@ -51,8 +51,8 @@ Leaves apply_rule(const CustomRule& rule, const CompoundCall& call, const Leaves
 }
 
 /// The flags say which of what is given, of the seeds and of the derivatives have a batch axis.
-CustomRule::Direction for_batch(CustomRule::Direction direction, Flags given, Flags seeds, Flags derivatives,
-                                std::int64_t size) {
+CustomRule::Direction for_batch(const CustomRule::Direction& direction, const Flags& given, const Flags& seeds,
+                                const Flags& derivatives, std::int64_t size) {
   return [=](const Leaves& values, const Leaves& own_seeds, const Flags& active) {
     const Flags is_seeded = which_defined(own_seeds);
     Flags is_found;

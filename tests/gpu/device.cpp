@@ -2,6 +2,8 @@
 
 #include "gpu/device.hpp"
 
+#include <cstdio>
+#include <cstdlib>
 #include <iostream>
 
 namespace weft::test {
@@ -13,6 +15,8 @@ Device chosen;
 }  // namespace
 
 Device gpu() { return chosen; }
+
+bool tries_everything() { return gpu().kind() == Device::Kind::cuda || std::getenv("WEFT_TEST_LONG") != nullptr; }
 
 testing::AssertionResult eager_matches_cpu(const ManyToMany& f, const Tensors& inputs, double tolerance) {
   return all_close(f(to_device(inputs, gpu())), f(inputs), tolerance);
@@ -34,5 +38,12 @@ int main(int argc, char** argv) {
     std::cout << "No test ran. " << error.what() << '\n';
     return kSkipped;
   }
-  return RUN_ALL_TESTS();
+  const int status = RUN_ALL_TESTS();
+  // Oclgrind frees its thread-local state before the kernels that Weft caches, and then writes to it as they are
+  // released.
+  if (std::getenv("OCLGRIND_BUILD_OPTIONS") != nullptr) {
+    std::fflush(nullptr);
+    std::quick_exit(status);
+  }
+  return status;
 }

@@ -8,6 +8,10 @@ namespace weft::test {
 /// The device that the command line names.
 Device gpu();
 
+/// Whether to try every row of a table. PoCL takes half a second for each kernel, so it gets a sample unless
+/// `make test-long` asks for all.
+bool tries_everything();
+
 /// Whether `f` gives on the GPU what it gives eagerly on the CPU.
 testing::AssertionResult eager_matches_cpu(const ManyToMany& f, const Tensors& inputs, double tolerance);
 testing::AssertionResult jit_matches_cpu(const ManyToMany& f, const Tensors& inputs, double tolerance);

@@ -6,7 +6,7 @@ namespace {
 
 class HardInputs : public testing::TestWithParam<NumericsCase> {};
 
-TEST_P(HardInputs, GiveTheRightResult) { EXPECT_TRUE(GetParam().holds_on(gpu())); }
+TEST_P(HardInputs, GiveTheRightResult) { EXPECT_TRUE(GetParam().holds_on(gpu(), tries_everything())); }
 
 INSTANTIATE_TEST_SUITE_P(Each, HardInputs, testing::ValuesIn(numerics_table()), testing::PrintToStringParamName());
 

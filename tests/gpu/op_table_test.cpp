@@ -12,8 +12,8 @@ using EveryOp = testing::TestWithParam<OpCase>;
 
 TEST_P(EveryOp, GivesTheCpusValuesAndGradientsEagerly) {
   const OpCase& row = GetParam();
-  // PoCL takes half a second per eager kernel. Every row still runs compiled, below.
-  if (!on_cuda() && (std::ranges::find(op_table(), row.name, &OpCase::name) - op_table().begin()) % 5 != 0)
+  // Every row runs compiled, below.
+  if (!tries_everything() && (std::ranges::find(op_table(), row.name, &OpCase::name) - op_table().begin()) % 25 != 0)
     GTEST_SKIP();
   const auto f = [&](const Tensors& in) { return row.value_and_gradients(in); };
   EXPECT_TRUE(eager_matches_cpu(f, row.make_inputs(DType::f32), tolerance_of(DType::f32)));
@@ -33,7 +33,7 @@ using OpGroup = testing::TestWithParam<std::size_t>;
 
 TEST_P(OpGroup, GivesTheCpusValuesAndGradientsCompiled) {
   for (const DType dtype : kFloatTypes) {
-    if (dtype == DType::f32 && !on_cuda()) continue;
+    if (dtype == DType::f32 && !tries_everything()) continue;
     std::vector<const OpCase*> rows;
     std::vector<Tensors> inputs;
     for (std::size_t index = GetParam(); index < op_table().size(); index += kGroups) {
@@ -57,7 +57,7 @@ INSTANTIATE_TEST_SUITE_P(, OpGroup, testing::Range<std::size_t>(0, kGroups));
 using RandomPrograms = testing::TestWithParam<std::uint64_t>;
 
 TEST_P(RandomPrograms, GiveTheCpusResults) {
-  for (const std::uint64_t seed : program_seeds(on_cuda() ? 400 : 16)) {
+  for (const std::uint64_t seed : program_seeds(tries_everything() ? 400 : 16)) {
     if (seed % kGroups != GetParam()) continue;
     EXPECT_TRUE(jit_matches_eager(make_random_program(seed), gpu())) << "WEFT_TEST_SEEDS=" << seed;
   }

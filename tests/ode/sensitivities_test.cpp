@@ -106,6 +106,15 @@ TEST(OdeForcing, NoFrequencySlipsThroughTheGradientsErrorEstimate) {
   }
 }
 
+TEST(OdeForcing, ADerivativeFarBelowAtolKeepsSomeDigits) {
+  const auto end = [](In a) {
+    const auto f = [&](In t, In y) { return -0.01 * y + a * 1e-12 * sin(5 * t); };
+    return ode::solve(f, scalar(1.0), tensor<double>({0, 10}))[-1];
+  };
+  EXPECT_TRUE(holds(grad(end)(scalar(0.0)) / -1.2130624e-14, {1}, 1e-2));
+  EXPECT_TRUE(holds(jvp(end, scalar(0.0), scalar(1.0)).second / -1.2130624e-14, {1}, 1e-2));
+}
+
 TEST(OdeForcing, OppositePulsesDoNotHideEachOther) {
   const auto end = [](In a) {
     const auto f = [&](In t, In y) {

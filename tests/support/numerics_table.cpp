@@ -249,11 +249,12 @@ HardCases tails() {
 
 }  // namespace
 
-testing::AssertionResult NumericsCase::holds_on(Device device) const {
+testing::AssertionResult NumericsCase::holds_on(Device device, bool eagerly_too) const {
   const auto is_near = [&](double got, double want) {
     return std::isnan(want) ? std::isnan(got) : std::abs(got - want) <= tolerance * std::abs(want);
   };
   for (const bool compiles : {false, true}) {
+    if (!compiles && !eagerly_too) continue;
     const Tensor result = compiles ? jit(function)(input.to(device)) : function(input.to(device));
     if (std::ranges::equal(result.to_vector<double>(), expected, is_near)) continue;
     return testing::AssertionFailure() << (compiles ? "Under jit" : "Eagerly") << " it gives " << result << ", and not "

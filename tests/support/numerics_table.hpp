@@ -17,8 +17,8 @@ struct NumericsCase {
   /// Relative, so an expected 0 must be exact.
   double tolerance = 1e-5;
 
-  /// Eagerly and under `jit`.
-  testing::AssertionResult holds_on(Device device) const;
+  /// Under `jit`, and with `eagerly_too` without it.
+  testing::AssertionResult holds_on(Device device, bool eagerly_too = true) const;
 };
 
 std::ostream& operator<<(std::ostream& out, const NumericsCase& row);

@@ -15,7 +15,7 @@ class Resuming : public file_tests::FolderTest {
   }
 
   template <class Goal = Loss>
-  static Trainer make(const optim::Number& rate = 0.1, Goal goal = nn::mse) {
+  static Trainer make(const optim::Number& rate = 0.1, const Goal& goal = nn::mse) {
     const nn::Dense model(1, 1);
     return {model, nn::setup(random::key(0), model).params, {}, optim::Descent{.lr = rate}, goal};
   }
