@@ -118,6 +118,31 @@ class Simplifier {
     return emit({attributes.guard() == Guard::both ? Op::mul_or_zero : Op::times_slope, spec, operands});
   }
 
+  /// Whether a value is element-wise work on two operands of its rank, each at most a quarter of its size.
+  bool is_outer_product(ValueId id) const {
+    const Instruction& value = result_[id];
+    const auto is_small = [&](ValueId operand) {
+      const Shape& shape = result_[operand].spec.shape;
+      return shape.rank() == value.spec.shape.rank() && 4 * shape.elements() <= value.spec.shape.elements();
+    };
+    return kind_of(value.op) == OpKind::elementwise && value.op != Op::require && value.operands.size() == 2 &&
+           std::ranges::all_of(value.operands, is_small);
+  }
+
+  /// Transposes the operands of an outer product in its place, so that its users read whole rows.
+  ValueId emit_transposed_operands(const Instruction& transpose) {
+    Instruction product = result_[transpose.operands[0]];
+    for (ValueId& operand : product.operands) {
+      const Spec before = result_[operand].spec;
+      Spec after = before;
+      for (int axis = 0; axis < after.shape.rank(); ++axis)
+        after.shape[axis] = before.shape[transpose.attributes.order[axis]];
+      operand = emit({Op::transpose, after, {operand}, transpose.attributes});
+    }
+    product.spec = transpose.spec;
+    return emit(std::move(product));
+  }
+
   Rewrite rewrite_slope(const Spec& spec, ValueId seed, ValueId slope) {
     if (is_complex(spec.dtype)) return std::nullopt;
     if (fill_value(seed) == 0) return emit_fill(spec.shape, spec.dtype, 0);
@@ -139,6 +164,7 @@ class Simplifier {
     if (view.op == Op::barrier) return std::nullopt;
     if (view.op == Op::transpose) {
       if (view.attributes == transposition(shape.rank(), false)) return x;
+      if (is_outer_product(x)) return emit_transposed_operands(view);
       if (result_[x].op != Op::transpose) return std::nullopt;
       for (int axis = 0; axis < shape.rank(); ++axis) {
         view.attributes.order[axis] = result_[x].attributes.order[view.attributes.order[axis]];

@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 /// permissions, so the first is followed and the others are checked here.
 fs::path save_target(const std::string& path) {
   std::error_code error;
-  const fs::path target = fs::weakly_canonical(fs::path(".") / path, error);
+  fs::path target = fs::weakly_canonical(fs::path(".") / path, error);
   if (error) fail("{}", error.message());
   // Only a link to a file that is not there yet is left.
   if (fs::is_symlink(target, error)) return save_target(target.parent_path() / fs::read_symlink(target, error));
