@@ -6,6 +6,7 @@
 #include "compiler/loops.hpp"
 #include "compiler/lower.hpp"
 #include "compiler/memory.hpp"
+#include "compiler/pass_log.hpp"
 #include "compiler/resident.hpp"
 #include "compiler/rows.hpp"
 #include "compiler/simplify.hpp"
@@ -13,12 +14,32 @@
 
 namespace weft::detail {
 
+namespace {
+
+Program run_passes(const Program& traced, const Target& target) {
+  PassLog log(traced.size() > traced.input_count + 1);
+  const auto noted = [&](std::string_view pass, Program result) {
+    log.note(pass, result);
+    return result;
+  };
+  log.note("tracing", traced);
+  Program program =
+      noted("simplify", is_native(traced) ? simplify(traced) : simplify(noted("legalise", legalise(traced))));
+  program = noted("loops", optimise_loops(std::move(program)));
+  if (target.resident_groups > 0) {
+    program = noted("totals", sum_after_loops(std::move(program)));
+    program = noted("resident", make_loops_resident(std::move(program), target));
+  }
+  program = noted("rows", work_on_rows(std::move(program)));
+  program = noted("blocks", split_into_blocks(std::move(program), target.block_bytes));
+  if (target.multiplies_halves && !is_native(program)) program = noted("halves", multiply_halves(std::move(program)));
+  return program;
+}
+
+}  // namespace
+
 Plan compile(const Program& program, const CompileOptions& options, const Target& target) {
-  Program simple = is_native(program) ? simplify(program) : simplify(legalise(program));
-  simple = optimise_loops(std::move(simple));
-  if (target.resident_groups > 0) simple = make_loops_resident(sum_after_loops(std::move(simple)), target);
-  simple = split_into_blocks(work_on_rows(std::move(simple)), target.block_bytes);
-  if (target.multiplies_halves && !is_native(simple)) simple = multiply_halves(std::move(simple));
+  const Program simple = run_passes(program, target);
   const Dataflow flow = resolve_views(simple, options, target);
   const Fusion fusion = fuse(flow, target);
 

@@ -13,48 +13,54 @@ void Cotangent::add(Tensor part) {
 }
 
 void Cotangent::add_through_slice(const Tensor& slice, Tensor part) {
+  // It bounds the memory that the parts hold, as a multiple of the whole.
+  constexpr std::size_t kMostLayers = 16;
   const Attributes& cut = node_of(slice).attributes;
-  if (slices_ == nullptr && cut.step == 1) slices_ = std::make_unique<Slices>(Slices{cut.axis, {}});
-  if (cut.step != 1 || slices_->axis != cut.axis || part.size() == 0) return add(pull_back(slice, 0, part));
-
-  auto& kept = slices_->by_start;
-  const auto end_of = [&](auto piece) { return piece->first + piece->second.shape()[cut.axis]; };
-  const std::int64_t end = cut.start + part.shape()[cut.axis];
-  const auto next = kept.lower_bound(cut.start);
-  if (next != kept.end() && next->first == cut.start && end_of(next) == end) {
-    next->second = widened(next->second) + part;
-  } else if ((next != kept.end() && next->first < end) ||
-             (next != kept.begin() && end_of(std::prev(next)) > cut.start)) {
-    add(pull_back(slice, 0, part));
-  } else {
-    kept.emplace_hint(next, cut.start, std::move(part));
+  if (cut.step != 1 || part.size() == 0) return add(pull_back(slice, 0, part));
+  for (Layer& layer : layers_) {
+    if (layer.axis == cut.axis && layer.take(cut.start, part)) return;
   }
+  if (layers_.size() == kMostLayers) {
+    add(layers_.front().joined(node_of(slice).inputs[0]));
+    layers_.erase(layers_.begin());
+  }
+  layers_.emplace_back(Layer{cut.axis}).take(cut.start, part);
 }
 
 Tensor Cotangent::take(const Tensor& node) {
-  join_slices(node);
+  for (const Layer& layer : std::exchange(layers_, {})) add(layer.joined(node));
   Tensor total = std::move(total_);
   return total.defined() && is_half(node.dtype()) ? total.to(node.dtype()) : total;
 }
 
-void Cotangent::join_slices(const Tensor& node) {
-  const std::unique_ptr<Slices> slices = std::move(slices_);
-  if (slices == nullptr || slices->by_start.empty()) return;
+bool Cotangent::Layer::take(std::int64_t start, Tensor& part) {
+  const auto end_of = [&](auto piece) { return piece->first + piece->second.shape()[axis]; };
+  const std::int64_t end = start + part.shape()[axis];
+  const auto next = by_start.lower_bound(start);
+  if (next != by_start.end() && next->first == start && end_of(next) == end) {
+    next->second = widened(next->second) + part;
+    return true;
+  }
+  if ((next != by_start.end() && next->first < end) || (next != by_start.begin() && end_of(std::prev(next)) > start))
+    return false;
+  by_start.emplace_hint(next, start, std::move(part));
+  return true;
+}
 
-  const int axis = slices->axis;
-  const DType dtype = slices->by_start.begin()->second.dtype();
+Tensor Cotangent::Layer::joined(const Tensor& node) const {
+  const DType dtype = by_start.begin()->second.dtype();
   std::vector<Tensor> parts;
   std::int64_t reached = 0;
   const auto skip_to = [&](std::int64_t start) {
     if (start > reached) parts.push_back(zeros(with_size(node.shape(), axis, start - reached), dtype));
   };
-  for (const auto& [start, part] : slices->by_start) {
+  for (const auto& [start, part] : by_start) {
     skip_to(start);
     parts.push_back(beside(part, node.device()));
     reached = start + part.shape()[axis];
   }
   skip_to(node.shape()[axis]);
-  add(parts.size() == 1 ? parts[0] : concat(parts, axis));
+  return parts.size() == 1 ? parts[0] : concat(parts, axis);
 }
 
 }  // namespace weft::detail

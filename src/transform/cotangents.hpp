@@ -9,8 +9,8 @@ namespace weft::detail {
 
 /// The sum of the parts of one node's cotangent. Half types are added up in float32.
 ///
-/// Those that come through slices which do not overlap are kept as they are, and joined once. Padding each to the whole
-/// shape would make k slices of one tensor cost k times its size.
+/// Parts that come through slices are kept as they are, in layers of slices that do not overlap, and each layer is
+/// joined once. Padding each part to the whole shape would make k slices of one tensor cost k times its size.
 class Cotangent {
  public:
   /// An undefined part is zero.
@@ -22,15 +22,17 @@ class Cotangent {
   Tensor take(const Tensor& node);
 
  private:
-  struct Slices {
+  struct Layer {
     int axis;
-    std::map<std::int64_t, Tensor> by_start;
+    std::map<std::int64_t, Tensor> by_start{};
+
+    /// Takes `part`, unless it would overlap another.
+    bool take(std::int64_t start, Tensor& part);
+    Tensor joined(const Tensor& node) const;
   };
 
-  void join_slices(const Tensor& node);
-
   Tensor total_;
-  std::unique_ptr<Slices> slices_;
+  std::vector<Layer> layers_;
 };
 
 }  // namespace weft::detail

@@ -19,7 +19,7 @@ struct TreeAccess {
   /// The names must be distinct. Each is one part of a path, or else the name of a leaf among them and further parts.
   static Tree branch(std::vector<Tree::Child> children) {
     Tree tree;
-    tree.content_ = std::move(children);
+    for (Tree::Child& child : children) tree.append(child.first, std::move(child.second));
     return tree;
   }
 };

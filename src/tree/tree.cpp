@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ostream>
 
+#include <map>
 #include "core/fail.hpp"
 #include "tree/overwrite.hpp"
 #include "weft/tree/named.hpp"
@@ -77,12 +78,43 @@ std::span<const Tree::Child> Tree::children() const {
   return children != nullptr ? *children : std::span<const Child>();
 }
 
+struct Tree::Index {
+  std::map<std::string, std::size_t, std::less<>> positions;
+};
+
+const Tree* Tree::child(std::string_view name) const {
+  const std::span<const Child> all = children();
+  if (index_ != nullptr) {
+    const auto found = index_->positions.find(name);
+    return found != index_->positions.end() ? &all[found->second].second : nullptr;
+  }
+  const auto found = std::ranges::find(all, name, &Child::first);
+  return found != all.end() ? &found->second : nullptr;
+}
+
+Tree& Tree::append(std::string_view name, Tree subtree) {
+  constexpr std::size_t kWidestUnindexed = 32;
+  auto& all = std::get<0>(content_);
+  all.emplace_back(name, std::move(subtree));
+  witness_ = Tensor();
+  if (all.size() > kWidestUnindexed) {
+    if (index_.use_count() != 1)
+      index_ = index_ != nullptr ? std::make_shared<Index>(*index_) : std::make_shared<Index>();
+    for (std::size_t next = index_->positions.size(); next < all.size(); ++next)
+      index_->positions.emplace(all[next].first, next);
+  }
+  return all.back().second;
+}
+
 const Tree* Tree::lookup(std::string_view path) const {
   if (has_empty_name(path)) return nullptr;
   if (path.empty()) return this;
-  for (const auto& [name, child] : children()) {
-    if (!detail::is_within(path, name)) continue;
-    if (const Tree* found = child.lookup(path.substr(std::min(name.size() + 1, path.size())))) return found;
+  // A child's own name may have dots in it.
+  for (std::size_t end = 0; end < path.size();) {
+    end = std::min(path.find('.', end + 1), path.size());
+    const Tree* first = child(path.substr(0, end));
+    if (const Tree* found = first != nullptr ? first->lookup(path.substr(std::min(end + 1, path.size()))) : nullptr)
+      return found;
   }
   return nullptr;
 }
@@ -123,32 +155,30 @@ Tree& detail::TreeAccess::make_way(Tree& root, std::string_view path) {
   if (const Tree* found = root.lookup(path)) return const_cast<Tree&>(*found);
   Tree* tree = &root;
   for (std::string_view rest = path; !rest.empty();) {
-    auto* children = std::get_if<0>(&tree->content_);
-    if (children == nullptr) fail("Tree: cannot set \"{}\", because the path leads through {}.", path, summary(*tree));
+    if (tree->is_tensor() || tree->is_value())
+      fail("Tree: cannot set \"{}\", because the path leads through {}.", path, summary(*tree));
     const std::string_view name = next_name(rest);
-    tree->witness_ = Tensor();
-    const auto child = std::ranges::find(*children, name, &Tree::Child::first);
-    tree = child != children->end() ? &child->second : &children->emplace_back(name, Tree()).second;
+    const Tree* found = tree->child(name);
+    tree = found != nullptr ? const_cast<Tree*>(found) : &tree->append(name, Tree());
   }
   return *tree;
 }
 
 void detail::TreeAccess::add(Tree& tree, std::string_view path, Tree end) {
-  auto* children = std::get_if<0>(&tree.content_);
-  if (children == nullptr || path.empty() || has_empty_name(path)) return tree.set(path, std::move(end));
+  if (tree.is_tensor() || tree.is_value() || path.empty() || has_empty_name(path))
+    return tree.set(path, std::move(end));
   std::string_view rest = path;
   const std::string name(next_name(rest));
-  const auto child = std::ranges::find(*children, name, &Tree::Child::first);
-  if (child == children->end()) {
-    add(children->emplace_back(name, Tree()).second, rest, std::move(end));
-  } else if (!rest.empty() && (child->second.is_tensor() || child->second.is_value())) {
-    children->emplace_back(path, std::move(end));
-  } else if (!rest.empty() || child->second.children().empty()) {
-    add(child->second, rest, std::move(end));
+  Tree* child = const_cast<Tree*>(tree.child(name));
+  if (child == nullptr) {
+    add(tree.append(name, Tree()), rest, std::move(end));
+  } else if (!rest.empty() && (child->is_tensor() || child->is_value())) {
+    tree.append(path, std::move(end));
+  } else if (!rest.empty() || child->children().empty()) {
+    add(*child, rest, std::move(end));
   } else {
-    const Tree below = std::exchange(child->second, std::move(end));
-    for_each_end(below, name,
-                 [&](const std::string& longer, const Tree& part) { children->emplace_back(longer, part); });
+    const Tree below = std::exchange(*child, std::move(end));
+    for_each_end(below, name, [&](const std::string& longer, const Tree& part) { tree.append(longer, part); });
   }
 }
 

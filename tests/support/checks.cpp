@@ -2,9 +2,13 @@
 
 #include <cmath>
 
+#include <cstdlib>
 #include "weft/ops/complex.hpp"
 
 namespace weft::test {
+
+/// Every test program has this file, so each pass of each compilation in the tests is verified.
+[[maybe_unused]] const int kVerifiesEveryPass = setenv("WEFT_VERIFY", "1", 0);
 namespace {
 
 using testing::AssertionFailure;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -71,6 +72,10 @@ class Tree {
   friend struct detail::TreeTraits<Tree>;
   friend struct detail::TreeAccess;
 
+  /// The child of this name, or null.
+  const Tree* child(std::string_view name) const;
+  /// Adds a child to a branch that has none of this name.
+  Tree& append(std::string_view name, Tree subtree);
   const Tree* lookup(std::string_view path) const;
   const Tree& require(std::string_view path) const;
 
@@ -81,6 +86,9 @@ class Tree {
   }
 
   Content content_;
+  /// The position of each child of a wide branch, by its name. Copies share it until one of them grows.
+  struct Index;
+  std::shared_ptr<Index> index_;
   /// It holds nothing, but is read and changed with the Tree. So a traced function learns when a Tree that it read
   /// changes.
   Tensor witness_;

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "core/program.hpp"
+
+namespace weft::detail {
+
+/// Sees the Program after each pass of one compilation. The environment says what it does: `WEFT_VERIFY=1` verifies
+/// each Program, and `WEFT_DUMP=folder` writes it to a file there.
+class PassLog {
+ public:
+  /// An op that runs eagerly is a Program too, but is not dumped.
+  explicit PassLog(bool may_dump);
+
+  void note(std::string_view pass, const Program& program);
+
+ private:
+  bool verifies_;
+  std::string prefix_;  // of the files' paths, or empty
+  int pass_count_ = 0;
+};
+
+}  // namespace weft::detail
