@@ -1,4 +1,4 @@
-"""Prints src/backend/cpu/vector/polynomials.hpp. Run it with a Python that has mpmath, and format the result.
+"""Prints src/backend/cpu/interpreter/polynomials.hpp. Run it with a Python that has mpmath, and format the result.
 
 Each polynomial interpolates its function at Chebyshev nodes, with the fewest terms that keep the error under a quarter
 of the type's epsilon.

@@ -28,7 +28,7 @@ target_link_libraries(weft_objects PRIVATE ${packages} Eigen3::Eigen nlohmann_js
 # Kernels ask for each fused multiply-add that they want, so results do not depend on the compiler's mood.
 target_compile_options(weft_objects PRIVATE "SHELL:-ffp-contract=off -fno-math-errno" -fno-semantic-interposition)
 # On x86, GCC interleaves independent chains of instructions only if it is asked to.
-set_source_files_properties(backend/cpu/vector/maps.cpp PROPERTIES
+set_source_files_properties(backend/cpu/interpreter/maps_simd.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 
 # The two libraries share their objects, and differ only in whether they load GPU components.

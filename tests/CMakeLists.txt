@@ -3,7 +3,7 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(GTest REQUIRED)
 
 # Tests mirror src/, and may include its internal headers.
-file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+file(GLOB_RECURSE support CONFIGURE_DEPENDS support/*.cpp)
 add_library(weft_test_support STATIC ${support})
 weft_compile_by_folder(weft_test_support)
 target_include_directories(weft_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)

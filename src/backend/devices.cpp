@@ -6,7 +6,7 @@
 
 #include <pthread.h>
 #include "backend/backend.hpp"
-#include "backend/cpu/cpu_backend.hpp"
+#include "backend/cpu/runtime/cpu_backend.hpp"
 #include "backend/loader/loader.hpp"
 #include "core/fail.hpp"
 #include "core/lifetime.hpp"

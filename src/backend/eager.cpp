@@ -7,8 +7,8 @@
 #include <unordered_map>
 
 #include "backend/compiled.hpp"
-#include "backend/cpu/direct.hpp"
-#include "backend/cpu/isa.hpp"
+#include "backend/cpu/interpreter/direct.hpp"
+#include "backend/cpu/runtime/isa.hpp"
 #include "core/lifetime.hpp"
 
 namespace weft::detail {

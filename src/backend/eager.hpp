@@ -3,7 +3,7 @@
 #include <span>
 
 #include "core/array.hpp"
-#include "core/op.hpp"
+#include "ir/op.hpp"
 
 namespace weft::detail {
 

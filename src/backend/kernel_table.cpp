@@ -59,27 +59,27 @@ KernelProfile row_for(const Scatter& scatter) {
                    bytes_behind(scatter.indices, scatter.domain, DType::i64)};
 }
 
-KernelProfile row_for(const Sweep& sweep) {
-  const auto taps = static_cast<double>(sweep.image[2] * sweep.taps());
-  const auto image = static_cast<double>(sweep.image.elements());
-  const auto response = static_cast<double>(sweep.response.elements());
-  const double filter = taps * static_cast<double>(sweep.response[1] * sweep.response[2]);
-  const double third = is_convolution(sweep.op) ? filter : (sweep.op == Op::max_pool ? 0 : image);
+KernelProfile row_for(const SlidingWindow& sliding) {
+  const auto taps = static_cast<double>(sliding.image[2] * sliding.taps());
+  const auto image = static_cast<double>(sliding.image.elements());
+  const auto response = static_cast<double>(sliding.response.elements());
+  const double filter = taps * static_cast<double>(sliding.response[1] * sliding.response[2]);
+  const double third = is_convolution(sliding.op) ? filter : (sliding.op == Op::max_pool ? 0 : image);
   const auto as_given = [&](const Shape& shape) {
-    const AxisMask unused = unit_axes(sweep.image) & unit_axes(sweep.response) & ~axis_bit(0);
+    const AxisMask unused = unit_axes(sliding.image) & unit_axes(sliding.response) & ~axis_bit(0);
     return without_axes(shape, unused);
   };
-  return {.name = fmt::format("{}, input {}, output {}", name_of(sweep.op), as_given(sweep.image),
-                              as_given(sweep.response)),
-          .flops = response * taps * (is_convolution(sweep.op) ? 2 : 1),
-          .bytes = (image + response + third) * static_cast<double>(size_of(sweep.dtype))};
+  return {.name = fmt::format("{}, input {}, output {}", name_of(sliding.op), as_given(sliding.image),
+                              as_given(sliding.response)),
+          .flops = response * taps * (is_convolution(sliding.op) ? 2 : 1),
+          .bytes = (image + response + third) * static_cast<double>(size_of(sliding.dtype))};
 }
 
 KernelProfile row_for(const HostCall& call) { return {fmt::format("{} on the host", call.definition->name)}; }
 
-KernelProfile row_for(const Repeat& repeat) {
-  if (repeat.is_parallel) return {fmt::format("loop over {} blocks of rows", repeat.length)};
-  return {repeat.limit == Limit::length ? fmt::format("loop of {} steps", repeat.length) : "loop"};
+KernelProfile row_for(const PlanLoop& loop) {
+  if (loop.is_parallel) return {fmt::format("loop over {} blocks of rows", loop.length)};
+  return {loop.limit == Limit::length ? fmt::format("loop of {} steps", loop.length) : "loop"};
 }
 
 /// Returns the work of one run of the Plan. That of a loop whose length is not fixed counts as none.
@@ -89,9 +89,9 @@ KernelProfile add_rows(const Plan& plan, int depth, std::vector<KernelProfile>& 
     const std::size_t index = rows.size();
     rows.push_back(std::visit([](const auto& work) { return row_for(work); }, kernel));
     rows[index].depth = depth;
-    if (const auto* repeat = std::get_if<Repeat>(&kernel)) {
-      const KernelProfile step = add_rows(*repeat->body, depth + 1, rows);
-      const double steps = repeat->limit == Limit::length ? static_cast<double>(repeat->length) : 0;
+    if (const auto* loop = std::get_if<PlanLoop>(&kernel)) {
+      const KernelProfile step = add_rows(*loop->body, depth + 1, rows);
+      const double steps = loop->limit == Limit::length ? static_cast<double>(loop->length) : 0;
       rows[index].flops = steps * step.flops;
       rows[index].bytes = steps * step.bytes;
     }

@@ -5,8 +5,8 @@
 #include <charconv>
 #include <cstdlib>
 
-#include "backend/cpu/cores.hpp"
-#include "backend/cpu/parallel.hpp"
+#include "backend/cpu/runtime/cores.hpp"
+#include "backend/cpu/runtime/parallel.hpp"
 #include "core/fail.hpp"
 
 namespace weft {

@@ -1,16 +1,16 @@
 #include "compiler/compile.hpp"
 
-#include "compiler/blocks.hpp"
-#include "compiler/halves.hpp"
-#include "compiler/legalise.hpp"
-#include "compiler/loops.hpp"
-#include "compiler/lower.hpp"
-#include "compiler/memory.hpp"
+#include "compiler/loops/blocks.hpp"
+#include "compiler/loops/optimise.hpp"
+#include "compiler/loops/resident.hpp"
+#include "compiler/loops/totals.hpp"
 #include "compiler/pass_log.hpp"
-#include "compiler/resident.hpp"
-#include "compiler/rows.hpp"
-#include "compiler/simplify.hpp"
-#include "compiler/totals.hpp"
+#include "compiler/passes/halves.hpp"
+#include "compiler/passes/legalise.hpp"
+#include "compiler/passes/rows.hpp"
+#include "compiler/passes/simplify.hpp"
+#include "compiler/plan/lower.hpp"
+#include "compiler/plan/memory.hpp"
 
 namespace weft::detail {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/plan.hpp"
-#include "core/program.hpp"
+#include "compiler/plan/plan.hpp"
+#include "ir/program.hpp"
 
 namespace weft::detail {
 

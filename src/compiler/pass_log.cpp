@@ -6,8 +6,8 @@
 #include <fstream>
 
 #include "core/fail.hpp"
-#include "core/program_text.hpp"
-#include "core/verify.hpp"
+#include "ir/printer.hpp"
+#include "ir/verify.hpp"
 
 namespace weft::detail {
 

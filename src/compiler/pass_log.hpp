@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/program.hpp"
+#include "ir/program.hpp"
 
 namespace weft::detail {
 

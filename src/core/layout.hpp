@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "core/op.hpp"
+#include "ir/op.hpp"
 #include "weft/core/shape.hpp"
 
 namespace weft::detail {

@@ -3,7 +3,7 @@
 #include "core/dispatch.hpp"
 #include "core/fail.hpp"
 #include "core/half.hpp"
-#include "core/op.hpp"
+#include "ir/op.hpp"
 
 namespace weft {
 

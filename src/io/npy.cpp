@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "core/fail.hpp"
-#include "core/shape_rules.hpp"
+#include "core/shapes.hpp"
 
 namespace weft::detail {
 namespace {

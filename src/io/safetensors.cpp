@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/shape_rules.hpp"
+#include "core/shapes.hpp"
 #include "io/json.hpp"
 
 namespace weft::detail {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
-#include "core/shape_rules.hpp"
+#include "core/shapes.hpp"
 #include "tensor/node.hpp"
 
 namespace weft::detail {

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/shape_rules.hpp"
+#include "core/shapes.hpp"
 
 // Under another name, these templates cannot be merged with those of a host that compiles Eigen with other flags.
 #define Eigen weft_eigen
@@ -112,7 +112,7 @@ void substitute(Arrays operands, Arrays results) {
 }
 
 template <class Number>
-void eliminate(Arrays operands, Arrays results) {
+void decompose_lu(Arrays operands, Arrays results) {
   Eigen::PartialPivLU<Matrix<Number>> lu;
   for_each_matrix<Number>(operands, results, [&](const Matrices<Number>& in, Matrices<Number>& out) {
     out[3].setOnes();
@@ -151,7 +151,7 @@ void order_pivots(Arrays operands, Arrays results) {
 }
 
 template <class Number>
-void take_root(Arrays operands, Arrays results) {
+void decompose_cholesky(Arrays operands, Arrays results) {
   Eigen::LLT<Matrix<Number>> cholesky;
   for_each_matrix<Number>(operands, results, [&](const Matrices<Number>& in, Matrices<Number>& out) {
     if (in[0].size() == 0) return;
@@ -161,7 +161,7 @@ void take_root(Arrays operands, Arrays results) {
 }
 
 template <class Number>
-void reflect(Arrays operands, Arrays results) {
+void decompose_qr(Arrays operands, Arrays results) {
   Eigen::HouseholderQR<Matrix<Number>> qr;
   for_each_matrix<Number>(operands, results, [&](const Matrices<Number>& in, Matrices<Number>& out) {
     out[0].setIdentity();
@@ -187,9 +187,11 @@ void run_substitution(Arrays operands, Arrays results) {
 
 }  // namespace
 
-void factor_lu(Arrays operands, Arrays results) { run(eliminate<double>, eliminate<Complex>, operands, results); }
-void factor_cholesky(Arrays operands, Arrays results) { run(take_root<double>, take_root<Complex>, operands, results); }
-void factor_qr(Arrays operands, Arrays results) { run(reflect<double>, reflect<Complex>, operands, results); }
+void factor_lu(Arrays operands, Arrays results) { run(decompose_lu<double>, decompose_lu<Complex>, operands, results); }
+void factor_cholesky(Arrays operands, Arrays results) {
+  run(decompose_cholesky<double>, decompose_cholesky<Complex>, operands, results);
+}
+void factor_qr(Arrays operands, Arrays results) { run(decompose_qr<double>, decompose_qr<Complex>, operands, results); }
 
 void find_pivots(Arrays operands, Arrays results) {
   run(order_pivots<double>, order_pivots<Complex>, operands, results);

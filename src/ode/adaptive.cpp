@@ -4,7 +4,7 @@
 #include "ode/derivatives.hpp"
 #include "ops/building.hpp"
 #include "tensor/compound.hpp"
-#include "transform/custom.hpp"
+#include "transform/control/custom.hpp"
 
 namespace weft::detail {
 

@@ -12,7 +12,7 @@
 #include "ode/adjoint.hpp"
 #include "ops/building.hpp"
 #include "tensor/compound.hpp"
-#include "transform/custom.hpp"
+#include "transform/control/custom.hpp"
 #include "transform/trace.hpp"
 #include "weft/ops/elementwise.hpp"
 #include "weft/ops/reduction.hpp"

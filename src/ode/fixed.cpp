@@ -3,7 +3,7 @@
 #include "core/fail.hpp"
 #include "ode/runge_kutta.hpp"
 #include "ops/building.hpp"
-#include "transform/loop.hpp"
+#include "transform/control/loop.hpp"
 #include "weft/ops/elementwise.hpp"
 #include "weft/ops/manipulation.hpp"
 

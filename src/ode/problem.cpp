@@ -1,7 +1,7 @@
 #include "ode/problem.hpp"
 
 #include "backend/backend.hpp"
-#include "compiler/simplify.hpp"
+#include "compiler/passes/simplify.hpp"
 #include "core/fail.hpp"
 #include "ops/building.hpp"
 #include "tensor/promotion.hpp"

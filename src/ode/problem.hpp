@@ -2,7 +2,7 @@
 
 // An initial value problem, checked, and reduced to the leaves that move.
 
-#include "core/program.hpp"
+#include "ir/program.hpp"
 #include "weft/ode/solve.hpp"
 
 namespace weft::detail {

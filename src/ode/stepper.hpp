@@ -5,7 +5,7 @@
 
 #include "ode/step_size.hpp"
 #include "ode/tsit5.hpp"
-#include "transform/loop.hpp"
+#include "transform/control/loop.hpp"
 #include "weft/ops/elementwise.hpp"
 
 namespace weft::detail {

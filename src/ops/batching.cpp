@@ -62,7 +62,7 @@ Batched apply_batched(const Instruction& instruction, std::span<const Batched> o
     return {apply(op, spec.shape, spec.dtype, inputs, attributes)};
   }
   if (op == Op::matmul) return {batched_matmul(operands[0], operands[1], attributes.guard()), true};
-  if (kind_of(op) == OpKind::window) return {batched_sweep(instruction, operands, size), true};
+  if (kind_of(op) == OpKind::window) return {batched_window(instruction, operands, size), true};
   if (op == Op::gather && !operands[0].has_batch) {
     return {gather_from_shared(operands[0].tensor, operands[1].tensor, attributes.axis), true};
   }

@@ -2,7 +2,7 @@
 
 // How each primitive acts on a batch of examples. The batch is always the first axis.
 
-#include "core/program.hpp"
+#include "ir/program.hpp"
 #include "tensor/node.hpp"
 
 namespace weft::detail {

@@ -2,7 +2,7 @@
 
 #include "core/lifetime.hpp"
 #include "ops/building.hpp"
-#include "ops/operands.hpp"
+#include "ops/elementwise/operands.hpp"
 #include "ops/window.hpp"
 #include "weft/ops/creation.hpp"
 #include "weft/ops/elementwise.hpp"

@@ -13,7 +13,7 @@ namespace {
 
 /// The cotangent of input number `input`, as `op` gives it.
 Tensor via(Op op, const Call& c, std::size_t input, const Tensor& first, const Tensor& second) {
-  return sweep(op, c.inputs[input].shape(), {beside(first, c.out.device()), second}, c.attributes.window);
+  return apply_window(op, c.inputs[input].shape(), {beside(first, c.out.device()), second}, c.attributes.window);
 }
 
 constexpr std::array kWindowRules{
@@ -63,7 +63,7 @@ Tensor merged(const Tensor& x, int axis) {
 
 std::span<const Rule> window_rules() { return kWindowRules; }
 
-Tensor sweep(Op op, const Shape& shape, std::initializer_list<Tensor> operands, const WindowAxes& window) {
+Tensor apply_window(Op op, const Shape& shape, std::initializer_list<Tensor> operands, const WindowAxes& window) {
   check_shape(name_of(op), shape);
   return apply(op, shape, operands.begin()->dtype(), operands, {.window = window});
 }
@@ -74,7 +74,7 @@ Tensor pool_keys(const Tensor& x, const WindowAxes& window) {
   return is_padded ? maximum(without_gradient(x), -finfo(x.dtype()).max) : x;
 }
 
-Tensor batched_sweep(const Instruction& instruction, std::span<const Batched> operands, std::int64_t size) {
+Tensor batched_window(const Instruction& instruction, std::span<const Batched> operands, std::int64_t size) {
   const auto& [op, spec, ids, attributes] = instruction;
   std::vector<Tensor> inputs;
   int axis = 0;

@@ -1,5 +1,5 @@
 #pragma once
-// The primitives of convolution and pooling, on operands that are laid out as core/window.hpp says. The functions that
+// The primitives of convolution and pooling, on operands that are laid out as ir/window.hpp says. The functions that
 // users call are in nn.
 
 #include "ops/batching.hpp"
@@ -7,10 +7,10 @@
 namespace weft::detail {
 
 /// Applies a window op, on operands of one dtype that have been checked.
-Tensor sweep(Op op, const Shape& shape, std::initializer_list<Tensor> operands, const WindowAxes& window);
+Tensor apply_window(Op op, const Shape& shape, std::initializer_list<Tensor> operands, const WindowAxes& window);
 
 /// `apply_batched` for a window op with at least one batched operand.
-Tensor batched_sweep(const Instruction& instruction, std::span<const Batched> operands, std::int64_t size);
+Tensor batched_window(const Instruction& instruction, std::span<const Batched> operands, std::int64_t size);
 
 /// The keys by which `max_pool` of `x` chooses. They are above the padding, so that it never wins.
 Tensor pool_keys(const Tensor& x, const WindowAxes& window);

@@ -2,8 +2,8 @@
 
 #include "core/fail.hpp"
 #include "optim/number.hpp"
+#include "runtime/trace_cache.hpp"
 #include "tensor/node.hpp"
-#include "transform/trace_cache.hpp"
 #include "weft/ops/manipulation.hpp"
 
 namespace weft::detail {

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "ops/operands.hpp"
+#include "ops/elementwise/operands.hpp"
 #include "weft/ops/creation.hpp"
 #include "weft/ops/elementwise.hpp"
 #include "weft/optim/number.hpp"

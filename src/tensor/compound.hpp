@@ -2,7 +2,7 @@
 
 // A compound op is one node that holds all of its results, and a `result` node for each.
 
-#include "core/compound.hpp"
+#include "ir/compound.hpp"
 #include "tensor/node.hpp"
 
 namespace weft::detail {

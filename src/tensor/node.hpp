@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/array.hpp"
-#include "core/op.hpp"
+#include "ir/op.hpp"
 #include "tensor/cut.hpp"
 #include "tensor/scope.hpp"
 #include "weft/tensor/tensor.hpp"

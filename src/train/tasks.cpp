@@ -1,8 +1,8 @@
 #include "train/tasks.hpp"
 
 #include "core/fail.hpp"
-#include "nn/loss_weight.hpp"
-#include "nn/precision.hpp"
+#include "nn/losses/loss_weight.hpp"
+#include "nn/model/precision.hpp"
 #include "optim/arrangement.hpp"
 #include "train/sharing.hpp"
 #include "tree/overwrite.hpp"

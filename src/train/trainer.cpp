@@ -6,11 +6,11 @@
 #include "io/contents.hpp"
 #include "optim/arrangement.hpp"
 #include "optim/stored_state.hpp"
+#include "runtime/trace_cache.hpp"
 #include "tensor/node.hpp"
 #include "train/resume.hpp"
 #include "train/run.hpp"
 #include "train/sharing.hpp"
-#include "transform/trace_cache.hpp"
 #include "weft/tensor/view.hpp"
 
 namespace weft {

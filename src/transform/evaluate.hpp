@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "core/program.hpp"
+#include "ir/program.hpp"
 
 namespace weft::detail {
 

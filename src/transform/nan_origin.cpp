@@ -1,7 +1,7 @@
 #include "transform/nan_origin.hpp"
 
 #include "tensor/compound.hpp"
-#include "transform/derivative.hpp"
+#include "transform/autodiff/derivative.hpp"
 #include "transform/evaluate.hpp"
 #include "transform/trace.hpp"
 #include "weft/ops/elementwise.hpp"

@@ -1,7 +1,7 @@
 #include "transform/plain_ops.hpp"
 
-#include "compiler/formula.hpp"
-#include "core/compound.hpp"
+#include "compiler/passes/term.hpp"
+#include "ir/compound.hpp"
 
 namespace weft::detail {
 

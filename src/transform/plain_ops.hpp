@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/program.hpp"
+#include "ir/program.hpp"
 
 namespace weft::detail {
 

@@ -2,12 +2,12 @@
 
 #include <ostream>
 
-#include "compiler/simplify.hpp"
+#include "compiler/passes/simplify.hpp"
 #include "core/fail.hpp"
-#include "core/program_text.hpp"
+#include "ir/printer.hpp"
 #include "tensor/compound.hpp"
+#include "transform/control/loop.hpp"
 #include "transform/evaluate.hpp"
-#include "transform/loop.hpp"
 #include "transform/plain_ops.hpp"
 #include "transform/trace.hpp"
 #include "weft/ops/manipulation.hpp"

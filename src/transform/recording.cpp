@@ -1,8 +1,8 @@
 #include "transform/recording.hpp"
 
-#include "backend/cpu/isa.hpp"
+#include "backend/cpu/runtime/isa.hpp"
 #include "backend/eager.hpp"
-#include "core/compound.hpp"
+#include "ir/compound.hpp"
 #include "tensor/node.hpp"
 #include "weft/backend/threads.hpp"
 

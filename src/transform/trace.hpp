@@ -2,7 +2,7 @@
 
 // From a graph to a Program, and back.
 
-#include "core/program.hpp"
+#include "ir/program.hpp"
 #include "transform/leaves.hpp"
 
 namespace weft::detail {

@@ -3,7 +3,7 @@
 #include <iomanip>
 #include <iostream>
 
-#include "backend/cpu/isa.hpp"
+#include "backend/cpu/runtime/isa.hpp"
 #include "support/complex_accuracy.hpp"
 
 namespace {

@@ -6,8 +6,8 @@
 
 #include <future>
 
-#include "backend/cpu/cores.hpp"
-#include "backend/cpu/parallel.hpp"
+#include "backend/cpu/runtime/cores.hpp"
+#include "backend/cpu/runtime/parallel.hpp"
 #include "io/support.hpp"
 #include "support/checks.hpp"
 #include "support/process.hpp"

@@ -7,7 +7,7 @@
 #include <fstream>
 #include <future>
 
-#include "backend/gpu/dialect.hpp"
+#include "backend/gpu/generator/dialect.hpp"
 #include "support/checks.hpp"
 
 namespace weft::detail::gpu {

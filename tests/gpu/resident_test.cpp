@@ -1,6 +1,6 @@
 // Loops of small steps, which run as one kernel.
 
-#include "backend/gpu/stages.hpp"
+#include "backend/gpu/segments.hpp"
 #include "gpu/device.hpp"
 #include "transform/trace.hpp"
 
@@ -57,9 +57,9 @@ TEST(ResidentLoops, TakeNoLaunchesPerStep) {
     const std::array specs{Spec{{width, width}}, Spec{{16, width}}};
     const detail::Plan plan =
         detail::compile(detail::trace(grad(loss), specs).program, {}, detail::backend_for(gpu()).target());
-    const auto stages =
-        make_stages(plan, detail::Effort::replayed, detail::gpu::DeviceFacts{"", detail::gpu::kCuda, 8});
-    return std::get<0>(stages.rest.at(0).work).size();
+    const auto segments =
+        make_segments(plan, detail::Effort::replayed, detail::gpu::DeviceFacts{"", detail::gpu::kCuda, 8});
+    return std::get<0>(segments.rest.at(0).work).size();
   };
   EXPECT_LT(launches(200, 32), 20);
   EXPECT_GT(launches(200, 2048), 400);

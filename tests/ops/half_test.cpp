@@ -1,7 +1,7 @@
 #include <bit>
 #include <cmath>
 
-#include "backend/cpu/isa.hpp"
+#include "backend/cpu/runtime/isa.hpp"
 #include "support/checks.hpp"
 #include "weft/weft.hpp"
 

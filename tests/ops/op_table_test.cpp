@@ -5,8 +5,8 @@
 #include <set>
 #include <sstream>
 
-#include "core/op.hpp"
 #include "io/support.hpp"
+#include "ir/op.hpp"
 #include "support/checks.hpp"
 #include "support/reference.hpp"
 #include "weft/weft.hpp"

@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "backend/cpu/isa.hpp"
+#include "backend/cpu/runtime/isa.hpp"
 
 namespace weft::test {
 

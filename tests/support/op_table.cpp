@@ -2,7 +2,7 @@
 
 #include <ostream>
 
-#include "support/op_rows.hpp"
+#include "support/rows/op_rows.hpp"
 
 namespace weft::test {
 

@@ -6,7 +6,7 @@ if(WEFT_BUILD_GPU)
   find_package(CLBlast QUIET)
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp generator/*.cpp)
 add_library(weft_gpu STATIC EXCLUDE_FROM_ALL ${sources})
 weft_compile_by_folder(weft_gpu)
 target_include_directories(weft_gpu PUBLIC ${PROJECT_SOURCE_DIR}/src)

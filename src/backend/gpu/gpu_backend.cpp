@@ -1,6 +1,6 @@
 #include <unordered_map>
 
-#include "backend/gpu/director.hpp"
+#include "backend/gpu/dispatcher.hpp"
 #include "backend/gpu/memory_pool.hpp"
 #include "weft/core/error.hpp"
 
@@ -66,13 +66,14 @@ class GpuBackend final : public Backend {
    public:
     GpuRunner(GpuBackend& backend, const Plan& plan, Effort effort) : backend_(backend), constants_(plan.constants) {
       Driver& driver = *backend.driver_;
-      Stages stages = make_stages(plan, effort, driver.facts());
+      Segments segments = make_segments(plan, effort, driver.facts());
       partials_offset_ = plan.arena_bytes;
-      product_offset_ = partials_offset_ + stages.scratch.partials_bytes;
-      workspace_bytes_ = product_offset_ + stages.scratch.product_bytes;
-      const std::shared_ptr<Module> module = plan.kernels.empty() ? nullptr : backend.module_for(stages.source, effort);
-      checking_ = Director(driver, module, std::move(stages.checking), effort);
-      rest_ = Director(driver, module, std::move(stages.rest), effort);
+      product_offset_ = partials_offset_ + segments.scratch.partials_bytes;
+      workspace_bytes_ = product_offset_ + segments.scratch.product_bytes;
+      const std::shared_ptr<Module> module =
+          plan.kernels.empty() ? nullptr : backend.module_for(segments.source, effort);
+      checking_ = Dispatcher(driver, module, std::move(segments.checking), effort);
+      rest_ = Dispatcher(driver, module, std::move(segments.rest), effort);
     }
 
     Failure run(std::span<const Binding> bindings, KernelTime* times) const override {
@@ -128,8 +129,8 @@ class GpuBackend final : public Backend {
     std::int64_t partials_offset_ = 0;
     std::int64_t product_offset_ = 0;
     std::int64_t workspace_bytes_ = 0;
-    Director checking_;
-    Director rest_;
+    Dispatcher checking_;
+    Dispatcher rest_;
   };
 
   /// A single op's source does not depend on its sizes, so there are few, and they are kept.

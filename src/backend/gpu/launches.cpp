@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "backend/gpu/support.hpp"
+#include "backend/gpu/generator/support.hpp"
 #include "core/fail.hpp"
 
 namespace weft::detail::gpu {
@@ -12,10 +12,10 @@ namespace {
 constexpr std::size_t kMostTogether = 16;
 }  // namespace
 
-Packer::Packer(const Dialect& dialect, bool literal_sizes, std::int64_t units)
+LaunchBuilder::LaunchBuilder(const Dialect& dialect, bool literal_sizes, std::int64_t units)
     : dialect_(dialect), literal_sizes_(literal_sizes), units_(units), source_(support_functions()) {}
 
-void Packer::add(Level& level, std::vector<Launch>& launches) {
+void LaunchBuilder::add(Level& level, std::vector<Launch>& launches) {
   std::vector<Routine> together;
   std::int64_t bytes = 0;
   const auto flush = [&] {
@@ -41,13 +41,13 @@ void Packer::add(Level& level, std::vector<Launch>& launches) {
   flush();
 }
 
-const std::string& Packer::define(std::string_view qualifier, std::string text) {
+const std::string& LaunchBuilder::define(std::string_view qualifier, std::string text) {
   const auto [entry, is_new] = names_.try_emplace(std::move(text), fmt::format("weft_{}", names_.size()));
   if (is_new) source_ += fmt::format("{} void {}{}", qualifier, entry->second, entry->first);
   return entry->second;
 }
 
-KernelLaunch Packer::join(std::span<Routine> routines) {
+KernelLaunch LaunchBuilder::join(std::span<Routine> routines) {
   KernelLaunch launch;
   std::string parameters;
   std::string calls;

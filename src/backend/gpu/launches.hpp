@@ -6,7 +6,7 @@
 
 #include <unordered_map>
 
-#include "backend/gpu/dialect.hpp"
+#include "backend/gpu/generator/dialect.hpp"
 #include "backend/gpu/work.hpp"
 
 namespace weft::detail::gpu {
@@ -25,9 +25,9 @@ using Launch = std::variant<KernelLaunch, LibraryCall>;
 using Level = std::vector<Work>;
 
 /// Makes launches, and collects the source of their kernels.
-class Packer {
+class LaunchBuilder {
  public:
-  Packer(const Dialect& dialect, bool literal_sizes, std::int64_t units);
+  LaunchBuilder(const Dialect& dialect, bool literal_sizes, std::int64_t units);
 
   void add(Level& level, std::vector<Launch>& launches);
   std::string source() && { return std::move(source_); }

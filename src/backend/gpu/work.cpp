@@ -119,24 +119,25 @@ std::vector<Work> product_work(const Product& product, const CodeOptions& option
           generate(after_partials(product.epilogue, partials, parts, product.dtype), {}, options)};
 }
 
-bool suits_library(const Sweep& sweep, const CodeOptions& options) {
-  if (!is_convolution(sweep.op) || sweep.written()->slot < options.guarded_slots) return false;
+bool suits_library(const SlidingWindow& sliding, const CodeOptions& options) {
+  if (!is_convolution(sliding.op) || sliding.written()->slot < options.guarded_slots) return false;
   for (int axis = 0; axis < kMaxWindowRank; ++axis) {
-    const WindowAxis& window = sweep.window[axis];
-    const int64_t room = sweep.image[kLeadingAxes + axis] + 2 * int64_t{window.before} - window.reach();
-    if (window.before < 0 || room < 0 || room / window.stride + 1 != sweep.response[kLeadingAxes + axis]) return false;
+    const WindowAxis& window = sliding.window[axis];
+    const int64_t room = sliding.image[kLeadingAxes + axis] + 2 * int64_t{window.before} - window.reach();
+    if (window.before < 0 || room < 0 || room / window.stride + 1 != sliding.response[kLeadingAxes + axis])
+      return false;
   }
-  const auto filter = static_cast<double>(sweep.taps() * sweep.image[2]);
-  return filter * static_cast<double>(sweep.response.elements()) >= kLibraryConvolutionWork &&
-         filter * static_cast<double>(sweep.response[1] * sweep.response[2]) <= kMaxLibrarySize &&
-         std::max(sweep.image.elements(), sweep.response.elements()) <= kMaxLibrarySize;
+  const auto filter = static_cast<double>(sliding.taps() * sliding.image[2]);
+  return filter * static_cast<double>(sliding.response.elements()) >= kLibraryConvolutionWork &&
+         filter * static_cast<double>(sliding.response[1] * sliding.response[2]) <= kMaxLibrarySize &&
+         std::max(sliding.image.elements(), sliding.response.elements()) <= kMaxLibrarySize;
 }
 
-std::vector<Work> sweep_work(const Sweep& sweep, const CodeOptions& options, Libraries libraries) {
-  if (!libraries.convolve || !suits_library(sweep, options)) return {generate(sweep, options)};
-  const LibraryCall call{sweep, {location_of(sweep.x), location_of(sweep.w), location_of(sweep.y)}};
-  if (sweep.op != Op::conv_weight) return {call};
-  return {call, generate_repair(sweep, options)};
+std::vector<Work> window_work(const SlidingWindow& sliding, const CodeOptions& options, Libraries libraries) {
+  if (!libraries.convolve || !suits_library(sliding, options)) return {generate(sliding, options)};
+  const LibraryCall call{sliding, {location_of(sliding.x), location_of(sliding.w), location_of(sliding.y)}};
+  if (sliding.op != Op::conv_weight) return {call};
+  return {call, generate_repair(sliding, options)};
 }
 
 }  // namespace
@@ -144,8 +145,8 @@ std::vector<Work> sweep_work(const Sweep& sweep, const CodeOptions& options, Lib
 std::vector<Work> work_for(const Kernel& kernel, const CodeOptions& options, Libraries libraries, Scratch& scratch) {
   if (const auto* region = std::get_if<Region>(&kernel)) return region_work(*region, options, scratch);
   if (const auto* product = std::get_if<Product>(&kernel)) return product_work(*product, options, libraries, scratch);
-  if (const auto* sweep = std::get_if<Sweep>(&kernel)) return sweep_work(*sweep, options, libraries);
-  if (const auto* repeat = std::get_if<Repeat>(&kernel)) return {generate(*repeat, options)};
+  if (const auto* sliding = std::get_if<SlidingWindow>(&kernel)) return window_work(*sliding, options, libraries);
+  if (const auto* loop = std::get_if<PlanLoop>(&kernel)) return {generate(*loop, options)};
   return {generate(std::get<Scatter>(kernel), options)};
 }
 

@@ -2,7 +2,7 @@
 
 // Decides how each of a Plan's kernels runs: as one generated routine, as two, or through the vendor's library.
 
-#include "backend/gpu/routine.hpp"
+#include "backend/gpu/generator/routine.hpp"
 
 namespace weft::detail::gpu {
 
@@ -27,7 +27,7 @@ struct LibraryProduct {
 
 /// A product on a, b and c, or a convolution on x, w and y whose padding is the same at both ends.
 struct LibraryCall {
-  std::variant<LibraryProduct, Sweep> task;
+  std::variant<LibraryProduct, SlidingWindow> task;
   std::array<Location, 3> buffers;
 };
 

@@ -49,7 +49,7 @@ void Context::start_library(const LibraryCall& call) {
   if (workspace_ == 0) check(cuMemAlloc(&workspace_, kWorkspaceBytes), "allocating the libraries' workspace");
   if (cublas_ == nullptr && std::holds_alternative<LibraryProduct>(call.task)) cublas_ = start_cublas();
   if constexpr (kHasCudnn) {
-    if (cudnn_ == nullptr && std::holds_alternative<Sweep>(call.task)) cudnn_ = start_cudnn();
+    if (cudnn_ == nullptr && std::holds_alternative<SlidingWindow>(call.task)) cudnn_ = start_cudnn();
   }
 }
 
@@ -61,7 +61,7 @@ void Context::enqueue(const LibraryCall& call, std::span<const Address> slots, C
   });
   const LibraryWorkspace workspace{reinterpret_cast<void*>(workspace_), kWorkspaceBytes};
   std::visit(Overloaded{[&](const LibraryProduct& product) { cublas_->enqueue(product, pointers, workspace, stream); },
-                        [&](const Sweep& sweep) { cudnn_->enqueue(sweep, pointers, workspace, stream); }},
+                        [&](const SlidingWindow& sliding) { cudnn_->enqueue(sliding, pointers, workspace, stream); }},
              call.task);
 }
 

@@ -53,7 +53,7 @@ class Context {
 
   // Made at the first call that needs them.
   std::unique_ptr<Library<LibraryProduct>> cublas_;
-  std::unique_ptr<Library<Sweep>> cudnn_;
+  std::unique_ptr<Library<SlidingWindow>> cudnn_;
   CUdeviceptr workspace_ = 0;
   CUstream capture_stream_ = nullptr;
 };

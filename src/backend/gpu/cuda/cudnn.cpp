@@ -24,17 +24,17 @@ Owned<Handle, Destroy> create(cudnnStatus_t (*function)(Handle*)) {
 /// A convolution in cuDNN's terms. It has two axes unless it needs three.
 class Descriptors {
  public:
-  explicit Descriptors(const Sweep& sweep)
-      : type_(sweep.dtype == DType::f32 ? CUDNN_DATA_FLOAT : CUDNN_DATA_DOUBLE),
-        first_axis_(sweep.image[kLeadingAxes] == 1 && sweep.window[0] == WindowAxis() ? 1 : 0) {
-    describe(x.get(), sweep.image);
-    describe(y.get(), sweep.response);
-    const int groups = static_cast<int>(sweep.image[1]);
-    std::vector filter{groups * static_cast<int>(sweep.response[2]), static_cast<int>(sweep.image[2])};
+  explicit Descriptors(const SlidingWindow& sliding)
+      : type_(sliding.dtype == DType::f32 ? CUDNN_DATA_FLOAT : CUDNN_DATA_DOUBLE),
+        first_axis_(sliding.image[kLeadingAxes] == 1 && sliding.window[0] == WindowAxis() ? 1 : 0) {
+    describe(x.get(), sliding.image);
+    describe(y.get(), sliding.response);
+    const int groups = static_cast<int>(sliding.image[1]);
+    std::vector filter{groups * static_cast<int>(sliding.response[2]), static_cast<int>(sliding.image[2])};
     std::vector<int> padding;
     std::vector<int> strides;
     std::vector<int> dilations;
-    for (const WindowAxis& axis : std::span(sweep.window).subspan(first_axis_)) {
+    for (const WindowAxis& axis : std::span(sliding.window).subspan(first_axis_)) {
       filter.push_back(axis.size);
       padding.push_back(axis.before);
       strides.push_back(axis.stride);
@@ -48,7 +48,7 @@ class Descriptors {
           "cudnnSetConvolutionNdDescriptor");
     check(cudnnSetConvolutionGroupCount(window.get(), groups), "cudnnSetConvolutionGroupCount");
     // cuDNN's default is TF32.
-    const bool is_exact = sweep.dtype == DType::f32 && !tf32_allowed();
+    const bool is_exact = sliding.dtype == DType::f32 && !tf32_allowed();
     check(cudnnSetConvolutionMathType(window.get(), is_exact ? CUDNN_FMA_MATH : CUDNN_DEFAULT_MATH),
           "cudnnSetConvolutionMathType");
   }
@@ -73,13 +73,14 @@ class Descriptors {
   int first_axis_;
 };
 
-class Cudnn final : public Library<Sweep> {
+class Cudnn final : public Library<SlidingWindow> {
  public:
   Cudnn() { check(cudnnCreate(&handle_), "cudnnCreate"); }
 
-  void enqueue(const Sweep& sweep, const Pointers& pointers, LibraryWorkspace workspace, CUstream stream) override {
+  void enqueue(const SlidingWindow& sliding, const Pointers& pointers, LibraryWorkspace workspace,
+               CUstream stream) override {
     check(cudnnSetStream(handle_, stream), "cudnnSetStream");
-    const Descriptors as(sweep);
+    const Descriptors as(sliding);
     const std::pair x{as.x.get(), pointers[0]};
     const std::pair w{as.w.get(), pointers[1]};
     const std::pair y{as.y.get(), pointers[2]};
@@ -96,13 +97,13 @@ class Cudnn final : public Library<Sweep> {
       });
       // Algorithm 0 needs no workspace, but for gradients the order of its sums varies.
       const auto algorithm = choice != choices.begin() + count ? choice->algo : decltype(Choice::algo){};
-      check(convolve(handle_, one_for(sweep.dtype), a.first, a.second, b.first, b.second, as.window.get(), algorithm,
+      check(convolve(handle_, one_for(sliding.dtype), a.first, a.second, b.first, b.second, as.window.get(), algorithm,
                      workspace.data, workspace.bytes, &kZero, result.first, result.second),
             "cuDNN's convolution");
     };
-    if (sweep.op == Op::conv) {
+    if (sliding.op == Op::conv) {
       run(cudnnConvolutionFwdAlgoPerf_t(), cudnnGetConvolutionForwardAlgorithm_v7, cudnnConvolutionForward, x, w, y);
-    } else if (sweep.op == Op::conv_input) {
+    } else if (sliding.op == Op::conv_input) {
       run(cudnnConvolutionBwdDataAlgoPerf_t(), cudnnGetConvolutionBackwardDataAlgorithm_v7,
           cudnnConvolutionBackwardData, w, y, x);
     } else {
@@ -117,6 +118,6 @@ class Cudnn final : public Library<Sweep> {
 
 }  // namespace
 
-std::unique_ptr<Library<Sweep>> start_cudnn() { return std::make_unique<Cudnn>(); }
+std::unique_ptr<Library<SlidingWindow>> start_cudnn() { return std::make_unique<Cudnn>(); }
 
 }  // namespace weft::detail::gpu::cuda

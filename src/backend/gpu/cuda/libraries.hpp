@@ -30,7 +30,7 @@ class Library {
 std::unique_ptr<Library<LibraryProduct>> start_cublas();
 
 inline constexpr bool kHasCudnn = WEFT_HAS_CUDNN;
-std::unique_ptr<Library<Sweep>> start_cudnn();
+std::unique_ptr<Library<SlidingWindow>> start_cudnn();
 
 /// The factors that make a library store its plain result. They are float64 for float64 work, and otherwise float32.
 inline const void* one_for(DType dtype) {

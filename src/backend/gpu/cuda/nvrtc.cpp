@@ -7,7 +7,7 @@
 
 #include <algorithm>
 #include <vector>
-#include "backend/gpu/dialect.hpp"
+#include "backend/gpu/generator/dialect.hpp"
 #include "backend/gpu/kernel_cache.hpp"
 #include "core/fail.hpp"
 

@@ -1,0 +1,51 @@
+#pragma once
+
+// The form between a Region and its TileLoops: operations on places, before chains are formed and memory is assigned.
+
+#include <optional>
+
+#include "backend/cpu/interpreter/tile_program.hpp"
+
+namespace weft::detail::cpu {
+
+/// Where a value is during one tile.
+struct Place {
+  /// As it is stored. A mask holds a bool as a float of all ones or all zeros.
+  DType dtype;
+  bool is_mask = false;
+  bool reduced = false;
+  /// Empty for a temporary, which gets scratch memory only if it cannot stay in a chain's accumulator.
+  std::optional<Origin> origin{};
+  Strides outer_steps{};
+  /// The bytes between columns; or between rows, for a reduced value.
+  std::int64_t stride = 0;
+};
+
+/// A link of a chain if `function` is null, and otherwise a whole TileLoop.
+struct Operation {
+  LoopFunction function = nullptr;
+  LinkCode link = LinkCode::load;
+  int out = -1;
+  std::vector<int> in{};
+  std::array<std::int64_t, 2> parameters{};
+  /// Whether it runs over the tile's rows as one row.
+  bool reduced = false;
+  /// Whether it treats every element alike, wherever the rows break.
+  bool is_map = true;
+};
+
+struct TileCode {
+  std::vector<Place> places;
+  std::vector<Operation> operations;
+};
+
+/// Null unless a tile is one short row.
+inline LoopFunction short_chain(const FloatKernels& kernels, const TileProgram& program, bool reduced) {
+  return program.tile.rows == 1 && program.has_whole_rows ? kernels.short_chain(reduced ? 1 : program.tile.columns)
+                                                          : nullptr;
+}
+
+/// Forms the chains and gives the temporaries their memory, from `program.scratch_bytes` on.
+void assemble(TileCode code, const VectorKernels& kernels, TileProgram& program);
+
+}  // namespace weft::detail::cpu

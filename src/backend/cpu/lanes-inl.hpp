@@ -1,0 +1,146 @@
+// What the vector kernels share. The guard lets Highway include this once per instruction set.
+#if defined(WEFT_LANES_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef WEFT_LANES_INL
+#undef WEFT_LANES_INL
+#else
+#define WEFT_LANES_INL
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <cstdint>
+
+#include "backend/cpu/vector_kernels.hpp"
+
+#undef WEFT_UNROLL
+#define WEFT_UNROLL _Pragma("GCC unroll 16")
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::detail::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using std::int64_t;
+
+template <class T>
+using Tag = hn::ScalableTag<T>;
+template <class T>
+using Vector = hn::Vec<Tag<T>>;
+template <class T>
+inline constexpr int64_t kLanes = hn::MaxLanes(Tag<T>());
+
+template <class T>
+HWY_INLINE Vector<T> splat(T value) {
+  return hn::Set(Tag<T>(), value);
+}
+
+template <class T>
+HWY_INLINE Vector<T> load(const T* from) {
+  return hn::LoadU(Tag<T>(), from);
+}
+
+template <class T>
+HWY_INLINE void store(Vector<T> value, T* to) {
+  hn::StoreU(value, Tag<T>(), to);
+}
+
+// The first `count` lanes. No memory past them is touched, and the other lanes load as zero.
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+template <class T>
+HWY_INLINE Vector<T> load_first(const T* from, int64_t count) {
+  return hn::MaskedLoad(hn::FirstN(Tag<T>(), count), Tag<T>(), from);
+}
+#else
+template <class T>
+HWY_INLINE Vector<T> load_first(const T* from, int64_t count) {
+  std::array<T, kLanes<T>> lanes{};
+  for (int64_t lane = 0; lane < kLanes<T> && lane < count; ++lane) lanes[lane] = from[lane];
+  return load(lanes.data());
+}
+#endif
+
+template <class T>
+HWY_INLINE void store_first(Vector<T> value, T* to, int64_t count) {
+#if HWY_TARGET == HWY_AVX3
+  hn::BlendedStore(value, hn::FirstN(Tag<T>(), count), Tag<T>(), to);
+#else
+  // AVX2's masked store is microcoded on AMD, and slower than this.
+  std::array<T, kLanes<T>> lanes;
+  store(value, lanes.data());
+  int64_t done = 0;
+  WEFT_UNROLL
+  for (int64_t piece = kLanes<T>; piece >= 1; piece /= 2) {
+    if ((count & piece) == 0) continue;
+    std::memcpy(to + done, lanes.data() + done, piece * sizeof(T));
+    done += piece;
+  }
+#endif
+}
+
+template <class T>
+HWY_NOINLINE Vector<T> each_lane(T (*function)(T), Vector<T> x) {
+  std::array<T, kLanes<T>> lanes;
+  store(x, lanes.data());
+  for (T& lane : lanes) lane = function(lane);
+  return load(lanes.data());
+}
+
+/// Combines the halves of a vector until 128 bits are left, and stores those.
+template <class V, class T, class Combine>
+HWY_INLINE void store_folded(V v, T* to, [[maybe_unused]] Combine combine) {
+  const hn::DFromV<V> tag;
+  if constexpr (hn::MaxLanes(tag) * sizeof(T) <= 16) {
+    hn::StoreU(v, tag, to);
+  } else {
+#if HWY_TARGET != HWY_SCALAR
+    const hn::Half<decltype(tag)> half;
+    store_folded(combine(hn::LowerHalf(half, v), hn::UpperHalf(half, v)), to, combine);
+#endif
+  }
+}
+
+/// Combines the lanes of each of four vectors, which share most of the shuffles.
+template <class V, class Combine>
+HWY_INLINE std::array<hn::TFromV<V>, 4> across_lanes(const V (&v)[4], Combine combine) {
+  using T = hn::TFromV<V>;
+  std::array<T, 4> totals;
+#if HWY_TARGET == HWY_SCALAR
+  for (int i = 0; i < 4; ++i) store_folded(v[i], &totals[i], combine);
+#else
+  const auto merge = [&](V a, V b) HWY_ATTR {
+    return combine(hn::InterleaveLower(Tag<T>(), a, b), hn::InterleaveUpper(Tag<T>(), a, b));
+  };
+  if constexpr (sizeof(T) == 4) {
+    store_folded(merge(merge(v[0], v[2]), merge(v[1], v[3])), totals.data(), combine);
+  } else {
+    store_folded(merge(v[0], v[1]), totals.data(), combine);
+    store_folded(merge(v[2], v[3]), totals.data() + 2, combine);
+  }
+#endif
+  return totals;
+}
+
+/// By Horner's rule, so the highest power comes first.
+template <class T, std::size_t Terms>
+HWY_INLINE Vector<T> polynomial(const std::array<T, Terms>& coefficients, Vector<T> x) {
+  Vector<T> total = splat(coefficients[0]);
+#pragma GCC unroll 32
+  for (std::size_t term = 1; term < Terms; ++term) total = hn::MulAdd(total, x, splat(coefficients[term]));
+  return total;
+}
+
+// Highway's Max and Min treat NaN as each instruction set does. In these it wins.
+template <class V>
+HWY_INLINE V maximum(V a, V b) {
+  return hn::IfThenElse(hn::Or(hn::Gt(a, b), hn::IsNaN(a)), a, b);
+}
+
+template <class V>
+HWY_INLINE V minimum(V a, V b) {
+  return hn::IfThenElse(hn::Or(hn::Lt(a, b), hn::IsNaN(a)), a, b);
+}
+
+}  // namespace weft::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,128 @@
+#pragma once
+
+#include <memory>
+
+#include "backend/backend.hpp"
+#include "backend/cpu/interpreter/tile_program.hpp"
+
+namespace weft::detail::cpu {
+
+/// What a kernel runs with. Nothing is allocated once this exists.
+struct RunMemory {
+  const std::intptr_t* slots;  // as in TaskMemory
+  std::byte* scratch = nullptr;
+  std::int64_t scratch_stride = 0;  // from one task's scratch memory to the next
+  int threads = 1;
+  std::byte* shared = nullptr;     // scratch memory that all of a kernel's tasks use
+  std::uint64_t callers_mode = 0;  // see FloatMode
+  KernelTime* times = nullptr;     // of the kernels that are about to run, or null
+  Lookahead* lookahead = nullptr;  // only for the first task
+  std::byte* prepared = nullptr;   // see `keep_prepared`
+
+  bool has_failed() const { return reinterpret_cast<const Failure*>(slots[Origin::kFailure])->check >= 0; }
+  TaskMemory for_task(int index) const { return {slots, scratch + index * scratch_stride}; }
+  std::byte* address(const Access& access) const {
+    return reinterpret_cast<std::byte*>(slots[access.slot] + access.offset);
+  }
+};
+
+class CallList;
+
+class CpuKernel {
+ public:
+  virtual ~CpuKernel() = default;
+  virtual void run(const RunMemory& memory) const = 0;
+  /// Per task.
+  virtual std::int64_t scratch_bytes() const = 0;
+  virtual std::int64_t shared_bytes() const { return 0; }
+
+  /// Lets a kernel do once what depends only on slots that stay the same from run to run. Returns the bytes that it
+  /// keeps for that, from `offset` on in the prepared memory.
+  virtual std::int64_t keep_prepared(const std::vector<bool>& /*fixed_slots*/, std::int64_t /*offset*/) { return 0; }
+  virtual void prepare(const RunMemory& /*memory*/) const {}
+
+  /// Adds what `run` would do with this memory, and returns true, if that is a fixed list of calls.
+  virtual bool record_calls(CallList& /*calls*/, const RunMemory& /*memory*/) const { return false; }
+};
+
+std::unique_ptr<CpuKernel> make_kernel(const Region& region, const VectorKernels& kernels);
+std::unique_ptr<CpuKernel> make_kernel(const Product& product, const VectorKernels& kernels);
+std::unique_ptr<CpuKernel> make_kernel(const Scatter& scatter, const VectorKernels& kernels);
+std::unique_ptr<CpuKernel> make_kernel(const SlidingWindow& sliding, const VectorKernels& kernels);
+std::unique_ptr<CpuKernel> make_kernel(const PlanLoop& loop, const VectorKernels& kernels);
+std::unique_ptr<CpuKernel> make_kernel(const HostCall& call, const VectorKernels& kernels);
+
+/// Null unless the product is small and has one row.
+std::unique_ptr<CpuKernel> make_row_kernel(const Product& product, const VectorKernels& kernels, bool b_is_fixed);
+/// Null unless the convolution has enough channels.
+std::unique_ptr<CpuKernel> make_unfolded_kernel(const SlidingWindow& sliding, const FloatKernels& kernels);
+/// Null unless the pooling fits `Pairs`.
+std::unique_ptr<CpuKernel> make_pair_kernel(const SlidingWindow& sliding, const FloatKernels& kernels);
+
+/// A Plan's kernels, ready to run.
+class KernelList {
+ public:
+  /// `fixed_slots` is empty, unless some slots hold the same values at every run after a `prepare`.
+  KernelList(const Plan& plan, const VectorKernels& vector, const std::vector<bool>& fixed_slots = {});
+
+  std::size_t size() const { return kernels_.size(); }
+  const CpuKernel& operator[](std::size_t index) const { return *kernels_[index]; }
+
+  /// Fills the prepared memory from the fixed slots.
+  void prepare(const RunMemory& memory) const;
+
+  /// Runs the kernels [first, last).
+  void run(const RunMemory& memory, std::size_t first, std::size_t last) const {
+    if (memory.times != nullptr) return run_timed(memory, first, last);
+    for (std::size_t index = first; index < last; ++index) kernels_[index]->run(memory);
+  }
+  void run(const RunMemory& memory) const { run(memory, 0, size()); }
+
+  std::int64_t scratch_bytes = 0;  // per task
+  std::int64_t shared_bytes = 0;
+  std::int64_t prepared_bytes = 0;
+
+ private:
+  void run_timed(const RunMemory& memory, std::size_t first, std::size_t last) const;
+
+  std::vector<std::unique_ptr<CpuKernel>> kernels_;
+  std::vector<std::size_t> rows_;  // per kernel: its place in the KernelTable
+};
+
+/// For `count` elements of float32 or float64.
+void add_to(DType dtype, std::byte* totals, const std::byte* terms, std::int64_t count);
+
+/// The room for the addresses of a Plan's slots, and of the Failure.
+inline std::int64_t slot_table_bytes(const Plan& plan) {
+  return round_up((plan.arena_slot() + 2) * std::int64_t{sizeof(std::intptr_t)}, 64);
+}
+
+/// The share of each cache that one operand may count on.
+inline constexpr std::int64_t kL1Bytes = 16 << 10;
+inline constexpr std::int64_t kL2Bytes = 256 << 10;
+
+/// The longest row that a tile holds whole.
+inline constexpr std::int64_t kMaxRow = 4096;
+
+/// The size of each of as few equal blocks as cover `total` with at most about `limit` each.
+inline std::int64_t even_block(std::int64_t total, std::int64_t limit, std::int64_t multiple) {
+  return std::min(total, round_up(ceil_div(total, ceil_div(total, limit)), multiple));
+}
+
+inline constexpr std::array<std::int64_t, kMaxRank> kFirstPosition{};
+
+/// Writes the position on the first `rank` axes of `shape` that comes `flat`-th in row-major order.
+inline void unravel(std::int64_t flat, const Shape& shape, int rank, std::int64_t* position) {
+  for (int axis = rank - 1; axis >= 0; --axis) {
+    position[axis] = flat % shape[axis];
+    flat /= shape[axis];
+  }
+}
+
+inline std::int64_t offset_at(const std::int64_t* position, const Strides& strides, int rank) {
+  std::int64_t offset = 0;
+  for (int axis = 0; axis < rank; ++axis) offset += position[axis] * strides[axis];
+  return offset;
+}
+
+}  // namespace weft::detail::cpu

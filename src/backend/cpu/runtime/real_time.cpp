@@ -1,0 +1,91 @@
+#include "backend/cpu/runtime/real_time.hpp"
+
+#include <algorithm>
+
+namespace weft::detail::cpu {
+
+namespace {
+
+constexpr std::int64_t kCacheLine = 64;
+
+std::vector<bool> first_slots(const Plan& plan, int count) {
+  std::vector<bool> chosen(plan.arena_slot() + 1);
+  std::fill_n(chosen.begin(), count, true);
+  return chosen;
+}
+
+/// A kernel in a CallList needs scratch memory of its own, which only small ones are worth.
+bool fits_call_list(const CpuKernel& kernel) { return kernel.scratch_bytes() <= 4096; }
+
+}  // namespace
+
+std::shared_ptr<Buffer> allocate_touched(std::int64_t bytes) {
+  // A buffer of one line or less would share it with other threads' memory.
+  std::shared_ptr<Buffer> buffer = allocate_host(std::max(bytes, 2 * kCacheLine));
+  std::fill_n(buffer->data, buffer->bytes, std::byte{});
+  return buffer;
+}
+
+RealTimePlan::RealTimePlan(const Plan& plan, int fixed_count)
+    : fixed_count_(fixed_count),
+      list_(plan, vector_kernels(), first_slots(plan, fixed_count)),
+      constants_(plan.constants),
+      checks_(plan.checks),
+      first_constant_slot_(plan.first_constant_slot()),
+      slot_bytes_(slot_table_bytes(plan)),
+      arena_bytes_(plan.arena_bytes) {}
+
+std::shared_ptr<Buffer> RealTimePlan::pack(std::span<const Array> fixed) const {
+  std::vector<std::intptr_t> slots;
+  for (const Array& array : fixed) slots.push_back(reinterpret_cast<std::intptr_t>(array.data()));
+  std::shared_ptr<Buffer> packed = allocate_touched(list_.prepared_bytes);
+  list_.prepare({.slots = slots.data(), .prepared = packed->data});
+  return packed;
+}
+
+RealTimePlan::Context::Context(const RealTimePlan& plan)
+    : plan_(plan),
+      buffer_(allocate_touched(kCacheLine + plan.slot_bytes_ + plan.arena_bytes_ + plan.list_.shared_bytes +
+                               plan.list_.scratch_bytes)),
+      failure_(new(buffer_->data) Failure()),
+      slots_(reinterpret_cast<std::intptr_t*>(buffer_->data + kCacheLine) + 1) {
+  std::byte* arena = buffer_->data + kCacheLine + plan.slot_bytes_;
+  slots_[Origin::kFailure] = reinterpret_cast<std::intptr_t>(failure_);
+  std::intptr_t* next = slots_ + plan.first_constant_slot_;
+  for (const Array& constant : plan.constants_) *next++ = reinterpret_cast<std::intptr_t>(constant.buffer->data);
+  *next = reinterpret_cast<std::intptr_t>(arena);
+  std::byte* shared = arena + plan.arena_bytes_;
+  memory_ = {.slots = slots_, .scratch = shared + plan.list_.shared_bytes, .shared = shared};
+  record_calls();
+}
+
+void RealTimePlan::Context::settle_arguments() {
+  std::int64_t bytes = 0;
+  for (std::size_t index = 0; index < plan_.list_.size(); ++index) {
+    if (fits_call_list(plan_.list_[index])) bytes += plan_.list_[index].scratch_bytes();
+  }
+  call_scratch_ = allocate_touched(bytes);
+  record_calls();
+}
+
+void RealTimePlan::Context::record_calls() {
+  calls_.clear();
+  RunMemory own = memory_;
+  own.scratch = call_scratch_ != nullptr ? call_scratch_->data : nullptr;
+  for (std::size_t index = 0; index < plan_.list_.size(); ++index) {
+    const CpuKernel& kernel = plan_.list_[index];
+    if (own.scratch != nullptr && fits_call_list(kernel) && kernel.record_calls(calls_, own)) {
+      own.scratch += kernel.scratch_bytes();
+    } else {
+      calls_.add(kernel);
+    }
+  }
+}
+
+void RealTimePlan::Context::bind_fixed(std::span<const Array> fixed, const Buffer& packed) noexcept {
+  std::ranges::transform(fixed, slots_, [](const Array& x) { return reinterpret_cast<std::intptr_t>(x.data()); });
+  memory_.prepared = packed.data;
+  if (call_scratch_ != nullptr) record_calls();
+}
+
+}  // namespace weft::detail::cpu

@@ -1,0 +1,64 @@
+#pragma once
+
+// A Plan for a caller that may not allocate or wait. It runs on that caller's thread, in a Context made beforehand.
+
+#include "backend/cpu/runtime/call_list.hpp"
+#include "backend/cpu/runtime/float_mode.hpp"
+
+namespace weft::detail::cpu {
+
+class RealTimePlan {
+ public:
+  /// The first `fixed_count` inputs seldom change, so products keep them packed.
+  RealTimePlan(const Plan& plan, int fixed_count);
+
+  /// The form in which the kernels read some of the fixed inputs.
+  std::shared_ptr<Buffer> pack(std::span<const Array> fixed) const;
+
+  const std::vector<Attributes>& checks() const { return checks_; }
+
+  /// All the memory that a run writes, but for its outputs. Its pages have been touched.
+  class Context {
+   public:
+    explicit Context(const RealTimePlan& plan);
+
+    /// Promises that the arguments will not change any more, which makes small kernels start sooner.
+    void settle_arguments();
+    void bind_fixed(std::span<const Array> fixed, const Buffer& packed) noexcept;
+    /// Where to put the addresses of the other inputs, and then those of the outputs.
+    std::intptr_t* arguments() const noexcept { return slots_ + plan_.fixed_count_; }
+
+    Failure run() noexcept {
+      *failure_ = {};
+      const FloatMode mode(FloatMode::WithoutTraps{});
+      calls_.run(memory_);
+      return *failure_;
+    }
+
+   private:
+    /// It allocates only the first time for each state of the arguments.
+    void record_calls();
+
+    const RealTimePlan& plan_;
+    std::shared_ptr<Buffer> buffer_;
+    Failure* failure_;
+    std::intptr_t* slots_;
+    RunMemory memory_{};
+    CallList calls_;
+    std::shared_ptr<Buffer> call_scratch_;  // null until the arguments are settled
+  };
+
+ private:
+  int fixed_count_;
+  KernelList list_;
+  std::vector<Array> constants_;
+  std::vector<Attributes> checks_;
+  int first_constant_slot_;
+  std::int64_t slot_bytes_;
+  std::int64_t arena_bytes_;
+};
+
+/// Zeros, so that no later use meets a page fault.
+std::shared_ptr<Buffer> allocate_touched(std::int64_t bytes);
+
+}  // namespace weft::detail::cpu

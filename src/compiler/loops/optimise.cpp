@@ -1,0 +1,212 @@
+#include "compiler/loops/optimise.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "compiler/loops/rewriting.hpp"
+#include "compiler/passes/simplify.hpp"
+
+namespace weft::detail {
+
+namespace {
+
+/// One loop with the stacked results of both, if their carries are the same at every step; otherwise null.
+std::shared_ptr<const LoopDefinition> joined(const LoopDefinition& a, const LoopDefinition& b) {
+  const auto kind = [](const LoopDefinition& loop) {
+    return std::tie(loop.carry_count, loop.scanned_count, loop.length, loop.limit, loop.reverse);
+  };
+  if (kind(a) != kind(b)) return nullptr;
+  Program both = a.body;
+  const std::vector<ValueId> others = both.append(b.body, id_range(0, both.input_count));
+  both.outputs.insert(both.outputs.end(), others.begin(), others.end());
+  both = simplify(both);
+  const auto second = both.outputs.begin() + std::ssize(a.body.outputs);
+  if (!std::equal(second, second + a.carry_count, both.outputs.begin())) return nullptr;
+  both.outputs.erase(second, second + a.carry_count);
+  return a.with_body(std::move(both), a.carry_count, a.scanned_count);
+}
+
+/// A gradient runs a loop again, to save what its backward pass needs. This makes the first run do that.
+Program join_twins(const Program& program) {
+  std::multimap<std::vector<ValueId>, std::vector<ValueId>> seen;  // from operands, to a loop and its carries
+  return replace_loops(program, [&](ValueId, const Instruction& loop, Program& result) {
+    for (auto [twin, end] = seen.equal_range(loop.operands); twin != end; ++twin) {
+      const ValueId first = twin->second[0];
+      const std::size_t known = definition(result[first]).results.size();
+      if (auto both = joined(definition(result[first]), definition(loop))) {
+        result.code[first].attributes.definition = std::move(both);
+        std::vector<ValueId> results(twin->second.begin() + 1, twin->second.end());
+        std::ranges::copy(add_results(result, first, known), std::back_inserter(results));
+        return results;
+      }
+    }
+    std::vector<ValueId> entry{result.add(loop)};
+    std::vector<ValueId> results = add_results(result, entry[0]);
+    entry.insert(entry.end(), results.begin(), results.begin() + definition(loop).carry_count);
+    seen.emplace(loop.operands, std::move(entry));
+    return results;
+  });
+}
+
+Program prune(Program program);
+
+/// Keeps the results in `wanted` and what they need. Returns the new number of each result that is kept.
+std::vector<int> prune_loop(Instruction& instruction, std::vector<bool> wanted) {
+  const LoopDefinition& loop = definition(instruction);
+  if (loop.limit == Limit::condition) wanted[0] = true;
+  const Program whole = join_twins(simplify(loop.body));
+  std::vector<int> numbers(wanted.size());
+  Program body;
+  std::vector<int> uses;
+  for (bool grew = true; grew;) {
+    body = whole;
+    body.outputs.clear();
+    for (std::size_t index = 0; index < wanted.size(); ++index) {
+      numbers[index] = static_cast<int>(body.outputs.size());
+      if (wanted[index]) body.outputs.push_back(whole.outputs[index]);
+    }
+    body = prune(std::move(body));
+    uses = count_live_uses(body, body.outputs);
+    grew = false;
+    for (int carry = 0; carry < loop.carry_count; ++carry) {
+      if (uses[carry] > 0 && !wanted[carry]) wanted[carry] = grew = true;
+    }
+  }
+
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> operands;
+  for (ValueId input = 0; input < std::ssize(instruction.operands); ++input) {
+    const bool is_count = input == body.input_count;
+    if (!is_count && (input < loop.carry_count ? !wanted[input] : uses[input] == 0)) continue;
+    if (!is_count) inputs.push_back(input);
+    operands.push_back(instruction.operands[input]);
+  }
+  const auto kept_below = [&](int end) {
+    return static_cast<int>(std::ranges::lower_bound(inputs, end) - inputs.begin());
+  };
+  const int carries = kept_below(loop.carry_count);
+  const int scanned = kept_below(loop.carry_count + loop.scanned_count) - carries;
+  instruction.operands = std::move(operands);
+  instruction.attributes.definition = loop.with_body(cut(body, inputs, body.outputs), carries, scanned);
+  return numbers;
+}
+
+/// Drops the results, carries and operands of loops that no output depends on.
+Program prune(Program program) {
+  std::vector<bool> live(program.code.size());
+  std::multimap<ValueId, ValueId> live_results;
+  for (const ValueId output : program.outputs) live[output] = true;
+  for (ValueId id = program.size() - 1; id >= 0; --id) {
+    if (!live[id]) continue;
+    Instruction& instruction = program.code[id];
+    if (instruction.op == Op::result) live_results.emplace(instruction.operands[0], id);
+    if (instruction.op == Op::loop) {
+      const auto [first, last] = live_results.equal_range(id);
+      const auto number = [&](auto entry) -> auto& { return program.code[entry->second].attributes.start; };
+      std::vector<bool> wanted(definition(instruction).results.size());
+      for (auto entry = first; entry != last; ++entry) wanted[number(entry)] = true;
+      const std::vector<int> numbers = prune_loop(instruction, std::move(wanted));
+      for (auto entry = first; entry != last; ++entry) number(entry) = numbers[number(entry)];
+    }
+    for (const ValueId operand : instruction.operands) live[operand] = true;
+  }
+  return cut(program, id_range(0, program.input_count), program.outputs);
+}
+
+/// Moves what does not change from step to step out of one loop.
+class Hoister {
+ public:
+  Hoister(Instruction instruction, Program& outer)
+      : instruction_(std::move(instruction)),
+        loop_(definition(instruction_)),
+        operands_(LoopOperands<ValueId>::split(loop_, instruction_.operands)),
+        outer_(outer),
+        body_(loop_.body),
+        outside_(body_.code.size(), -1) {}
+
+  std::vector<ValueId> run() {
+    const int first_capture = loop_.carry_count + loop_.scanned_count;
+    for (ValueId id = first_capture; id < body_.input_count; ++id) outside_[id] = instruction_.operands[id];
+    // A branch must cost nothing when it is not taken.
+    if (loop_.length != 1) {
+      for (ValueId id = body_.input_count; id < loop_.body.size(); ++id) hoist(id);
+    }
+
+    std::vector<ValueId> inputs = id_range(0, first_capture);
+    operands_.captures.clear();
+    for (ValueId id = first_capture; id < body_.size(); ++id) {
+      if (outside_[id] < 0 || kind_of(body_[id].op) == OpKind::compound) continue;
+      if (const Instruction& value = outer_[outside_[id]]; value.op == Op::fill || value.op == Op::iota) {
+        body_.code[id] = value;
+      } else {
+        inputs.push_back(id);
+        operands_.captures.push_back(outside_[id]);
+      }
+    }
+    return add_loop(inputs);
+  }
+
+ private:
+  void hoist(ValueId id) {
+    Instruction instruction = body_[id];
+    const auto is_outside = [&](ValueId operand) { return outside_[operand] >= 0; };
+    if (std::ranges::all_of(instruction.operands, is_outside) && !can_fail(instruction.op, instruction.attributes)) {
+      for (ValueId& operand : instruction.operands) operand = outside_[operand];
+      outside_[id] = outer_.add(std::move(instruction));
+    } else if (instruction.op == Op::matmul && instruction.spec.shape.rank() == 2 &&
+               is_outside(instruction.operands[1])) {
+      // The new value has no instruction of its own before the product, but it will be an input.
+      outside_.push_back(laid_out_for_product(outside_[instruction.operands[1]]));
+      const ValueId right = body_.add(body_[instruction.operands[1]]);
+      body_.code[id].operands[1] = right;
+    }
+  }
+
+  /// A product reads the rows of its right operand as vectors, or its columns if there are very few.
+  ValueId laid_out_for_product(ValueId matrix) {
+    const auto transposed = [&](ValueId id) { return add_move(outer_, id, 1, 0); };
+    const auto copy = [&](ValueId id) { return outer_.add({Op::copy, outer_[id].spec, {id}}); };
+    if (outer_[matrix].op == Op::fill || outer_[matrix].op == Op::iota) return copy(matrix);
+    const bool wants_rows = outer_[matrix].spec.shape[1] > 4;
+    if (wants_rows != (outer_[matrix].op == Op::transpose)) return matrix;
+    return wants_rows ? copy(matrix) : transposed(copy(transposed(matrix)));
+  }
+
+  /// Stacks each value once, and never what is already there as a scanned operand.
+  std::vector<ValueId> add_loop(const std::vector<ValueId>& inputs) {
+    std::vector<ValueId> outputs(body_.outputs.begin(), body_.outputs.begin() + loop_.carry_count);
+    const auto is_scanned = [&](ValueId id) {
+      return id >= loop_.carry_count && id < loop_.carry_count + loop_.scanned_count;
+    };
+    const auto position = [&](ValueId id) {
+      return std::find(outputs.begin() + loop_.carry_count, outputs.end(), id) - outputs.begin();
+    };
+    const auto stacked = std::span(body_.outputs).subspan(loop_.carry_count);
+    for (const ValueId id : stacked) {
+      if (!is_scanned(id) && position(id) == std::ssize(outputs)) outputs.push_back(id);
+    }
+    const auto definition = loop_.with_body(cut(body_, inputs, outputs), loop_.carry_count, loop_.scanned_count);
+    const std::vector<ValueId> all =
+        add_results(outer_, outer_.add({Op::loop, instruction_.spec, operands_.joined(), {.definition = definition}}));
+    std::vector<ValueId> results(all.begin(), all.begin() + loop_.carry_count);
+    for (const ValueId id : stacked) results.push_back(is_scanned(id) ? instruction_.operands[id] : all[position(id)]);
+    return results;
+  }
+
+  Instruction instruction_;
+  const LoopDefinition& loop_;
+  LoopOperands<ValueId> operands_;
+  Program& outer_;
+  Program body_;
+  std::vector<ValueId> outside_;  // per value of the body: its name in the outer Program, if it has one
+};
+
+}  // namespace
+
+Program optimise_loops(Program program) {
+  if (std::ranges::find(program.code, Op::loop, &Instruction::op) == program.code.end()) return program;
+  const auto hoist = [](ValueId, Instruction loop, Program& result) { return Hoister(std::move(loop), result).run(); };
+  return prune(simplify(replace_loops(prune(join_twins(program)), hoist)));
+}
+
+}  // namespace weft::detail

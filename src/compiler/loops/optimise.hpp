@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ir/program.hpp"
+
+namespace weft::detail {
+
+/// Rewrites the loops of a simplified Program, and returns it simplified. Loops that take the same steps become one,
+/// what nothing uses is dropped, and what is the same at every step is computed once, unless it can fail.
+Program optimise_loops(Program program);
+
+}  // namespace weft::detail

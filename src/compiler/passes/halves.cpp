@@ -1,0 +1,48 @@
+#include "compiler/passes/halves.hpp"
+
+#include <numeric>
+
+namespace weft::detail {
+
+namespace {
+
+/// The dtype of what a value views, before the cast that made that.
+DType dtype_before_cast(const Program& program, ValueId id) {
+  while (kind_of(program[id].op) == OpKind::view) id = program[id].operands[0];
+  return program[program[id].op == Op::cast ? program[id].operands[0] : id].spec.dtype;
+}
+
+/// Takes the same views of the cast's operand.
+ValueId add_without_cast(Program& program, ValueId id) {
+  Instruction view = program[id];
+  if (view.op == Op::cast) return view.operands[0];
+  view.operands[0] = add_without_cast(program, view.operands[0]);
+  view.spec.dtype = program[view.operands[0]].spec.dtype;
+  return program.add(std::move(view));
+}
+
+bool multiplies_halves(const Program& program, const Instruction& instruction) {
+  if (instruction.op != Op::matmul) return false;
+  const DType dtype = dtype_before_cast(program, instruction.operands[0]);
+  return is_half(dtype) && dtype == dtype_before_cast(program, instruction.operands[1]);
+}
+
+}  // namespace
+
+Program multiply_halves(Program program) {
+  Program result{.constants = program.constants, .input_count = program.input_count};
+  std::vector<ValueId> renamed;
+  for (Instruction instruction : program.code) {
+    const bool changes = multiplies_halves(program, instruction);
+    for (ValueId& operand : instruction.operands) {
+      operand = changes ? add_without_cast(result, renamed[operand]) : renamed[operand];
+    }
+    renamed.push_back(result.add(std::move(instruction)));
+  }
+  for (ValueId& output : program.outputs) output = renamed[output];
+  std::vector<ValueId> inputs(program.input_count);
+  std::iota(inputs.begin(), inputs.end(), 0);
+  return cut(result, inputs, program.outputs);
+}
+
+}  // namespace weft::detail

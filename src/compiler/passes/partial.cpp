@@ -1,0 +1,69 @@
+#include "compiler/passes/partial.hpp"
+
+#include <algorithm>
+
+#include "compiler/loops/optimise.hpp"
+#include "compiler/passes/legalise.hpp"
+#include "compiler/passes/simplify.hpp"
+
+namespace weft::detail {
+
+namespace {
+
+/// The values that depend on the first inputs alone, and that the other work uses. A view costs nothing and may be far
+/// larger than what it views, so it stays behind.
+std::vector<ValueId> fixed_frontier(const Program& program, int fixed_count) {
+  std::vector<bool> is_fixed(program.code.size());
+  for (ValueId id = 0; id < program.size(); ++id) {
+    is_fixed[id] = id < program.input_count
+                       ? id < fixed_count
+                       : std::ranges::all_of(program[id].operands, [&](ValueId x) { return is_fixed[x]; });
+  }
+  std::vector<bool> is_needed(program.code.size());
+  for (const ValueId output : program.outputs) is_needed[output] = true;
+  std::vector<ValueId> frontier;
+  for (ValueId id = program.size() - 1; id >= 0; --id) {
+    const Op op = program[id].op;
+    if (!is_needed[id] || op == Op::fill || op == Op::iota) continue;
+    if (is_fixed[id] && kind_of(op) != OpKind::view) {
+      frontier.push_back(id);
+    } else {
+      for (const ValueId operand : program[id].operands) is_needed[operand] = true;
+    }
+  }
+  return frontier;
+}
+
+}  // namespace
+
+PartialEvaluation evaluate_partially(std::vector<Program> programs, int fixed_count) {
+  // In one Program, what several of them need is found to be the same.
+  Program all;
+  const std::vector<ValueId> fixed = id_range(0, fixed_count);
+  for (const ValueId id : fixed) all.add_input(programs[0][id].spec);
+  std::vector<std::vector<ValueId>> own_inputs;
+  for (const Program& program : programs) {
+    own_inputs.emplace_back();
+    for (ValueId id = fixed_count; id < program.input_count; ++id) {
+      own_inputs.back().push_back(all.add_input(program[id].spec));
+    }
+  }
+  for (std::size_t index = 0; index < programs.size(); ++index) {
+    std::vector<ValueId> arguments = fixed;
+    arguments.insert(arguments.end(), own_inputs[index].begin(), own_inputs[index].end());
+    std::ranges::copy(all.append(programs[index], arguments), std::back_inserter(all.outputs));
+  }
+  all = optimise_loops(is_native(all) ? simplify(all) : simplify(legalise(all)));
+
+  const std::vector<ValueId> frontier = fixed_frontier(all, fixed_count);
+  PartialEvaluation result{cut(all, fixed, frontier), {}};
+  std::span<const ValueId> outputs = all.outputs;
+  for (std::size_t index = 0; index < programs.size(); ++index) {
+    own_inputs[index].insert(own_inputs[index].begin(), frontier.begin(), frontier.end());
+    result.rest.push_back(cut(all, own_inputs[index], outputs.first(programs[index].outputs.size())));
+    outputs = outputs.subspan(programs[index].outputs.size());
+  }
+  return result;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ir/program.hpp"
+
+namespace weft::detail {
+
+/// A layer on [batch, time, features] is a product on [rows, features] between two reshapes, and nothing fuses across
+/// a reshape. This moves the work that follows one to the matrix before it.
+Program work_on_rows(Program program);
+
+}  // namespace weft::detail

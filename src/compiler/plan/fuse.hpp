@@ -1,0 +1,38 @@
+#pragma once
+
+#include "compiler/plan/dataflow.hpp"
+
+namespace weft::detail {
+
+/// What a Region iterates over, without axes of size 1.
+struct IterationSpace {
+  Shape domain;
+  AxisMask axes = 0;
+
+  Shape reduced() const { return without_axes(domain, axes); }
+  /// Whether a kernel costs more to start than to run over it, and what it stores is not worth freeing early.
+  bool is_small() const { return domain.rank() <= 1 && axes == 0 && domain.elements() <= 256; }
+  bool operator==(const IterationSpace&) const = default;
+};
+
+/// Values that run as one kernel; or one value that is not pointwise, with its results if it is compound.
+struct Group {
+  IterationSpace space;
+  std::vector<int> members{};  // in order
+  int product = -1;            // the matmul whose epilogue the other members are
+  bool can_fail = false;
+  int accesses = 0;  // at least as many as its loads and stores
+};
+
+struct Fusion {
+  std::vector<Group> groups;
+  std::vector<int> group_of;  // per value; negative for a source
+  std::vector<bool> reduced;  // per value: see Step::reduced
+
+  /// Whether a value's operands are read once per reduced row. A reduction's own operand is not.
+  bool reads_reduced(const Dataflow& flow, int id) const { return reduced[id] && !flow[id].is_reduction(); }
+};
+
+Fusion fuse(const Dataflow& flow, const Target& target);
+
+}  // namespace weft::detail

@@ -1,0 +1,319 @@
+#include "compiler/plan/lower.hpp"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+namespace weft::detail {
+
+namespace {
+
+/// Spreads `strides` over the axes of a higher rank that are not in `skipped`. The skipped axes get stride 0.
+Strides spread(const Strides& strides, int rank, AxisMask skipped) {
+  Strides result = zero_strides(rank);
+  for (int axis = 0, next = 0; axis < rank; ++axis) {
+    if (!has_axis(skipped, axis)) result[axis] = strides[next++];
+  }
+  return result;
+}
+
+std::vector<Strides*> all_strides(Region& region) {
+  std::vector<Strides*> strides;
+  for (Step& step : region.steps) {
+    if (step.access.slot >= 0 || step.op == Op::iota) strides.push_back(&step.access.strides);
+  }
+  for (Store& store : region.stores) strides.push_back(&store.access.strides);
+  return strides;
+}
+
+/// Drops axes of size 1, and joins neighbours that every access walks evenly, so that loops are few and long.
+Region coalesced(Region region) {
+  const std::vector<Strides*> strides = all_strides(region);
+  Shape domain;
+  AxisMask axes = 0;
+  AxisMask dropped = unit_axes(region.domain);
+  int outer = -1;
+  for (int axis = 0; axis < region.domain.rank(); ++axis) {
+    const std::int64_t size = region.domain[axis];
+    if (size == 1) continue;
+    const auto is_even = [&](const Strides* walk) { return (*walk)[outer] == (*walk)[axis] * size; };
+    if (outer >= 0 && has_axis(region.axes, outer) == has_axis(region.axes, axis) &&
+        std::ranges::all_of(strides, is_even)) {
+      domain[-1] *= size;
+      dropped |= axis_bit(outer);
+    } else {
+      if (has_axis(region.axes, axis)) axes |= axis_bit(domain.rank());
+      domain.push_back(size);
+    }
+    outer = axis;
+  }
+  for (Strides* walk : strides) *walk = without_axes(*walk, dropped);
+  region.domain = domain;
+  region.axes = axes;
+  return region;
+}
+
+int add_step(Region& region, Step step) {
+  const auto same = std::ranges::find(region.steps, step);
+  if (same != region.steps.end()) return static_cast<int>(same - region.steps.begin());
+  region.steps.push_back(std::move(step));
+  return static_cast<int>(region.steps.size()) - 1;
+}
+
+class Lowering {
+ public:
+  Lowering(const Dataflow& flow, const Fusion& fusion, const KernelOrder& schedule, const Target& target, Plan& plan)
+      : flow_(flow), fusion_(fusion), schedule_(schedule), target_(target), plan_(plan), step_of_(flow.values.size()) {}
+
+  std::vector<std::int64_t> run() {
+    for (int id = 0; id < flow_.size(); ++id) {
+      if (flow_[id].op == Op::concat && !flow_.is_update(id)) forward_parts(id);
+    }
+    for (int id = 0; id < flow_.size(); ++id) slots_.push_back(choose_slot(id));
+    for (const int index : schedule_.order) {
+      lower_group(fusion_.groups[index]);
+      if (fusion_.groups[index].can_fail) plan_.checked_after = static_cast<int>(plan_.kernels.size());
+    }
+    for (int id = 0; id < flow_.size(); ++id) {
+      if (!flow_.is_update(id) || schedule_.in_place[id]) continue;
+      const Layout layout{contiguous_strides(flow_[id].shape)};
+      add_copy(flow_[id].shape, load(id, layout), {flow_[id].output, 0, layout.strides});
+    }
+    return std::move(temporaries_);
+  }
+
+ private:
+  /// Where a part of a concat is.
+  Layout part_layout(int id, std::int64_t start) const {
+    return slice_layout({contiguous_strides(flow_[id].shape)},
+                        {.axis = flow_[id].attributes.axis, .start = start, .step = 1});
+  }
+
+  /// A part that only the concat needs is stored straight into it.
+  void forward_parts(int id) {
+    std::int64_t start = 0;
+    for (const Use& use : flow_[id].uses) {
+      const Value& part = flow_[use.value];
+      const auto is_outside = [&](User user) { return fusion_.group_of[user.value] != fusion_.group_of[use.value]; };
+      const Layout layout = part_layout(id, std::exchange(start, start + use.shape[flow_[id].attributes.axis]));
+      if ((!part.is_pointwise() && part.op != Op::matmul) || fusion_.reduced[use.value] || part.output >= 0) continue;
+      if (std::ranges::count_if(flow_.users[use.value], is_outside) != 1) continue;
+      if (part.shape.elements() != use.shape.elements() || !is_contiguous(use.shape, use.layout.strides)) continue;
+      if (const auto own = reshape_layout(use.shape, layout, part.shape)) forwarded_[use.value] = {id, *own};
+    }
+  }
+
+  /// Negative for a value that has no memory of its own.
+  int choose_slot(int id) {
+    const Value& value = flow_[id];
+    const int number = static_cast<int>(value.attributes.start);
+    if (value.op == Op::input) return number;
+    if (value.op == Op::constant) return plan_.first_constant_slot() + number;
+    if (value.is_source() || value.is_compound() || value.shape.elements() == 0) return -1;
+    if (forwarded_.contains(id)) return -1;
+    if (value.output >= plan_.update_count) return plan_.input_count + value.output - plan_.update_count;
+    if (schedule_.in_place[id]) return value.output;
+
+    const auto is_outside = [&](User user) { return fusion_.group_of[user.value] != fusion_.group_of[id]; };
+    if (value.output < 0 && value.op != Op::result && std::ranges::none_of(flow_.users[id], is_outside)) return -1;
+    return add_temporary(value.shape.elements() * size_of(value.dtype));
+  }
+
+  int add_temporary(std::int64_t bytes) {
+    temporaries_.push_back(bytes);
+    return plan_.arena_slot() + static_cast<int>(temporaries_.size());
+  }
+
+  int next_check() const { return plan_.first_check + static_cast<int>(plan_.checks.size()); }
+
+  Access access(int id, const Layout& layout) const {
+    return {slots_[id], layout.offset * size_of(flow_[id].dtype), layout.strides};
+  }
+  Access access(const Use& use) const { return access(use.value, use.layout); }
+
+  Step load(int id, const Layout& layout, bool reduced = false) const {
+    const Value& value = flow_[id];
+    if (value.op == Op::fill) return {Op::fill, value.dtype, reduced, {}, {}, value.attributes};
+    if (value.op == Op::iota) return {Op::iota, value.dtype, reduced, {}, {-1, layout.offset, layout.strides}};
+    return {Op::input, value.dtype, reduced, {}, access(id, layout)};
+  }
+
+  void add_copy(const Shape& shape, Step source, const Access& destination) {
+    plan_.kernels.emplace_back(coalesced({shape, 0, {std::move(source)}, {{0, destination}}}));
+  }
+
+  void lower_group(const Group& group) {
+    if (group.product >= 0) {
+      lower_product(group);
+    } else if (flow_[group.members[0]].is_pointwise()) {
+      plan_.kernels.emplace_back(coalesced(build_region(group)));
+    } else if (flow_[group.members[0]].op == Op::loop) {
+      lower_loop(group.members[0]);
+    } else if (flow_[group.members[0]].op == Op::host) {
+      lower_host_call(group.members[0]);
+    } else if (kind_of(flow_[group.members[0]].op) == OpKind::window) {
+      lower_window(group.members[0]);
+    } else {
+      lower_assembly(group.members[0]);
+    }
+  }
+
+  Region build_region(const Group& group) {
+    Region region{group.space.domain, group.space.axes};
+    const auto over_region = [&](Layout layout, const Shape& shape, bool reduced) {
+      layout.strides =
+          spread(without_axes(layout.strides, unit_axes(shape)), region.domain.rank(), reduced ? region.axes : 0);
+      return layout;
+    };
+    for (const int id : group.members) {
+      const Value& value = flow_[id];
+      const bool reads_reduced = fusion_.reads_reduced(flow_, id);
+      Step step{value.op, value.dtype, fusion_.reduced[id]};
+      for (const Use& use : value.op == Op::matmul ? std::span<const Use>() : value.uses) {
+        const Layout layout = over_region(use.layout, value.domain, reads_reduced);
+        if (use.in_memory) {
+          step.access = access(use.value, layout);
+          step.attributes.step = value.attributes.step;
+        } else if (fusion_.group_of[use.value] == fusion_.group_of[id]) {
+          step.operands.push_back(step_of_[use.value]);
+        } else {
+          step.operands.push_back(add_step(region, load(use.value, layout, reads_reduced)));
+        }
+      }
+      if (value.op == Op::require) {
+        step.attributes.start = next_check();
+        plan_.checks.push_back(value.attributes);
+      }
+      step_of_[id] = static_cast<int>(region.steps.size());
+      region.steps.push_back(std::move(step));
+      const auto forward = forwarded_.find(id);
+      if (slots_[id] < 0 && forward == forwarded_.end()) continue;
+      const auto [owner, layout] =
+          slots_[id] < 0 ? forward->second : std::pair{id, Layout{contiguous_strides(value.shape)}};
+      region.stores.push_back({step_of_[id], access(owner, over_region(layout, value.shape, fusion_.reduced[id]))});
+    }
+    return region;
+  }
+
+  void lower_product(const Group& group) {
+    const Value& product = flow_[group.product];
+    Region epilogue = build_region(group);
+    epilogue.domain = product.shape;
+    for (Strides* walk : all_strides(epilogue)) *walk = spread(*walk, product.shape.rank(), unit_axes(product.shape));
+    plan_.kernels.emplace_back(Product{product.dtype, flow_[product.uses[0].value].dtype, product.uses[0].shape.back(),
+                                       access(product.uses[0]), access(product.uses[1]), std::move(epilogue),
+                                       is_floating(product.dtype) ? product.attributes.guard() : Guard::none});
+  }
+
+  Access whole(int id) const { return access(id, {contiguous_strides(flow_[id].shape)}); }
+
+  void lower_window(int id) {
+    const Value& value = flow_[id];
+    const Use result{id, {contiguous_strides(value.shape)}, value.shape};
+    const Use& first = value.uses.front();
+    const Use& last = value.uses.back();
+    std::array<const Use*, 3> roles{&first, &last, &result};  // x, w and y
+    if (value.op == Op::conv_input || value.op == Op::pool_spread) roles = {&result, &last, &first};
+    if (value.op == Op::conv_weight) roles = {&first, &result, &last};
+    const auto with_every_axis = [](Shape shape) {
+      while (shape.rank() < kLeadingAxes + kMaxWindowRank) shape = splice(shape, kLeadingAxes, 0, {1});
+      return shape;
+    };
+    plan_.kernels.emplace_back(SlidingWindow{value.op, value.dtype, value.attributes.window,
+                                             with_every_axis(roles[0]->shape), with_every_axis(roles[2]->shape),
+                                             access(*roles[0]), access(*roles[1]), access(*roles[2])});
+  }
+
+  /// Each carry starts as a copy in its result, where the body updates it.
+  void lower_loop(int id) {
+    const auto& loop = flow_[id].attributes.defined_as<LoopDefinition>();
+    const auto uses = LoopOperands<Use>::split(loop, flow_[id].uses);
+    CompileOptions options{.update_count = loop.carry_count, .first_check = next_check()};
+    std::vector<PlanLoop::Argument> arguments;
+    int result = id + 1;
+    const auto add_argument = [&](int value, Layout layout, Shape shape, bool moves) {
+      const DType dtype = flow_[value].dtype;
+      PlanLoop::Argument argument{access(value, layout), moves ? layout.strides[0] * size_of(dtype) : 0, value > id};
+      if (moves) layout.strides = splice(layout.strides, 0, 1, {});
+      if (moves) shape = splice(shape, 0, 1, {});
+      if (is_contiguous(shape, layout.strides)) argument.bytes = shape.elements() * size_of(dtype);
+      argument.dtype = dtype;
+      arguments.push_back(argument);
+      if (std::ssize(arguments) <= loop.body.input_count) options.input_strides.push_back(layout.strides);
+    };
+    for (const Use& start : uses.carries) {
+      add_copy(start.shape, load(start.value, start.layout), whole(result));
+      add_argument(result, {whole(result).strides}, start.shape, false);
+      ++result;
+    }
+    for (const Use& use : uses.scanned) add_argument(use.value, use.layout, use.shape, true);
+    for (const Use& use : uses.captures) add_argument(use.value, use.layout, use.shape, false);
+    for (; result <= id + std::ssize(loop.results); ++result) {
+      add_argument(result, {whole(result).strides}, flow_[result].shape, true);
+    }
+
+    Target inner = target_;
+    if (loop.is_parallel) inner.block_bytes = 0;
+    if (loop.is_resident) {
+      inner.resident_groups = 0;
+      inner.alignment = 16;
+      inner.multiplies_halves = false;
+    }
+    const auto body = std::make_shared<const Plan>(compile(loop.body, options, inner));
+    const std::int64_t arenas = body->arena_bytes * (loop.is_resident ? loop.length : 1);
+    arguments.push_back({{arenas > 0 ? add_temporary(arenas) : -1}, 0, true, body->arena_bytes});
+    plan_.checks.insert(plan_.checks.end(), body->checks.begin(), body->checks.end());
+    plan_.kernels.emplace_back(PlanLoop{body, std::move(arguments), loop.length, loop.limit, loop.reverse,
+                                        loop.is_parallel, loop.is_resident,
+                                        uses.count.empty() ? Access() : access(uses.count[0])});
+  }
+
+  void lower_host_call(int id) {
+    HostCall call{std::static_pointer_cast<const HostDefinition>(flow_[id].attributes.definition)};
+    for (const Use& use : flow_[id].uses) call.operands.push_back({{use.shape, flow_[use.value].dtype}, access(use)});
+    for (const Spec& spec : call.definition->results) call.results.push_back({{spec.shape, spec.dtype}, whole(++id)});
+    plan_.kernels.emplace_back(std::move(call));
+  }
+
+  /// concat, pad and scatter_add write parts of their result.
+  void lower_assembly(int id) {
+    const Value& value = flow_[id];
+    Attributes part = value.attributes;
+    if (value.op == Op::concat) {
+      part.step = 1;
+    } else {
+      const Step zero{.op = Op::fill, .dtype = value.dtype, .attributes = {.value = Scalar(0).to(value.dtype)}};
+      add_copy(value.shape, zero, whole(id));
+    }
+    if (value.op == Op::scatter_add) {
+      plan_.kernels.emplace_back(Scatter{value.dtype, value.uses[0].shape, part.axis, value.shape[part.axis],
+                                         access(value.uses[0]), access(value.uses[1]), whole(id)});
+      return;
+    }
+    for (const Use& use : value.uses) {
+      if (!forwarded_.contains(use.value)) {
+        add_copy(use.shape, load(use.value, use.layout), access(id, slice_layout({whole(id).strides}, part)));
+      }
+      part.start += use.shape[part.axis];
+    }
+  }
+
+  const Dataflow& flow_;
+  const Fusion& fusion_;
+  const KernelOrder& schedule_;
+  const Target& target_;
+  Plan& plan_;
+  std::vector<int> step_of_;                         // per value: its position in its region
+  std::vector<int> slots_;                           // per value
+  std::map<int, std::pair<int, Layout>> forwarded_;  // from a part, to its concat and its place there
+  std::vector<std::int64_t> temporaries_;
+};
+
+}  // namespace
+
+std::vector<std::int64_t> lower(const Dataflow& flow, const Fusion& fusion, const KernelOrder& schedule,
+                                const Target& target, Plan& plan) {
+  return Lowering(flow, fusion, schedule, target, plan).run();
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,165 @@
+#include "compiler/plan/memory.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "core/fail.hpp"
+
+namespace weft::detail {
+
+namespace {
+
+/// A best-fit allocator of offsets.
+class Arena {
+ public:
+  std::int64_t size() const { return size_; }
+
+  std::int64_t allocate(std::int64_t bytes) {
+    const auto fit = by_size_.lower_bound({bytes, 0});
+    if (fit == by_size_.end()) return grow(bytes, true);
+    const auto [length, offset] = *fit;
+    remove_gap(offset, length);
+    if (length > bytes) add_gap(offset + bytes, length - bytes);
+    return offset;
+  }
+
+  /// Allocates at the end, starting in a gap that reaches it if `may_reuse`.
+  std::int64_t grow(std::int64_t bytes, bool may_reuse) {
+    std::int64_t offset = size_;
+    if (may_reuse && !gaps_.empty() && gaps_.rbegin()->first + gaps_.rbegin()->second == size_) {
+      offset = gaps_.rbegin()->first;
+      remove_gap(offset, size_ - offset);
+    }
+    size_ = offset + bytes;
+    if (size_ > std::int64_t{1} << 60) fail("Out of memory: the temporaries need more than 2^60 bytes.");
+    return offset;
+  }
+
+  void free(std::int64_t offset, std::int64_t bytes) {
+    if (const auto after = gaps_.find(offset + bytes); after != gaps_.end()) {
+      bytes += after->second;
+      remove_gap(after->first, after->second);
+    }
+    if (auto before = gaps_.lower_bound(offset); before != gaps_.begin()) {
+      const auto [start, length] = *--before;
+      if (start + length == offset) {
+        remove_gap(start, length);
+        offset = start;
+        bytes += length;
+      }
+    }
+    add_gap(offset, bytes);
+  }
+
+ private:
+  void add_gap(std::int64_t offset, std::int64_t length) {
+    gaps_.emplace(offset, length);
+    by_size_.emplace(length, offset);
+  }
+  void remove_gap(std::int64_t offset, std::int64_t length) {
+    gaps_.erase(offset);
+    by_size_.erase({length, offset});
+  }
+
+  std::map<std::int64_t, std::int64_t> gaps_;                // offset to length
+  std::set<std::pair<std::int64_t, std::int64_t>> by_size_;  // (length, offset)
+  std::int64_t size_ = 0;
+};
+
+/// Who has touched a slot since it was last written.
+struct History {
+  int writer = -1;
+  std::vector<int> readers;
+
+  void add_to(std::vector<int>& waits, bool for_writing) const {
+    if (writer >= 0) waits.push_back(writer);
+    if (for_writing) waits.insert(waits.end(), readers.begin(), readers.end());
+  }
+};
+
+class MemoryPlanner {
+ public:
+  MemoryPlanner(const std::vector<std::int64_t>& temporaries, const Target& target, Plan& plan)
+      : target_(target), plan_(plan), slots_(plan.arena_slot() + 1) {
+    for (const std::int64_t bytes : temporaries) {
+      // Streams that lie a whole number of pages apart compete for the same sets of the caches.
+      const std::int64_t stagger = bytes % 4096 == 0 ? 5 * target.alignment : 0;
+      slots_.push_back({.bytes = round_up(bytes, target.alignment) + stagger});
+    }
+  }
+
+  void run() {
+    const int count = static_cast<int>(plan_.kernels.size());
+    for (int index = 0; index < count; ++index) {
+      for_each_access(plan_.kernels[index], [&](const Access& access, bool) { slots_[access.slot].last_use = index; });
+    }
+    for (int index = 0; index < count; ++index) place(index);
+    plan_.arena_bytes = arena_.size();
+  }
+
+ private:
+  struct Slot {
+    std::int64_t bytes = 0;  // only of a temporary
+    std::int64_t offset = -1;
+    int last_use = -1;
+    History history{};
+  };
+
+  void place(int index) {
+    std::vector<int> waits;
+    std::vector<int> dying;
+    for_each_access(plan_.kernels[index], [&](Access& access, bool is_write) {
+      Slot& slot = slots_[access.slot];
+      if (target_.concurrent_kernels) {
+        slot.history.add_to(waits, is_write);
+        if (is_write) slot.history = {index, {}};
+        if (!is_write) slot.history.readers.push_back(index);
+      }
+      if (access.slot <= plan_.arena_slot()) return;
+      if (slot.offset < 0) allocate(access.slot, waits);
+      if (slot.last_use == index) dying.push_back(access.slot);
+      access.slot = plan_.arena_slot();
+      access.offset += slot.offset;
+    });
+    for (const int dead : std::set<int>(dying.begin(), dying.end())) {
+      if (is_shared(slots_[dead])) arena_.free(slots_[dead].offset, slots_[dead].bytes);
+    }
+    if (target_.concurrent_kernels) {
+      std::set<int> distinct(waits.begin(), waits.end());
+      distinct.erase(index);
+      plan_.dependencies.emplace_back(distinct.begin(), distinct.end());
+    }
+  }
+
+  /// Sharing memory orders kernels that could otherwise overlap, which small temporaries are not worth.
+  bool is_shared(const Slot& slot) const { return !target_.concurrent_kernels || slot.bytes >= (1 << 20); }
+
+  void allocate(int number, std::vector<int>& waits) {
+    Slot& slot = slots_[number];
+    slot.offset = is_shared(slot) ? arena_.allocate(slot.bytes) : arena_.grow(slot.bytes, false);
+    if (!target_.concurrent_kernels || !is_shared(slot)) return;
+    std::erase_if(tenants_, [&](int earlier) {
+      const Slot& other = slots_[earlier];
+      if (other.offset < slot.offset + slot.bytes && slot.offset < other.offset + other.bytes) {
+        other.history.add_to(waits, true);
+      }
+      return other.offset >= slot.offset && other.offset + other.bytes <= slot.offset + slot.bytes;
+    });
+    tenants_.push_back(number);
+  }
+
+  const Target& target_;
+  Plan& plan_;
+  std::vector<Slot> slots_;
+  std::vector<int> tenants_;  // shared temporaries, alive or dead, that a later one has not wholly replaced
+  Arena arena_;
+};
+
+}  // namespace
+
+void plan_memory(const std::vector<std::int64_t>& temporaries, const Target& target, Plan& plan) {
+  MemoryPlanner(temporaries, target, plan).run();
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,35 @@
+#include "ir/compound.hpp"
+
+#include <algorithm>
+
+namespace weft::detail {
+
+std::shared_ptr<const LoopDefinition> LoopDefinition::with_body(Program other, int carries, int scanned) const {
+  auto loop = std::make_shared<LoopDefinition>();
+  loop->name = name;
+  loop->body = std::move(other);
+  loop->carry_count = carries;
+  loop->scanned_count = scanned;
+  loop->length = length;
+  loop->limit = limit;
+  loop->reverse = reverse;
+  loop->is_parallel = is_parallel;
+  loop->is_resident = is_resident;
+  const Device device = loop->body.device();
+  for (const ValueId output : loop->body.outputs) {
+    const Spec& slice = loop->body[output].spec;
+    const bool is_carry = std::ssize(loop->results) < carries;
+    loop->results.push_back({is_carry ? slice.shape : splice(slice.shape, 0, 0, {length}), slice.dtype, device});
+    check_shape(name, loop->results.back().shape);
+  }
+  return loop;
+}
+
+bool can_fail(Op op, const Attributes& attributes) {
+  const LoopDefinition* loop = loop_of(op, attributes);
+  if (loop == nullptr) return op == Op::require || op == Op::host;
+  return std::ranges::any_of(loop->body.code,
+                             [](const Instruction& inner) { return can_fail(inner.op, inner.attributes); });
+}
+
+}  // namespace weft::detail

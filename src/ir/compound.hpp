@@ -1,0 +1,81 @@
+#pragma once
+
+// The definitions of the compound ops that a back end runs: loops, and functions on the host.
+
+#include <functional>
+
+#include "ir/program.hpp"
+
+namespace weft::detail {
+
+/// What ends a loop.
+enum class Limit : std::uint8_t {
+  length,
+  /// A last int64 operand, at most the length. The rest of each stacked result is left unwritten.
+  count,
+  /// The first carry, a bool. The second counts the steps. Nothing is scanned or stacked.
+  condition,
+};
+
+/// `scan`, `while_loop` and each branch of `cond`.
+struct LoopDefinition final : Definition {
+  /// From (carries, a slice of each scanned operand, captures) to (carries, a slice of each stacked result).
+  /// It has no constants: they are among the captures.
+  Program body;
+  int carry_count = 0;
+  int scanned_count = 0;
+  /// The first axis of what is scanned and stacked. Under a condition, the most steps, or negative if unknown.
+  std::int64_t length = 0;
+  Limit limit = Limit::length;
+  /// Whether the steps go from the last position to the first.
+  bool reverse = false;
+  /// Whether a step only adds to the carries, and cannot fail. Then the steps may run at the same time.
+  bool is_parallel = false;
+  /// Whether it has no carries, and each step is so small that one group of a GPU's threads runs all of its kernels.
+  bool is_resident = false;
+
+  /// The same kind of loop around another body.
+  std::shared_ptr<const LoopDefinition> with_body(Program other, int carries, int scanned) const;
+};
+
+/// A loop's operands, or anything that there is one of per operand.
+template <class T>
+struct LoopOperands {
+  std::vector<T> carries{};
+  std::vector<T> scanned{};
+  std::vector<T> captures{};
+  std::vector<T> count{};  // one under Limit::count
+
+  static LoopOperands split(const LoopDefinition& loop, const std::vector<T>& all) {
+    const auto scanned = all.begin() + loop.carry_count;
+    const auto captures = scanned + loop.scanned_count;
+    const auto count = all.begin() + loop.body.input_count;
+    return {{all.begin(), scanned}, {scanned, captures}, {captures, count}, {count, all.end()}};
+  }
+
+  std::vector<T> joined() const {
+    std::vector<T> all = carries;
+    for (const auto* part : {&scanned, &captures, &count}) all.insert(all.end(), part->begin(), part->end());
+    return all;
+  }
+};
+
+/// C++ code that runs on the CPU, in its turn among a Plan's kernels.
+struct HostDefinition final : Definition {
+  /// The arrays are contiguous, and borrowed for the call. It must fill its results, and may throw.
+  using Function = std::function<void(std::span<const Array> operands, std::span<const Array> results)>;
+
+  Function function;
+  /// Whether it also takes arrays that all have one more leading axis, of size 1 in an operand that examples share.
+  bool takes_batches = false;
+};
+
+/// Null unless the instruction is a loop.
+inline const LoopDefinition* loop_of(Op op, const Attributes& attributes) {
+  return op == Op::loop ? &attributes.defined_as<LoopDefinition>() : nullptr;
+}
+
+/// Whether an op can end a run with an error.
+bool can_fail(Op op, const Attributes& attributes);
+
+}  // namespace weft::detail

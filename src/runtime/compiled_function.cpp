@@ -1,0 +1,145 @@
+#include "runtime/compiled_function.hpp"
+
+#include <bit>
+
+#include "backend/cpu/runtime/cpu_backend.hpp"
+#include "compiler/loops/batch.hpp"
+#include "compiler/passes/partial.hpp"
+#include "core/fail.hpp"
+#include "ops/building.hpp"
+#include "tensor/node.hpp"
+#include "transform/autodiff/dependence.hpp"
+#include "transform/batching/vmap.hpp"
+#include "transform/evaluate.hpp"
+#include "transform/trace.hpp"
+
+namespace weft::detail {
+
+namespace {
+
+std::vector<Spec> specs_on_cpu(const Leaves& leaves) {
+  std::vector<Spec> specs;
+  for (const Tensor& leaf : leaves) specs.push_back({leaf.shape(), leaf.dtype()});
+  return specs;
+}
+
+/// Also those in the bodies of its loops.
+void for_each_instruction(const Program& program, const std::function<void(const Instruction&)>& visit) {
+  for (const Instruction& instruction : program.code) {
+    visit(instruction);
+    if (const auto* loop = loop_of(instruction.op, instruction.attributes)) for_each_instruction(loop->body, visit);
+  }
+}
+
+/// As many calls as fill the vectors and share the cost of starting each kernel, while their values stay in the cache.
+/// Every copy touches a whole batch's arena, of which `arena_bytes` is one call's share, even if it only uses `run`.
+std::size_t choose_batch(const Program& program, int weight_count, std::int64_t arena_bytes) {
+  constexpr std::int64_t kMostCalls = 64;
+  constexpr std::int64_t kMostArenaBytes = 16 << 20;
+  std::vector<bool> varies(program.code.size());
+  std::int64_t bytes = 1;
+  for (ValueId id = weight_count; id < program.size(); ++id) {
+    varies[id] =
+        id < program.input_count || std::ranges::any_of(program[id].operands, [&](int x) { return varies[x]; });
+    if (varies[id]) bytes = std::max(bytes, bytes_of(program[id].spec));
+  }
+  bool has_spare_axis = true;
+  for_each_instruction(program, [&](const Instruction& x) { has_spare_axis &= x.spec.shape.rank() < kMaxRank; });
+  if (!has_spare_axis || program.input_count == weight_count) return 1;
+  const std::int64_t calls =
+      std::min(cpu::kL2Bytes / 2 / bytes, kMostArenaBytes / std::max<std::int64_t>(arena_bytes, 1));
+  return std::bit_floor<std::size_t>(std::clamp<std::int64_t>(calls, 1, kMostCalls));
+}
+
+Program batched(const Program& program, int weight_count, std::int64_t batch) {
+  std::vector<Spec> specs;
+  for (ValueId id = 0; id < program.input_count; ++id) {
+    specs.push_back(program[id].spec);
+    if (id >= weight_count) specs.back().shape = splice(specs.back().shape, 0, 0, {batch});
+  }
+  const auto all_calls = [&](const Leaves& inputs) {
+    std::vector<Batched> mapped;
+    for (const Tensor& input : inputs) mapped.push_back({input, std::ssize(mapped) >= weight_count});
+    Leaves results;
+    for (const Batched& result : replay_batched(program, mapped, batch)) results.push_back(result.expanded(batch));
+    return results;
+  };
+  return trace(all_calls, specs).program;
+}
+
+void refuse_host_ops(const Program& program) {
+  for_each_instruction(program, [](const Instruction& instruction) {
+    if (instruction.op != Op::host) return;
+    fail(
+        "compile: \"{}\" is a host op, which may allocate or throw, so it cannot be part of a run. Apply it only to "
+        "the weights, outside any loop or branch, or write it in other ops, or use jit.",
+        instruction.attributes.definition->name);
+  });
+}
+
+/// `varies` says which inputs of `program` differ from run to run.
+void refuse_fixed_dropout(const Program& program, const Flags& varies) {
+  const auto single = [](const Instruction& instruction, const Flags& operands) {
+    if (instruction.attributes.message == kDropoutMask && !operands[0]) {
+      fail(
+          "compile: dropout is in training mode, with a key that is the same in every run, so each would drop the same "
+          "units. Use nn::testmode(state), or take the state or the key as an input.");
+    }
+    return instruction.op != Op::iota && std::ranges::count(operands, true) > 0;
+  };
+  evaluate(program, varies, single, [](const Instruction& instruction, const Flags& operands) {
+    if (const auto* loop = loop_of(instruction.op, instruction.attributes)) {
+      refuse_fixed_dropout(loop->body, LoopDependence(*loop, operands, Dependence::value).inputs);
+    }
+    return dependent_results(instruction.op, instruction.attributes, operands, Dependence::value);
+  });
+}
+
+}  // namespace
+
+CompiledFunction::CompiledFunction(const FlatFunction& f, const Signature& first_weights, const Leaves& examples)
+    : weights(first_weights), inputs(specs_on_cpu(examples)) {
+  const auto weight_count = static_cast<int>(weights.named.leaves.size());
+  const Trace traced = trace(f, join(specs_on_cpu(weights.named.leaves), inputs));
+  if (!traced.captures.empty()) {
+    fail("compile: the function captured a {} that is being traced or differentiated. Pass it as a weight.",
+         traced.captures[0].spec());
+  }
+  const Program& program = traced.program;
+  if (!program.device().is_cpu()) {
+    fail("compile: an Executable runs on the CPU, but the function captured a tensor on {}.", program.device());
+  }
+  refuse_fixed_dropout(program, join(Flags(weight_count), Flags(inputs.size(), true)));
+  for (const ValueId output : program.outputs) outputs.push_back(program[output].spec);
+  for (const Spec& spec : join(inputs, outputs)) {
+    if (is_half(spec.dtype))
+      fail("compile: C++ has no type for the buffer of a {}. Take and return float32, and convert inside.", spec);
+  }
+  for (Tensor& leaf : weights.named.leaves) leaf = zeros_like(leaf);
+
+  const Program one_call = evaluate_partially({program}, weight_count).rest[0];
+  refuse_host_ops(one_call);
+  batch = choose_batch(program, weight_count, compile(one_call, {}, cpu::backend().target()).arena_bytes);
+  std::vector programs{program};
+  if (batch > 1) programs.push_back(batched(program, weight_count, static_cast<std::int64_t>(batch)));
+  const PartialEvaluation parts = evaluate_partially(programs, weight_count);
+  preparation.emplace(parts.preparation, Device::cpu(), CompileOptions(), Effort::replayed);
+  for (const Program& rest : parts.rest) {
+    plans.emplace_back(compile(rest, {}, cpu::backend().target()), static_cast<int>(parts.preparation.outputs.size()));
+  }
+  publish(first_weights);
+}
+
+void CompiledFunction::publish(const Signature& new_weights) {
+  require_alike("publish: the weights must be like those given to compile", weights, new_weights);
+  std::vector<Array> values;
+  for (const Tensor& leaf : new_weights.named.leaves) values.push_back(host_values("Publishing weights", leaf));
+  std::vector<const Array*> addresses;
+  for (const Array& value : values) addresses.push_back(&value);
+
+  Version version{preparation->run(addresses), {}};
+  for (const cpu::RealTimePlan& plan : plans) version.packed.push_back(plan.pack(version.fixed));
+  versions.publish(std::move(version));
+}
+
+}  // namespace weft::detail

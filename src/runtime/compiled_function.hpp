@@ -1,0 +1,32 @@
+#pragma once
+
+#include "backend/compiled.hpp"
+#include "backend/cpu/runtime/real_time.hpp"
+#include "runtime/versions.hpp"
+#include "transform/leaves.hpp"
+
+namespace weft::detail {
+
+/// What the copies of an Executable share.
+struct CompiledFunction {
+  CompiledFunction(const FlatFunction& f, const Signature& first_weights, const Leaves& examples);
+
+  void publish(const Signature& new_weights);
+
+  /// All that the Plans need of one set of weights.
+  struct Version {
+    std::vector<Array> fixed;
+    std::vector<std::shared_ptr<Buffer>> packed;  // per Plan
+  };
+
+  Signature weights;  // with zeros for values
+  std::vector<Spec> inputs;
+  std::vector<Spec> outputs{};
+  std::optional<Compiled> preparation{};
+  /// For one call, and unless `batch` is 1, for that many.
+  std::vector<cpu::RealTimePlan> plans{};
+  std::size_t batch = 1;
+  Versions<Version> versions{};
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,244 @@
+// One copy's side of a compiled function: it checks the host's buffers, and runs a Plan on them.
+
+#include "weft/transform/executable.hpp"
+
+#include <cstring>
+
+#include "compiler/loops/batch.hpp"
+#include "core/fail.hpp"
+#include "runtime/compiled_function.hpp"
+
+namespace weft {
+
+using detail::CompiledFunction;
+using detail::Failure;
+
+namespace {
+
+/// Up to here, copying a call's buffers costs less than finding each kernel's addresses in them.
+constexpr std::size_t kMostCopiedBytes = 2048;
+
+/// An input or an output.
+struct Port {
+  DType dtype;
+  std::size_t elements;  // of one call, as are the bytes
+  std::size_t bytes;
+  /// Room for a batch of calls, for when the host's buffer cannot be used directly.
+  std::shared_ptr<detail::Buffer> stage;
+};
+
+std::vector<Port> make_ports(const std::vector<Spec>& specs, std::size_t batch) {
+  std::vector<Port> ports;
+  for (const Spec& spec : specs) {
+    const std::int64_t bytes = detail::bytes_of(spec);
+    ports.push_back({spec.dtype, static_cast<std::size_t>(spec.shape.elements()), static_cast<std::size_t>(bytes),
+                     detail::cpu::allocate_touched(bytes * static_cast<std::int64_t>(batch))});
+  }
+  return ports;
+}
+
+std::intptr_t address(const void* pointer, std::size_t offset = 0) {
+  return reinterpret_cast<std::intptr_t>(pointer) + static_cast<std::intptr_t>(offset);
+}
+
+bool overlap(const void* a, std::size_t a_bytes, const void* b, std::size_t b_bytes) {
+  return std::max(address(a), address(b)) < std::min(address(a, a_bytes), address(b, b_bytes));
+}
+
+}  // namespace
+
+struct Executable::Own {
+  explicit Own(CompiledFunction& shared)
+      : function(shared),
+        reader(shared.versions),
+        inputs(make_ports(shared.inputs, shared.batch)),
+        outputs(make_ports(shared.outputs, shared.batch)),
+        contexts(shared.plans.begin(), shared.plans.end()),
+        can_fail(!shared.plans[0].checks().empty()) {
+    std::size_t bytes = 0;
+    std::intptr_t* argument = contexts[0].arguments();
+    for (const Port& port : detail::join(inputs, outputs)) {
+      bytes += port.bytes;
+      *argument++ = address(port.stage->data);
+    }
+    // With a batch of 1, `run_each` uses this Context too.
+    is_small = bytes <= kMostCopiedBytes && contexts.size() > 1;
+    if (is_small) contexts[0].settle_arguments();
+  }
+
+  void take_latest_weights() {
+    const CompiledFunction::Version* version = reader.take_newer();
+    for (std::size_t plan = 0; version != nullptr && plan < contexts.size(); ++plan) {
+      contexts[plan].bind_fixed(version->fixed, *version->packed[plan]);
+    }
+  }
+
+  /// One call, through the stages.
+  Status run_small(const InputBuffer* in, const OutputBuffer* out) {
+    for (const Port& port : inputs)
+      std::copy_n(static_cast<const std::byte*>(in++->data), port.bytes, port.stage->data);
+    if (const Failure failure = contexts[0].run(); failure.check >= 0) return failed(0, failure);
+    for (const Port& port : outputs) std::copy_n(port.stage->data, port.bytes, static_cast<std::byte*>(out++->data));
+    return {};
+  }
+
+  Status failed(std::size_t plan, Failure failure) const {
+    const detail::Attributes& check = function.plans[plan].checks()[failure.check];
+    return {Status::Code::failed_check, check.message, {failure.value, check.start}};
+  }
+
+  /// Runs `count` calls from number `first` on, in a Context that takes `room` at once.
+  Status run(std::size_t plan, std::size_t room, std::size_t first, std::size_t count, const InputBuffer* in,
+             const OutputBuffer* out, bool shares_memory) {
+    std::intptr_t* argument = contexts[plan].arguments();
+    for (const Port& port : inputs) {
+      *argument++ = count == room ? address(in->data, first * port.bytes) : padded(port, *in, first, count, room);
+      ++in;
+    }
+    const bool is_staged = shares_memory || can_fail || count < room;
+    for (std::size_t index = 0; index < outputs.size(); ++index) {
+      const Port& port = outputs[index];
+      *argument++ = is_staged ? address(port.stage->data) : address(out[index].data, first * port.bytes);
+    }
+    if (const Failure failure = contexts[plan].run(); failure.check >= 0) return failed(plan, failure);
+    for (std::size_t index = 0; is_staged && index < outputs.size(); ++index) {
+      const Port& port = outputs[index];
+      std::copy_n(port.stage->data, count * port.bytes, static_cast<std::byte*>(out[index].data) + first * port.bytes);
+    }
+    return {};
+  }
+
+  /// The last call fills the rest of the batch, since any other values might fail a check or never end a loop.
+  static std::intptr_t padded(const Port& port, const InputBuffer& buffer, std::size_t first, std::size_t count,
+                              std::size_t room) {
+    const auto* calls = static_cast<const std::byte*>(buffer.data) + first * port.bytes;
+    for (std::size_t call = 0; call < room; ++call) {
+      std::copy_n(calls + std::min(call, count - 1) * port.bytes, port.bytes, port.stage->data + call * port.bytes);
+    }
+    return address(port.stage->data);
+  }
+
+  /// Also finds whether an output is among the inputs.
+  Status validate(std::size_t count, std::span<const InputBuffer> in, std::span<const OutputBuffer> out,
+                  bool& shares_memory) const {
+    if (in.size() != inputs.size())
+      return bad("run: the number of inputs is {0}, but {1} buffers were given.", inputs.size(), in.size());
+    if (out.size() != outputs.size())
+      return bad("run: the number of outputs is {0}, but {1} buffers were given.", outputs.size(), out.size());
+    for (std::size_t i = 0; i < in.size(); ++i) {
+      if (fits(inputs[i], in[i], count)) continue;
+      return misfit("run: input {0} needs {1} elements of {3}, but its buffer has {2} of {4}.", i, inputs[i], in[i],
+                    count);
+    }
+    for (std::size_t o = 0; o < out.size(); ++o) {
+      if (!fits(outputs[o], out[o], count)) {
+        return misfit("run: output {0} needs {1} elements of {3}, but its buffer has {2} of {4}.", o, outputs[o],
+                      out[o], count);
+      }
+      const std::size_t bytes = count * outputs[o].bytes;
+      for (std::size_t other = 0; other < o; ++other) {
+        if (overlap(out[o].data, bytes, out[other].data, count * outputs[other].bytes))
+          return bad("run: outputs {0} and {1} overlap.", other, o);
+      }
+      for (std::size_t i = 0; i < in.size(); ++i) {
+        if (!overlap(out[o].data, bytes, in[i].data, count * inputs[i].bytes)) continue;
+        if (count > 1 && (out[o].data != in[i].data || outputs[o].bytes != inputs[i].bytes))
+          return bad("run_each: output {0} overlaps input {1}. They must be the same memory, or apart.", o, i);
+        shares_memory = true;
+      }
+    }
+    return {};
+  }
+
+  static std::size_t needed(const Port& port, std::size_t count) {
+    std::size_t elements = 0;
+    return __builtin_mul_overflow(count, port.elements, &elements) ? std::numeric_limits<std::int64_t>::max()
+                                                                   : elements;
+  }
+  static bool fits(const Port& port, const auto& buffer, std::size_t count) {
+    return buffer.dtype == port.dtype && buffer.size == needed(port, count) &&
+           (buffer.data != nullptr || buffer.size == 0);
+  }
+  static Status bad(const char* format, std::size_t a, std::size_t b, std::size_t c = 0,
+                    std::array<DType, 2> dtypes = {}) {
+    const auto number = [](std::size_t value) { return static_cast<std::int64_t>(value); };
+    return {Status::Code::bad_buffer, format, {number(a), number(b), number(c)}, dtypes};
+  }
+  static Status misfit(const char* format, std::size_t index, const Port& port, const auto& buffer, std::size_t count) {
+    return bad(format, index, needed(port, count), buffer.data != nullptr ? buffer.size : 0,
+               {port.dtype, buffer.dtype});
+  }
+  static Status absent() {
+    return {Status::Code::empty, "This Executable holds no function. Assign one from compile."};
+  }
+
+  const CompiledFunction& function;
+  detail::Versions<CompiledFunction::Version>::Reader reader;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::vector<detail::cpu::RealTimePlan::Context> contexts;  // per Plan
+  bool can_fail;
+  bool is_small = false;  // whether a single call always goes through the stages
+};
+
+Executable::Executable() noexcept = default;
+
+Executable::Executable(const detail::FlatFunction& f, const detail::Signature& weights, const detail::Leaves& inputs)
+    : function_(std::make_shared<CompiledFunction>(f, weights, inputs)), own_(std::make_unique<Own>(*function_)) {}
+
+Executable::Executable(const Executable& other)
+    : function_(other.function_), own_(function_ != nullptr ? std::make_unique<Own>(*function_) : nullptr) {}
+
+Executable::Executable(Executable&& other) noexcept = default;
+
+Executable& Executable::operator=(Executable other) & noexcept {
+  function_.swap(other.function_);
+  own_.swap(other.own_);
+  return *this;
+}
+
+Executable::~Executable() = default;
+
+Status Executable::run(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs) noexcept {
+  if (own_ == nullptr) return Own::absent();
+  own_->take_latest_weights();
+  const auto fits = [](const Port& port, const auto& buffer) { return Own::fits(port, buffer, 1); };
+  // Overlap cannot matter to one output that is copied out.
+  const bool is_plain = own_->is_small && outputs.size() == 1 && std::ranges::equal(own_->inputs, inputs, fits) &&
+                        std::ranges::equal(own_->outputs, outputs, fits);
+  bool shares_memory = false;
+  if (!is_plain) {
+    if (const Status status = own_->validate(1, inputs, outputs, shares_memory); !status.ok()) return status;
+  }
+  return own_->is_small ? own_->run_small(inputs.data(), outputs.data())
+                        : own_->run(0, 1, 0, 1, inputs.data(), outputs.data(), shares_memory);
+}
+
+Status Executable::run_each(std::size_t count, std::span<const InputBuffer> inputs,
+                            std::span<const OutputBuffer> outputs) noexcept {
+  if (own_ == nullptr) return Own::absent();
+  bool shares_memory = false;
+  Status status = own_->validate(count, inputs, outputs, shares_memory);
+  own_->take_latest_weights();
+  const std::size_t batch = function_->batch;
+  for (std::size_t first = 0; first < count && status.ok(); first += batch) {
+    status = own_->run(own_->contexts.size() - 1, batch, first, std::min(batch, count - first), inputs.data(),
+                       outputs.data(), shares_memory);
+  }
+  return status;
+}
+
+void Executable::publish_signature(const detail::Signature& weights) const {
+  if (function_ == nullptr) Own::absent().check();
+  function_->publish(weights);
+}
+
+std::span<const Spec> Executable::inputs() const noexcept {
+  return function_ != nullptr ? function_->inputs : std::span<const Spec>();
+}
+
+std::span<const Spec> Executable::outputs() const noexcept {
+  return function_ != nullptr ? function_->outputs : std::span<const Spec>();
+}
+
+}  // namespace weft
