@@ -35,8 +35,8 @@ void Compiled::run_on(std::span<const Binding> bindings) const {
   Recorder* recorder = table_ != nullptr ? Recorder::current() : nullptr;
   const Failure failure = runner_->run(bindings, recorder != nullptr ? recorder->times_for(table_).data() : nullptr);
   if (failure.check >= 0) {
-    const Attributes& check = checks_[failure.check];
-    fail(fmt::runtime(check.message), failure.value, check.start);
+    const Check& check = checks_[failure.check];
+    fail(fmt::runtime(check.message), failure.value, check.limit);
   }
 }
 

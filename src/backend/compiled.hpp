@@ -21,7 +21,7 @@ class Compiled {
   Backend* backend_;
   std::unique_ptr<Runner> runner_;
   std::vector<Array> outputs_;  // without buffers
-  std::vector<Attributes> checks_;
+  std::vector<Check> checks_;
   KernelTable table_;  // null for a single op
   std::size_t kernel_count_;
   std::size_t arena_bytes_;

@@ -10,6 +10,7 @@
 #include "backend/cpu/interpreter/direct.hpp"
 #include "backend/cpu/runtime/isa.hpp"
 #include "core/lifetime.hpp"
+#include "ir/shape_rule.hpp"
 
 namespace weft::detail {
 
@@ -17,38 +18,42 @@ namespace {
 
 constexpr std::size_t kMaxCachedOps = 2048;
 
-/// Everything that the Plan of one op depends on, as bytes.
-void write_key(std::vector<std::int64_t>& key, Op op, const Spec& result, std::span<const Array* const> operands,
+/// Everything that the Plan of one op depends on.
+struct OpKey {
+  std::vector<std::int64_t> words;
+  Attributes attributes;
+
+  bool operator==(const OpKey&) const = default;
+};
+
+void write_key(OpKey& key, Op op, const Spec& result, std::span<const Array* const> operands,
                const Attributes& attributes) {
+  std::vector<std::int64_t>& words = key.words;
   const auto add_spec = [&](const Spec& spec) {
-    key.push_back(spec.shape.rank() << 8 | static_cast<int>(spec.dtype));
-    for (const std::int64_t size : spec.shape) key.push_back(size);
+    words.push_back(spec.shape.rank() << 8 | static_cast<int>(spec.dtype));
+    for (const std::int64_t size : spec.shape) words.push_back(size);
   };
-  key.assign({static_cast<int>(op), static_cast<int>(result.device.kind()), result.device.index(),
-              cpu::instruction_set_id(), attributes.axis, attributes.axes, attributes.start, attributes.step,
-              reinterpret_cast<std::intptr_t>(attributes.message)});
-  if (kind_of(op) == OpKind::window) {
-    for (const WindowAxis& axis : attributes.window)
-      key.insert(key.end(), {axis.size, axis.stride, axis.dilation, axis.before});
-  }
+  key.attributes = attributes;
+  words.assign(
+      {static_cast<int>(op), static_cast<int>(result.device.kind()), result.device.index(), cpu::instruction_set_id()});
   add_spec(result);
   for (const Array* operand : operands) {
     add_spec(operand->spec);
-    for (const std::int64_t stride : operand->layout.strides) key.push_back(stride);
+    for (const std::int64_t stride : operand->layout.strides) words.push_back(stride);
   }
 }
 
 struct KeyHash {
-  std::size_t operator()(const std::vector<std::int64_t>& key) const {
-    std::size_t hash = 0;
-    for (const std::int64_t word : key) hash = hash * 1000003 + static_cast<std::size_t>(word);
+  std::size_t operator()(const OpKey& key) const {
+    std::size_t hash = hash_of(key.attributes);
+    for (const std::int64_t word : key.words) hash = hash * 1000003 + static_cast<std::size_t>(word);
     return hash;
   }
 };
 
 struct OpCache {
-  std::unordered_map<std::vector<std::int64_t>, Compiled, KeyHash> plans;
-  std::vector<std::int64_t> key;  // kept for its capacity
+  std::unordered_map<OpKey, Compiled, KeyHash> plans;
+  OpKey key;  // kept for its capacity
 };
 
 /// Calls `use` with the Plan of one op.
@@ -97,8 +102,9 @@ Array run_on_each(Op op, const Spec& result, std::span<const Array* const> opera
 /// Filled operands give a filled result, so only one element is computed.
 Array compute_filled(Op op, const Spec& result, std::span<const Array* const> operands, const Attributes& attributes) {
   const Spec one{reduced_shape(result.shape, all_axes(kMaxRank)), result.dtype};
+  const AxisMask reduced = attributes.has<ReducedAxes>() ? attributes.as<ReducedAxes>().axes : 0;
   const auto cut_down = [&](const Array& operand) {
-    return with_shape(operand, reduced_shape(operand.spec.shape, ~attributes.axes));
+    return with_shape(operand, reduced_shape(operand.spec.shape, ~reduced));
   };
   return with_shape(run_on_each(op, one, operands, attributes, cut_down), result.shape);
 }
@@ -134,7 +140,7 @@ std::vector<Array> call_host(const HostDefinition& host, std::span<const Array* 
 }
 
 std::vector<Array> run_loop(std::span<const Array* const> operands, const Attributes& attributes) {
-  const std::vector<Spec>& results = attributes.definition->results;
+  const std::vector<Spec>& results = attributes.definition().results;
   Program program;
   Instruction instruction{Op::loop, {.device = results[0].device}, {}, attributes};
   for (const Array* operand : operands) instruction.operands.push_back(program.add_constant(*operand));
@@ -163,9 +169,9 @@ void compute(Op op, std::span<const Array* const> operands, const Attributes& at
 
 std::vector<Array> compute_compound(Op op, std::span<const Array* const> operands, const Attributes& attributes) {
   if (op == Op::loop) return run_loop(operands, attributes);
-  if (op == Op::host) return call_host(attributes.defined_as<HostDefinition>(), operands);
+  if (op == Op::host) return call_host(attributes.definition<HostDefinition>(), operands);
   std::vector<Array> results;
-  for (const Array* operand : operands.last(attributes.definition->results.size())) results.push_back(*operand);
+  for (const Array* operand : operands.last(attributes.definition().results.size())) results.push_back(*operand);
   return results;
 }
 

@@ -59,25 +59,4 @@ std::optional<Layout> reshape_layout(const Shape& from, const Layout& layout, co
   return result;
 }
 
-Layout slice_layout(Layout layout, const Attributes& attributes) {
-  layout.offset += attributes.start * layout.strides[attributes.axis];
-  layout.strides[attributes.axis] *= attributes.step;
-  return layout;
-}
-
-std::optional<Layout> view_layout(Op op, const Attributes& attributes, const Shape& from, const Layout& layout,
-                                  const Shape& to) {
-  switch (op) {
-    case Op::reshape: return reshape_layout(from, layout, to);
-    case Op::broadcast: return broadcast_layout(from, layout, to);
-    case Op::slice: return slice_layout(layout, attributes);
-    case Op::transpose: {
-      Layout result = layout;
-      for (int axis = 0; axis < to.rank(); ++axis) result.strides[axis] = layout.strides[attributes.order[axis]];
-      return result;
-    }
-    default: return layout;
-  }
-}
-
 }  // namespace weft::detail

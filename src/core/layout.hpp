@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "ir/op.hpp"
+#include "core/shapes.hpp"
 #include "weft/core/shape.hpp"
 
 namespace weft::detail {
@@ -25,9 +25,5 @@ bool is_contiguous(const Shape& shape, const Strides& strides);
 Layout broadcast_layout(const Shape& from, const Layout& layout, const Shape& to);
 /// Empty if no strides describe the result.
 std::optional<Layout> reshape_layout(const Shape& from, const Layout& layout, const Shape& to);
-Layout slice_layout(Layout layout, const Attributes& attributes);
-/// The layout of any view op's result. Empty only for a reshape that needs a copy.
-std::optional<Layout> view_layout(Op op, const Attributes& attributes, const Shape& from, const Layout& layout,
-                                  const Shape& to);
 
 }  // namespace weft::detail

@@ -3,7 +3,6 @@
 #include "core/dispatch.hpp"
 #include "core/fail.hpp"
 #include "core/half.hpp"
-#include "ir/op.hpp"
 
 namespace weft {
 
@@ -67,13 +66,6 @@ std::string detail::format_number(Scalar number, std::string_view style) {
       return fmt::format("{}", value);
     }
   });
-}
-
-Scalar detail::reduction_identity(Op op, DType dtype) {
-  if (op == Op::sum) return Scalar(0).to(dtype);
-  if (dtype == DType::boolean) return op == Op::min;
-  const double infinity = std::numeric_limits<double>::infinity();
-  return Scalar(op == Op::max ? -infinity : infinity).to(dtype);
 }
 
 }  // namespace weft

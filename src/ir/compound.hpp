@@ -72,7 +72,7 @@ struct HostDefinition final : Definition {
 
 /// Null unless the instruction is a loop.
 inline const LoopDefinition* loop_of(Op op, const Attributes& attributes) {
-  return op == Op::loop ? &attributes.defined_as<LoopDefinition>() : nullptr;
+  return op == Op::loop && attributes.has<SharedDefinition>() ? &attributes.definition<LoopDefinition>() : nullptr;
 }
 
 /// Whether an op can end a run with an error.

@@ -1,133 +1,136 @@
 #pragma once
 
-#include <array>
-#include <memory>
+// The ops of a Program. Each row gives the name, the kind, the number of operands and the type of the attributes.
+
 #include <string_view>
 
-#include "core/shapes.hpp"
-#include "ir/window.hpp"
-#include "weft/core/scalar.hpp"
-#include "weft/core/spec.hpp"
+#include "ir/attributes.hpp"
 
 namespace weft::detail {
 
 /// How the compiler and the back ends treat an op.
 enum class OpKind : std::uint8_t {
   source,       // has no operand whose values matter
-  view,         // changes only the layout
+  view,         // changes only the layout of its first operand
   elementwise,  // its operands broadcast to the result's shape
-  reduction,    // keeps the rank, with size 1 on `axes`
-  window,       // slides `window` over an image: see window.hpp
+  reduction,    // keeps the rank, with size 1 on the reduced axes
+  window,       // slides a window over an image: see window.hpp
   compound,     // has a Definition and any number of results, which `result` ops pick
   other,
 };
 
-// Every primitive, with the attributes that it reads. The operands of an element-wise op share one dtype, except
-// that a complex product or quotient may have one real operand, of the same precision.
 // clang-format off
-#define WEFT_OPS(X)                                                                                                   \
-  X(input, source)              /* start: which input */                                                              \
-  X(constant, source)           /* start: which constant */                                                           \
-  X(fill, source)               /* value */                                                                           \
-  X(iota, source)               /* the position in row-major order; its operand gives only the device */              \
-  X(identity, view)                                                                                                   \
-  X(stop_gradient, view)                                                                                              \
-  X(barrier, view)              /* what follows it is never merged with the same work before it */                    \
-  X(reshape, view)                                                                                                    \
-  X(transpose, view)            /* order */                                                                           \
-  X(broadcast, view)                                                                                                  \
-  X(slice, view)                /* axis, start, step */                                                               \
-  X(copy, elementwise)          /* makes a contiguous copy */                                                         \
-  X(cast, elementwise)                                                                                                \
-  X(real, elementwise)          /* of a complex value, as are the next two */                                         \
-  X(imag, elementwise)                                                                                                \
-  X(conj, elementwise)                                                                                                \
-  X(make_complex, elementwise)  /* (real part, imaginary part) */                                                     \
-  X(negative, elementwise)                                                                                            \
-  X(abs, elementwise)                                                                                                 \
-  X(floor, elementwise)         /* on floats, as are the next three */                                                \
-  X(ceil, elementwise)                                                                                                \
-  X(round, elementwise)         /* halves go to the even neighbour */                                                 \
-  X(trunc, elementwise)                                                                                               \
-  X(sqrt, elementwise)          /* start: kFlatAtZero or 0, as for pow */                                             \
-  X(exp, elementwise)                                                                                                 \
-  X(expm1, elementwise)                                                                                               \
-  X(log, elementwise)                                                                                                 \
-  X(log1p, elementwise)                                                                                               \
-  X(log2, elementwise)                                                                                                \
-  X(log10, elementwise)                                                                                               \
-  X(sin, elementwise)                                                                                                 \
-  X(cos, elementwise)                                                                                                 \
-  X(sinh, elementwise)                                                                                                \
-  X(cosh, elementwise)                                                                                                \
-  X(tanh, elementwise)                                                                                                \
-  X(asinh, elementwise)                                                                                               \
-  X(erf, elementwise)                                                                                                 \
-  X(erfc, elementwise)                                                                                                \
-  X(lgamma, elementwise)                                                                                              \
-  X(sigmoid, elementwise)                                                                                             \
-  X(softplus, elementwise)                                                                                            \
-  X(relu, elementwise)                                                                                                \
-  X(tanh_slope, elementwise)    /* (tanh x, x): 1 - tanh^2 x, with its relative accuracy in the tails */              \
-  X(sigmoid_slope, elementwise) /* (sigmoid x, x): likewise */                                                        \
-  X(confine, elementwise)       /* (x, limit): x within +-limit, or 0 if it is subnormal. Its slope is 1 */           \
-  X(refine, elementwise)        /* (rough, accurate): the second, with the derivatives of the first */                \
-  X(add, elementwise)                                                                                                 \
-  X(subtract, elementwise)                                                                                            \
-  X(multiply, elementwise)                                                                                            \
-  X(mul_or_zero, elementwise)                                                                                         \
-  X(times_slope, elementwise)   /* mul_or_zero, except that a second operand of 0 does not hide a NaN in the first */ \
-  X(divide, elementwise)                                                                                              \
-  X(floor_divide, elementwise)  /* an integer divisor of 0 gives 0 */                                                 \
-  X(remainder, elementwise)     /* likewise */                                                                        \
-  X(pow, elementwise)                                                                                                 \
-  X(hypot, elementwise)                                                                                               \
-  X(atan2, elementwise)                                                                                               \
-  X(logaddexp, elementwise)                                                                                           \
-  X(xlogy, elementwise)                                                                                               \
-  X(polygamma, elementwise)     /* (x, n): the nth derivative of digamma */                                           \
-  X(copysign, elementwise)                                                                                            \
-  X(nextafter, elementwise)                                                                                           \
-  X(maximum, elementwise)                                                                                             \
-  X(minimum, elementwise)                                                                                             \
-  X(equal, elementwise)                                                                                               \
-  X(not_equal, elementwise)                                                                                           \
-  X(less, elementwise)                                                                                                \
-  X(less_equal, elementwise)                                                                                          \
-  X(logical_and, elementwise)                                                                                         \
-  X(logical_or, elementwise)                                                                                          \
-  X(logical_not, elementwise)                                                                                         \
-  X(bitwise_and, elementwise)                                                                                         \
-  X(bitwise_or, elementwise)                                                                                          \
-  X(bitwise_xor, elementwise)                                                                                         \
-  X(shift_left, elementwise)    /* a count out of range shifts every bit out */                                       \
-  X(shift_right, elementwise)   /* likewise */                                                                        \
-  X(threefry, elementwise)      /* (key, counter), both uint64: Threefry-2x32 with 20 rounds */                       \
-  X(where, elementwise)         /* (bool, a, b) */                                                                    \
-  X(require, elementwise)       /* (bool, int64 x): x where true; elsewhere 0, and the run fails. message, start */   \
-  X(sum, reduction)                                                                                                   \
-  X(max, reduction)                                                                                                   \
-  X(min, reduction)                                                                                                   \
-  X(matmul, other)              /* [..., m, k] by [..., k, n], with equal leading axes. start: a Guard */             \
-  X(gather, other)              /* (x, int64 indices shaped like the result), axis. The indices are in range */       \
-  X(scatter_add, other)         /* (updates, indices shaped like them) into zeros, axis. The transpose of gather */   \
-  X(pad, other)                 /* axis, start, step. Embeds its operand in zeros: the transpose of slice */          \
-  X(concat, other)              /* axis */                                                                            \
-  X(conv, window)               /* (x, w) to y */                                                                     \
-  X(conv_input, window)         /* (y, w) to x */                                                                     \
-  X(conv_weight, window)        /* (x, y) to w. The zeros of y are guarded: see Guard */                              \
-  X(max_pool, window)           /* x to y. Padding is -inf */                                                         \
-  X(pool_pick, window)          /* (x, keys like x) to y: x at each window's first largest key, or last NaN */        \
-  X(pool_spread, window)        /* (y, keys) to x. The transpose of pool_pick */                                      \
-  X(loop, compound)             /* a LoopDefinition */                                                                \
-  X(host, compound)             /* a HostDefinition */                                                                \
-  X(custom, compound)           /* its results are its last operands, with derivatives of their own */                \
-  X(result, other)              /* start: which result of its compound operand */                                     \
-  X(transfer, other)            /* between devices; never part of a Plan */
+
+// The maths functions on floats. Every back end gets each from the formula of the same name in codegen/maths.
+#define WEFT_MATHS_OPS(X)                                                                                  \
+  X(floor, elementwise, 1, NoAttributes)                                                                   \
+  X(ceil, elementwise, 1, NoAttributes)                                                                    \
+  X(round, elementwise, 1, NoAttributes)          /* halves go to the even neighbour */                    \
+  X(trunc, elementwise, 1, NoAttributes)                                                                   \
+  X(exp, elementwise, 1, NoAttributes)                                                                     \
+  X(expm1, elementwise, 1, NoAttributes)                                                                   \
+  X(log, elementwise, 1, NoAttributes)                                                                     \
+  X(log1p, elementwise, 1, NoAttributes)                                                                   \
+  X(log2, elementwise, 1, NoAttributes)                                                                    \
+  X(log10, elementwise, 1, NoAttributes)                                                                   \
+  X(sin, elementwise, 1, NoAttributes)                                                                     \
+  X(cos, elementwise, 1, NoAttributes)                                                                     \
+  X(sinh, elementwise, 1, NoAttributes)                                                                    \
+  X(cosh, elementwise, 1, NoAttributes)                                                                    \
+  X(tanh, elementwise, 1, NoAttributes)                                                                    \
+  X(asinh, elementwise, 1, NoAttributes)                                                                   \
+  X(erf, elementwise, 1, NoAttributes)                                                                     \
+  X(erfc, elementwise, 1, NoAttributes)                                                                    \
+  X(sigmoid, elementwise, 1, NoAttributes)                                                                 \
+  X(softplus, elementwise, 1, NoAttributes)                                                                \
+  X(tanh_slope, elementwise, 2, NoAttributes)     /* (tanh x, x): 1 - tanh^2 x, exact in the tails */      \
+  X(sigmoid_slope, elementwise, 2, NoAttributes)  /* (sigmoid x, x): likewise */                           \
+  X(hypot, elementwise, 2, NoAttributes)                                                                   \
+  X(atan2, elementwise, 2, NoAttributes)                                                                   \
+  X(logaddexp, elementwise, 2, NoAttributes)                                                               \
+  X(xlogy, elementwise, 2, NoAttributes)
+
+// The operands of an element-wise op share one dtype, except that a complex product or quotient may have one real
+// operand, of the same precision.
+#define WEFT_OPS(X)                                                                                        \
+  X(input, source, 0, Ordinal)                                                                             \
+  X(constant, source, 0, Ordinal)                                                                          \
+  X(fill, source, 0, FillValue)                                                                            \
+  X(iota, source, kAny, NoAttributes)             /* row-major positions, on its operand's device */       \
+  X(identity, view, 1, VariableMark)                                                                       \
+  X(stop_gradient, view, 1, NoAttributes)                                                                  \
+  X(barrier, view, 1, NoAttributes)               /* stops the merging of equal work across it */          \
+  X(reshape, view, 1, NoAttributes)                                                                        \
+  X(transpose, view, 1, AxisOrder)                                                                         \
+  X(broadcast, view, 1, NoAttributes)                                                                      \
+  X(slice, view, 1, SliceRange)                                                                            \
+  X(composite, view, kAny, Composite)             /* (result, inputs...): the result, under a name */      \
+  X(copy, elementwise, 1, NoAttributes)           /* makes a contiguous copy */                            \
+  X(cast, elementwise, 1, NoAttributes)                                                                    \
+  X(real, elementwise, 1, NoAttributes)                                                                    \
+  X(imag, elementwise, 1, NoAttributes)                                                                    \
+  X(conj, elementwise, 1, NoAttributes)                                                                    \
+  X(make_complex, elementwise, 2, NoAttributes)   /* (real part, imaginary part) */                        \
+  X(negative, elementwise, 1, NoAttributes)                                                                \
+  X(abs, elementwise, 1, NoAttributes)                                                                     \
+  X(sqrt, elementwise, 1, FlatAtZero)                                                                      \
+  X(lgamma, elementwise, 1, NoAttributes)                                                                  \
+  X(relu, elementwise, 1, NoAttributes)                                                                    \
+  X(confine, elementwise, 2, NoAttributes)        /* (x, limit): clamped, and 0 if subnormal */            \
+  X(refine, elementwise, 2, NoAttributes)         /* (rough, accurate): see refined() */                   \
+  X(add, elementwise, 2, NoAttributes)                                                                     \
+  X(subtract, elementwise, 2, NoAttributes)                                                                \
+  X(multiply, elementwise, 2, NoAttributes)                                                                \
+  X(mul_or_zero, elementwise, 2, NoAttributes)                                                             \
+  X(times_slope, elementwise, 2, NoAttributes)    /* mul_or_zero, but NaN * 0 is NaN */                    \
+  X(divide, elementwise, 2, NoAttributes)                                                                  \
+  X(floor_divide, elementwise, 2, NoAttributes)   /* an integer divisor of 0 gives 0 */                    \
+  X(remainder, elementwise, 2, NoAttributes)      /* likewise */                                           \
+  X(pow, elementwise, 2, FlatAtZero)                                                                       \
+  X(polygamma, elementwise, 2, NoAttributes)      /* (x, n): the nth derivative of digamma */              \
+  X(copysign, elementwise, 2, NoAttributes)                                                                \
+  X(nextafter, elementwise, 2, NoAttributes)                                                               \
+  X(maximum, elementwise, 2, NoAttributes)                                                                 \
+  X(minimum, elementwise, 2, NoAttributes)                                                                 \
+  X(equal, elementwise, 2, NoAttributes)                                                                   \
+  X(not_equal, elementwise, 2, NoAttributes)                                                               \
+  X(less, elementwise, 2, NoAttributes)                                                                    \
+  X(less_equal, elementwise, 2, NoAttributes)                                                              \
+  X(logical_and, elementwise, 2, NoAttributes)                                                             \
+  X(logical_or, elementwise, 2, NoAttributes)                                                              \
+  X(logical_not, elementwise, 1, NoAttributes)                                                             \
+  X(bitwise_and, elementwise, 2, NoAttributes)                                                             \
+  X(bitwise_or, elementwise, 2, NoAttributes)                                                              \
+  X(bitwise_xor, elementwise, 2, NoAttributes)                                                             \
+  X(shift_left, elementwise, 2, NoAttributes)     /* a count out of range shifts every bit out */          \
+  X(shift_right, elementwise, 2, NoAttributes)    /* likewise */                                           \
+  X(threefry, elementwise, 2, NoAttributes)       /* (key, counter): Threefry-2x32, 20 rounds */           \
+  X(where, elementwise, 3, DropoutMask)           /* (bool, a, b) */                                       \
+  X(require, elementwise, 2, Check)               /* (holds, int64 x): x; else 0, and the run fails */     \
+  X(sum, reduction, 1, ReducedAxes)                                                                        \
+  X(max, reduction, 1, ReducedAxes)                                                                        \
+  X(min, reduction, 1, ReducedAxes)                                                                        \
+  X(matmul, other, 2, Guard)                      /* [..., m, k] by [..., k, n] */                         \
+  X(gather, other, 2, OneAxis)                    /* (x, int64 indices in range, like the result) */       \
+  X(scatter_add, other, 2, OneAxis)               /* (updates, indices): the transpose of gather */        \
+  X(pad, other, 1, SliceRange)                    /* embeds in zeros: the transpose of slice */            \
+  X(concat, other, kAny, OneAxis)                                                                          \
+  X(conv, window, 2, WindowAxes)                  /* (x, w) to y */                                        \
+  X(conv_input, window, 2, WindowAxes)            /* (y, w) to x */                                        \
+  X(conv_weight, window, 2, WindowAxes)           /* (x, y) to w. The zeros of y are guarded */            \
+  X(max_pool, window, 1, WindowAxes)              /* x to y. Padding is -inf */                            \
+  X(pool_pick, window, 2, WindowAxes)             /* (x, keys) to y: x at the first largest key */         \
+  X(pool_spread, window, 2, WindowAxes)           /* (y, keys) to x: the transpose of pool_pick */         \
+  X(loop, compound, kAny, SharedDefinition)       /* a LoopDefinition */                                   \
+  X(host, compound, kAny, SharedDefinition)       /* a HostDefinition */                                   \
+  X(custom, compound, kAny, SharedDefinition)     /* its last operands, with derivatives of its own */     \
+  X(result, other, 1, Ordinal)                    /* picks one result of a compound op */                  \
+  X(transfer, other, 1, NoAttributes)             /* between devices; never part of a Plan */              \
+  WEFT_MATHS_OPS(X)
 // clang-format on
 
 enum class Op : std::uint8_t {
-#define WEFT_OP_CODE(name, kind) name,
+#define WEFT_OP_CODE(name, ...) name,
   WEFT_OPS(WEFT_OP_CODE)
 #undef WEFT_OP_CODE
 };
@@ -135,63 +138,28 @@ enum class Op : std::uint8_t {
 struct OpInfo {
   std::string_view name;
   OpKind kind;
+  int operand_count;
 };
 
+/// As a number of operands.
+inline constexpr int kAny = -1;
+
 inline constexpr std::array kOps{
-#define WEFT_OP_INFO(name, kind) OpInfo{#name, OpKind::kind},
+#define WEFT_OP_INFO(name, kind, operand_count, Type) OpInfo{#name, OpKind::kind, operand_count},
     WEFT_OPS(WEFT_OP_INFO)
 #undef WEFT_OP_INFO
 };
 
-constexpr std::string_view name_of(Op op) { return kOps[static_cast<std::size_t>(op)].name; }
-constexpr OpKind kind_of(Op op) { return kOps[static_cast<std::size_t>(op)].kind; }
-
+constexpr const OpInfo& info_of(Op op) { return kOps[static_cast<std::size_t>(op)]; }
+constexpr std::string_view name_of(Op op) { return info_of(op).name; }
+constexpr OpKind kind_of(Op op) { return info_of(op).kind; }
 constexpr bool is_convolution(Op op) { return op == Op::conv || op == Op::conv_input || op == Op::conv_weight; }
-
-/// Marks the root at the end of a norm, whose derivatives at 0 count as 0.
-inline constexpr std::int64_t kFlatAtZero = 1;
-
-/// Which operands of a matrix product are guarded. A zero in a guarded operand adds nothing to its sums, even where it
-/// meets an infinity or a NaN. So a cotangent of 0, or a weight that is masked out, does no harm.
-enum class Guard : std::uint8_t { none, first, second, both };
-constexpr bool guards(Guard guard, int operand) { return (static_cast<int>(guard) >> operand & 1) != 0; }
-constexpr Guard guard_of(bool first, bool second) { return static_cast<Guard>((first ? 1 : 0) | (second ? 2 : 0)); }
-/// For the product of the transposes.
-constexpr Guard swapped(Guard guard) { return guard_of(guards(guard, 1), guards(guard, 0)); }
 
 /// Whether an op has a meaning for complex operands.
 bool takes_complex(Op op);
 
-/// What a compound op does. It never changes once an op has it.
-struct Definition {
-  virtual ~Definition() = default;
-
-  std::string name;  // as the user knows it
-  std::vector<Spec> results;
-};
-
-/// What an op needs besides its operands and the Spec of its result.
-struct Attributes {
-  int axis = 0;
-  AxisMask axes = 0;
-  std::int64_t start = 0;
-  std::int64_t step = 0;
-  std::array<std::uint8_t, kMaxRank> order{};
-  WindowAxes window{};
-  Scalar value{};
-  /// A literal whose {0} is the offending value and whose {1} is `start`.
-  const char* message = nullptr;
-  std::shared_ptr<const Definition> definition{};
-
-  static Attributes of(Guard guard) { return {.start = static_cast<std::int64_t>(guard)}; }
-  Guard guard() const { return static_cast<Guard>(start); }
-
-  template <class T>
-  const T& defined_as() const {
-    return static_cast<const T&>(*definition);
-  }
-  bool operator==(const Attributes&) const = default;
-};
+/// Whether `attributes` have the type that the table gives for `op`.
+bool takes_attributes(Op op, const Attributes& attributes);
 
 /// What a reduction gives over no elements.
 Scalar reduction_identity(Op op, DType dtype);

@@ -6,6 +6,8 @@
 #include "core/fail.hpp"
 #include "ir/compound.hpp"
 
+#include <algorithm>
+
 namespace weft::detail {
 
 namespace {
@@ -17,11 +19,10 @@ std::string describe_loop(const LoopDefinition& loop) {
                      loop.reverse ? " reverse" : "");
 }
 
-std::string describe_window(const Instruction& instruction) {
+std::string describe_window(const WindowAxes& window, int rank) {
   const auto each = [&](std::int32_t WindowAxis::* field) {
     Shape values;
-    const std::span axes(instruction.attributes.window);
-    for (const WindowAxis& axis : axes.last(instruction.spec.shape.rank() - kLeadingAxes))
+    for (const WindowAxis& axis : std::span(window).last(std::clamp(rank - kLeadingAxes, 0, kMaxWindowRank)))
       values.push_back(axis.*field);
     return values;
   };
@@ -29,28 +30,33 @@ std::string describe_window(const Instruction& instruction) {
                      each(&WindowAxis::dilation), each(&WindowAxis::before));
 }
 
-std::string describe_attributes(const Instruction& instruction) {
-  if (kind_of(instruction.op) == OpKind::window) return describe_window(instruction);
-  const Attributes& attributes = instruction.attributes;
+std::string describe_axes(AxisMask mask) {
   Shape axes;
-  switch (instruction.op) {
-    case Op::fill: return fmt::format(" {}", format_number(attributes.value));
-    case Op::slice:
-    case Op::pad: return fmt::format(" axis={} start={} step={}", attributes.axis, attributes.start, attributes.step);
-    case Op::gather:
-    case Op::scatter_add:
-    case Op::concat: return fmt::format(" axis={}", attributes.axis);
-    case Op::result: return fmt::format(" index={}", attributes.start);
-    case Op::loop: return describe_loop(attributes.defined_as<LoopDefinition>());
-    case Op::transpose:
-      for (int axis = 0; axis < instruction.spec.shape.rank(); ++axis) axes.push_back(attributes.order[axis]);
-      return fmt::format(" order={}", axes);
-    default:
-      for (int axis = 0; axis < kMaxRank; ++axis) {
-        if (has_axis(attributes.axes, axis)) axes.push_back(axis);
-      }
-      return axes.empty() ? "" : fmt::format(" axes={}", axes);
+  for (int axis = 0; axis < kMaxRank; ++axis) {
+    if (has_axis(mask, axis)) axes.push_back(axis);
   }
+  return axes.empty() ? "" : fmt::format(" axes={}", axes);
+}
+
+std::string describe_attributes(const Instruction& instruction) {
+  if (const auto* loop = loop_of(instruction.op, instruction.attributes)) return describe_loop(*loop);
+  const int rank = instruction.spec.shape.rank();
+  return instruction.attributes.visit(Overloaded{
+      [&](const Ordinal& x) { return instruction.op == Op::result ? fmt::format(" index={}", x.number) : ""; },
+      [](const FillValue& x) { return " " + format_number(x.value); },
+      [](const OneAxis& x) { return fmt::format(" axis={}", x.axis); },
+      [](const ReducedAxes& x) { return describe_axes(x.axes); },
+      [&](const AxisOrder& x) { return fmt::format(" order=[{}]", fmt::join(std::span(x.order).first(rank), ", ")); },
+      [](const SliceRange& x) { return fmt::format(" axis={} start={} step={}", x.axis, x.start, x.step); },
+      [&](const WindowAxes& x) { return describe_window(x, rank); },
+      [](const Guard& x) {
+        return std::string(std::array{"", " guard=first", " guard=second", " guard=both"}[static_cast<int>(x)]);
+      },
+      [](const Composite& x) {
+        return fmt::format(" \"{}\"{}{}", x.name, describe_axes(x.axes),
+                           x.parameter != 0 ? fmt::format(" parameter={}", x.parameter) : "");
+      },
+      [](const auto&) { return std::string(); }});
 }
 
 /// A host op's name is the user's, so it may hold anything.
@@ -66,12 +72,12 @@ std::string escaped(std::string_view name) {
 std::string describe_op(const Instruction& instruction) {
   const std::string_view name = name_of(instruction.op);
   if (kind_of(instruction.op) != OpKind::compound) return std::string(name);
-  return fmt::format("{} \"{}\"", name, escaped(instruction.attributes.definition->name));
+  return fmt::format("{} \"{}\"", name, escaped(instruction.attributes.definition().name));
 }
 
 std::string describe_type(const Instruction& instruction) {
   if (kind_of(instruction.op) != OpKind::compound) return weft::to_string(instruction.spec);
-  return fmt::format("({})", fmt::join(instruction.attributes.definition->results, ", "));
+  return fmt::format("({})", fmt::join(instruction.attributes.definition().results, ", "));
 }
 
 void write_text(const Program& program, const std::string& indent, std::string& text) {

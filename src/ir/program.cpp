@@ -7,20 +7,18 @@ std::size_t hash_of(const Instruction& instruction) {
   const auto mix = [&](std::size_t value) { hash = (hash ^ value) * 0x9E3779B97F4A7C15U + (hash >> 29); };
   for (const ValueId operand : instruction.operands) mix(operand);
   for (const std::int64_t size : instruction.spec.shape) mix(size);
-  mix(instruction.attributes.start);
-  if (instruction.op == Op::fill)
-    mix(std::hash<double>()(instruction.attributes.value.as<std::complex<double>>().real()));
+  mix(hash_of(instruction.attributes));
   return hash;
 }
 
 ValueId Program::add_constant(const Array& array) {
-  if (array.is_filled()) return add({Op::fill, array.spec, {}, {.value = array.first()}});
+  if (array.is_filled()) return add({Op::fill, array.spec, {}, FillValue{array.first()}});
   constants.push_back(array);
-  return add({Op::constant, array.spec, {}, {.start = std::ssize(constants) - 1}});
+  return add({Op::constant, array.spec, {}, Ordinal{std::ssize(constants) - 1}});
 }
 
 ValueId Program::add_result(ValueId compound, std::int64_t index) {
-  return add({Op::result, code[compound].attributes.definition->results[index], {compound}, {.start = index}});
+  return add({Op::result, code[compound].attributes.definition().results[index], {compound}, Ordinal{index}});
 }
 
 std::vector<ValueId> Program::append(const Program& other, std::span<const ValueId> arguments) {
@@ -28,8 +26,9 @@ std::vector<ValueId> Program::append(const Program& other, std::span<const Value
   for (ValueId id = other.input_count; id < other.size(); ++id) {
     Instruction instruction = other[id];
     for (ValueId& operand : instruction.operands) operand = renamed[operand];
-    renamed.push_back(instruction.op == Op::constant ? add_constant(other.constants[instruction.attributes.start])
-                                                     : add(std::move(instruction)));
+    renamed.push_back(instruction.op == Op::constant
+                          ? add_constant(other.constants[instruction.attributes.as<Ordinal>().number])
+                          : add(std::move(instruction)));
   }
   std::vector<ValueId> results;
   for (const ValueId output : other.outputs) results.push_back(renamed[output]);
@@ -58,11 +57,17 @@ Program cut(const Program& program, std::span<const ValueId> inputs, std::span<c
     if (!needed[id] || renamed[id] >= 0) continue;
     Instruction instruction = program[id];
     for (ValueId& operand : instruction.operands) operand = renamed[operand];
-    renamed[id] = instruction.op == Op::constant ? result.add_constant(program.constants[instruction.attributes.start])
-                                                 : result.add(std::move(instruction));
+    renamed[id] = instruction.op == Op::constant
+                      ? result.add_constant(program.constants[instruction.attributes.as<Ordinal>().number])
+                      : result.add(std::move(instruction));
   }
   for (const ValueId output : outputs) result.outputs.push_back(renamed[output]);
   return result;
+}
+
+Program definition_of(const Program& program, ValueId composite) {
+  const std::span operands = program[composite].operands;
+  return cut(program, operands.subspan(1), operands.first(1));
 }
 
 std::vector<ValueId> id_range(ValueId first, ValueId last) {

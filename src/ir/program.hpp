@@ -36,7 +36,7 @@ struct Program {
     code.push_back(std::move(instruction));
     return size() - 1;
   }
-  ValueId add_input(const Spec& spec) { return add({Op::input, spec, {}, {.start = input_count++}}); }
+  ValueId add_input(const Spec& spec) { return add({Op::input, spec, {}, Ordinal{input_count++}}); }
   /// A filled array becomes a `fill`, whose value the compiler sees.
   ValueId add_constant(const Array& array);
   ValueId add_result(ValueId compound, std::int64_t index);
@@ -48,6 +48,9 @@ struct Program {
 
 /// The part of `program` that computes `outputs` from `inputs`, which may be any of its values that suffice.
 Program cut(const Program& program, std::span<const ValueId> inputs, std::span<const ValueId> outputs);
+
+/// A `composite` as a function of its inputs, in simpler ops.
+Program definition_of(const Program& program, ValueId composite);
 
 /// first, ..., last - 1.
 std::vector<ValueId> id_range(ValueId first, ValueId last);

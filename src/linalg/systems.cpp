@@ -23,7 +23,7 @@ Tensor substitute(Triangle triangle, const Tensor& a, const Tensor& b, RightSide
 
 Tensor substitute(const Lu& lu, const Tensor& b, bool of_adjoint, RightSide side) {
   const auto reorder = [&](Op op, const Tensor& x) {
-    return apply(op, x.shape(), x.dtype(), {x, broadcast_to(lu.rows, x.shape())}, {.axis = x.rank() - 2});
+    return apply(op, x.shape(), x.dtype(), {x, broadcast_to(lu.rows, x.shape())}, OneAxis{x.rank() - 2});
   };
   const auto through = [side](const Tensor& lower, const Tensor& upper, const Tensor& x) {
     return substitute(Triangle::upper, upper, substitute(Triangle::lower, lower, x, side), side);

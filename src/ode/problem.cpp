@@ -120,10 +120,8 @@ OdeProblem::OdeProblem(std::string_view caller, const FlatSlope& f, const NamedL
   const Tensor direction = where(times[-1] < times[0], -1, ones({}, times.dtype()));
   const Tensor previous = concat({slice(times, 0, 0, 1), slice(times, 0, 0, -1)});
   const Tensor is_in_order = isfinite(times) && !(times * direction < previous * direction);
-  const Attributes check{.message =
-                             "ode: the times must be finite, and all rise or all fall, but times[{0}] does not."};
-  times = take(times, apply(Op::require, times.shape(), DType::i64,
-                            {is_in_order, iota(times.shape(), DType::i64, times)}, check));
+  const Check check{"ode: the times must be finite, and all rise or all fall, but times[{0}] does not."};
+  times = take(times, apply(Op::require, {is_in_order, iota(times.shape(), DType::i64, times)}, check));
 }
 
 Leaves OdeProblem::solution(Leaves path) const {

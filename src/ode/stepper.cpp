@@ -46,11 +46,11 @@ Tensor checked_attempt(const Stepper::Attempt& attempt, const Tensor& number, co
 Tensor nearest_row(const Tensor& x, const Tensor& index) {
   const Shape row = with_size(x.shape(), 0, 1);
   const Tensor indices = broadcast_to(clip(index, 0, x.shape()[0] - 1), row);
-  return squeeze(apply(Op::gather, row, x.dtype(), {beside(x, index.device()), indices}), 0);
+  return squeeze(apply(Op::gather, {beside(x, index.device()), indices}, OneAxis{0}), 0);
 }
 
 Tensor checked_number(const Tensor& holds, const Tensor& number, const char* message, std::int64_t limit) {
-  return apply(Op::require, {}, DType::i64, {holds, number}, {.start = limit, .message = message});
+  return apply(Op::require, {holds, number}, Check{message, limit});
 }
 
 Stepper::Stepper(const AdaptiveProblem& problem)

@@ -22,14 +22,14 @@ Tensor gather_from_shared(const Tensor& source, const Tensor& indices, int axis)
   const Tensor beside_axis = with_axis_moved(indices, 0, axis);
   const Shape& apart = beside_axis.shape();
   const Shape joined = splice(apart, axis, 2, {apart[axis] * apart[axis + 1]});
-  const Tensor taken =
-      apply(Op::gather, joined, source.dtype(), {source, reshape(beside_axis, joined)}, {.axis = axis});
+  const Tensor taken = apply(Op::gather, {source, reshape(beside_axis, joined)}, OneAxis{axis});
   return with_axis_moved(reshape(taken, apart), axis, 0);
 }
 
-Attributes one_axis_later(Op op, Attributes attributes) {
-  if (kind_of(op) == OpKind::reduction) attributes.axes <<= 1;
-  if (op == Op::slice || kind_of(op) == OpKind::other) ++attributes.axis;
+Attributes one_axis_later(Attributes attributes) {
+  if (attributes.has<ReducedAxes>()) attributes.as<ReducedAxes>().axes <<= 1;
+  if (attributes.has<SliceRange>()) ++attributes.as<SliceRange>().axis;
+  if (attributes.has<OneAxis>()) ++attributes.as<OneAxis>().axis;
   return attributes;
 }
 
@@ -56,19 +56,20 @@ Tensor with_example_rank(const Tensor& x, int rank) {
 
 Batched apply_batched(const Instruction& instruction, std::span<const Batched> operands, std::int64_t size) {
   const auto& [op, spec, ids, attributes] = instruction;
+  if (op == Op::composite) return operands[0];
   std::vector<Tensor> inputs;
   if (op == Op::iota || std::ranges::none_of(operands, &Batched::has_batch)) {
     for (const Batched& operand : operands) inputs.push_back(operand.tensor);
     return {apply(op, spec.shape, spec.dtype, inputs, attributes)};
   }
-  if (op == Op::matmul) return {batched_matmul(operands[0], operands[1], attributes.guard()), true};
+  if (op == Op::matmul) return {batched_matmul(operands[0], operands[1], attributes.as<Guard>()), true};
   if (kind_of(op) == OpKind::window) return {batched_window(instruction, operands, size), true};
   if (op == Op::gather && !operands[0].has_batch) {
-    return {gather_from_shared(operands[0].tensor, operands[1].tensor, attributes.axis), true};
+    return {gather_from_shared(operands[0].tensor, operands[1].tensor, attributes.axis()), true};
   }
   if (op == Op::transpose) {
     std::vector<int> order{0};
-    for (int axis = 0; axis < spec.shape.rank(); ++axis) order.push_back(attributes.order[axis] + 1);
+    for (int axis = 0; axis < spec.shape.rank(); ++axis) order.push_back(attributes.as<AxisOrder>().order[axis] + 1);
     return {permute_dims(operands[0].tensor, order), true};
   }
 
@@ -79,7 +80,7 @@ Batched apply_batched(const Instruction& instruction, std::span<const Batched> o
       inputs.push_back(operand.has_batch ? with_example_rank(operand.tensor, spec.shape.rank()) : operand.tensor);
     }
   }
-  return {apply(op, splice(spec.shape, 0, 0, {size}), spec.dtype, inputs, one_axis_later(op, attributes)), true};
+  return {apply(op, splice(spec.shape, 0, 0, {size}), spec.dtype, inputs, one_axis_later(attributes)), true};
 }
 
 }  // namespace weft::detail

@@ -39,9 +39,6 @@ Tensor norm_root(const Tensor& x, double degree);
 /// `matmul` of operands with one dtype and at least two axes.
 Tensor guarded_matmul(const Tensor& a, const Tensor& b, Guard guard);
 
-/// The message of a `where` whose condition is a dropout mask, by which `compile` knows it.
-inline constexpr char kDropoutMask[] = "dropout";  // NOLINT(modernize-avoid-c-arrays): it needs one address
-
 /// The same values, as a constant to every derivative.
 Tensor without_gradient(const Tensor& x);
 

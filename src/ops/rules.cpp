@@ -36,7 +36,7 @@ Tensor with_wide_call(const Tensor& out, const auto& use) {
   if (!is_half(out.dtype()) || kind_of(node.op) != OpKind::elementwise) return use(call_of(out));
   std::vector<Tensor> inputs;
   for (const Tensor& input : node.inputs) inputs.push_back(widened(input));
-  const Tensor wide = apply(node.op, out.shape(), DType::f32, inputs, node.attributes);
+  const Tensor wide = apply(node.op, inputs, node.attributes);
   return use(Call{inputs, inputs.front(), inputs.back(), wide, node.attributes});
 }
 
@@ -76,10 +76,10 @@ Tensor push_through_linear(const Tensor& out, std::span<const Tensor> tangents) 
     const std::size_t input = tangents[0].defined() ? 0 : 1;
     return broadcast_to(rule_for(node.op)->transpose(call_of(out), tangents[input], input), out.shape());
   }
-  if (node.op == Op::refine) return broadcast_to(tangents[0], out.shape());
+  if (node.op == Op::refine || node.op == Op::composite) return broadcast_to(tangents[0], out.shape());
   if (node.op == Op::max_pool) {
     return apply(Op::pool_pick, out.shape(), out.dtype(),
-                 {tangents[0], pool_keys(node.inputs[0], node.attributes.window)}, node.attributes);
+                 {tangents[0], pool_keys(node.inputs[0], node.attributes.as<WindowAxes>())}, node.attributes);
   }
   std::vector<Tensor> inputs = node.inputs;
   for (std::size_t input = 0; input < inputs.size(); ++input) {
@@ -93,8 +93,8 @@ Tensor push_through_linear(const Tensor& out, std::span<const Tensor> tangents) 
 
 bool has_rule(Op op, std::size_t input) {
   const Rule* rule = rule_for(op);
-  const bool is_held = input == 1 && (op == Op::gather || op == Op::scatter_add || op == Op::pool_pick ||
-                                      op == Op::pool_spread || op == Op::refine);
+  const bool is_held = input > 0 && (op == Op::gather || op == Op::scatter_add || op == Op::pool_pick ||
+                                     op == Op::pool_spread || op == Op::refine || op == Op::composite);
   return rule != nullptr && !is_held && (rule->transpose != nullptr || rule->partials[input] != nullptr);
 }
 
@@ -154,7 +154,7 @@ Tensor sum_to(const Tensor& x, const Shape& shape) {
   for (int axis = -x.rank(); axis < 0; ++axis) {
     if (axis < -shape.rank() || shape[axis] != x.shape()[axis]) axes |= axis_bit(axis + x.rank());
   }
-  return reshape(apply(Op::sum, reduced_shape(x.shape(), axes), x.dtype(), {x}, {.axes = axes}), shape);
+  return reshape(apply(Op::sum, {x}, ReducedAxes{axes}), shape);
 }
 
 }  // namespace weft::detail

@@ -13,7 +13,8 @@ namespace {
 
 /// The cotangent of input number `input`, as `op` gives it.
 Tensor via(Op op, const Call& c, std::size_t input, const Tensor& first, const Tensor& second) {
-  return apply_window(op, c.inputs[input].shape(), {beside(first, c.out.device()), second}, c.attributes.window);
+  return apply_window(op, c.inputs[input].shape(), {beside(first, c.out.device()), second},
+                      c.attributes.as<WindowAxes>());
 }
 
 constexpr std::array kWindowRules{
@@ -32,7 +33,7 @@ constexpr std::array kWindowRules{
     // Near any image, `max_pool` is the linear map that `pool_pick` makes of that image as its keys.
     linear(Op::max_pool,
            [](const Call& c, const Tensor& d, std::size_t) {
-             return via(Op::pool_spread, c, 0, d, pool_keys(c.x, c.attributes.window));
+             return via(Op::pool_spread, c, 0, d, pool_keys(c.x, c.attributes.as<WindowAxes>()));
            }),
     linear(Op::pool_pick,
            [](const Call& c, const Tensor& d, std::size_t) { return via(Op::pool_spread, c, 0, d, c.y); }),
@@ -65,7 +66,7 @@ std::span<const Rule> window_rules() { return kWindowRules; }
 
 Tensor apply_window(Op op, const Shape& shape, std::initializer_list<Tensor> operands, const WindowAxes& window) {
   check_shape(name_of(op), shape);
-  return apply(op, shape, operands.begin()->dtype(), operands, {.window = window});
+  return apply(op, shape, operands.begin()->dtype(), operands, window);
 }
 
 Tensor pool_keys(const Tensor& x, const WindowAxes& window) {

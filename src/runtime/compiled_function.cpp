@@ -73,14 +73,14 @@ void refuse_host_ops(const Program& program) {
     fail(
         "compile: \"{}\" is a host op, which may allocate or throw, so it cannot be part of a run. Apply it only to "
         "the weights, outside any loop or branch, or write it in other ops, or use jit.",
-        instruction.attributes.definition->name);
+        instruction.attributes.definition().name);
   });
 }
 
 /// `varies` says which inputs of `program` differ from run to run.
 void refuse_fixed_dropout(const Program& program, const Flags& varies) {
   const auto single = [](const Instruction& instruction, const Flags& operands) {
-    if (instruction.attributes.message == kDropoutMask && !operands[0]) {
+    if (instruction.attributes.has<DropoutMask>() && !operands[0]) {
       fail(
           "compile: dropout is in training mode, with a key that is the same in every run, so each would drop the same "
           "units. Use nn::testmode(state), or take the state or the key as an input.");

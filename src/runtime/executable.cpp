@@ -83,8 +83,8 @@ struct Executable::Own {
   }
 
   Status failed(std::size_t plan, Failure failure) const {
-    const detail::Attributes& check = function.plans[plan].checks()[failure.check];
-    return {Status::Code::failed_check, check.message, {failure.value, check.start}};
+    const detail::Check& check = function.plans[plan].checks()[failure.check];
+    return {Status::Code::failed_check, check.message, {failure.value, check.limit}};
   }
 
   /// Runs `count` calls from number `first` on, in a Context that takes `room` at once.

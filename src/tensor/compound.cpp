@@ -20,14 +20,14 @@ std::vector<Tensor> apply_compound(Op op, std::shared_ptr<const Definition> defi
     has_data = has_data && node.has_data();
   }
 
-  const Attributes attributes{.definition = std::move(definition)};
+  const Attributes attributes(std::move(definition));
   auto node = std::make_shared<Node>(has_data ? Array::filled({}, 0.0F) : Array());
   node->value.spec.device = device;
   if (has_data) {
     note_views_read(operands);
     node->results = compute_compound(op, values, attributes);
   } else {
-    for (const Spec& spec : attributes.definition->results) node->results.push_back({spec, {}, nullptr});
+    for (const Spec& spec : attributes.definition().results) node->results.push_back({spec, {}, nullptr});
   }
   return results_of(record(std::move(node), op, operands, attributes));
 }
@@ -44,7 +44,7 @@ std::vector<Tensor> apply_host(HostDefinition definition, std::span<const Tensor
 std::vector<Tensor> results_of(const Tensor& compound) {
   std::vector<Tensor> results;
   for (const Array& value : node_of(compound).results) {
-    const Attributes which{.start = std::ssize(results)};
+    const Ordinal which{std::ssize(results)};
     results.push_back(record(std::make_shared<Node>(value), Op::result, std::span(&compound, 1), which));
   }
   return results;

@@ -4,11 +4,27 @@
 
 #include "backend/eager.hpp"
 #include "core/fail.hpp"
+#include "ir/shape_rule.hpp"
 #include "tensor/promotion.hpp"
 #include "tensor/recorded_view.hpp"
 #include "tensor/watch.hpp"
 
 namespace weft::detail {
+
+namespace {
+
+/// Room for one T per operand, which allocates only for a long list.
+template <class T>
+struct PerOperand {
+  explicit PerOperand(std::size_t count)
+      : many(count > few.size() ? count : 0), all(many.empty() ? few.data() : many.data(), count) {}
+
+  std::array<T, 3> few{};
+  std::vector<T> many;
+  std::span<T> all;
+};
+
+}  // namespace
 
 const Node& usable_node(std::string_view caller, const Tensor& x) {
   const Node& node = node_of(x);
@@ -82,12 +98,12 @@ Array host_values(std::string_view caller, const Tensor& x) {
   return contiguous(transfer(values_of(caller, x), Device::cpu()));
 }
 
-Tensor make_variable(const Tensor& x, const std::shared_ptr<Scope>& scope, std::int64_t number, std::int64_t mark,
+Tensor make_variable(const Tensor& x, const std::shared_ptr<Scope>& scope, std::int64_t number, std::int64_t family,
                      CutSet cuts) {
   const Node& source = usable_node("grad", x);
   const auto node = std::make_shared<Node>(source.value.is_live() ? lasting_values(x) : source.value);
   node->scopes = ScopeSet(scope);
-  Tensor variable = record(node, Op::identity, std::span(&x, 1), {.start = number, .step = mark});
+  Tensor variable = record(node, Op::identity, std::span(&x, 1), VariableMark{number, family});
   node->cuts = std::move(cuts);
   return variable;
 }
@@ -118,9 +134,7 @@ void refuse_complex(std::string_view caller, DType dtype) {
 }
 
 Tensor apply(Op op, const Shape& shape, DType dtype, std::span<const Tensor> inputs, const Attributes& attributes) {
-  std::array<const Array*, 3> few{};
-  std::vector<const Array*> many(inputs.size() > few.size() ? inputs.size() : 0);
-  const std::span operands(many.empty() ? few.data() : many.data(), inputs.size());
+  PerOperand<const Array*> operands(inputs.size());
   bool has_data = true;
   bool is_on_cpu = true;
   bool has_view = false;
@@ -133,16 +147,29 @@ Tensor apply(Op op, const Shape& shape, DType dtype, std::span<const Tensor> inp
     is_on_cpu = is_on_cpu && input.value.spec.device.is_cpu();
     has_view = has_view || input.value.is_live();
     has_recipe = has_recipe || input.recipe != nullptr;
-    operands[index] = &input.value;
+    operands.all[index] = &input.value;
   }
   if (has_view) {
     if (const auto copied = with_views_copied(inputs)) return apply(op, shape, dtype, *copied, attributes);
   }
   auto node = std::make_shared<Node>(shape, dtype, is_on_cpu ? Device::cpu() : common_device(name_of(op), inputs));
-  if (has_data) compute(op, operands, attributes, node->value);
+  if (has_data) compute(op, operands.all, attributes, node->value);
   if (has_view && has_data && !node->value.is_live()) note_views_read(inputs);
   if (has_recipe) node->recipe = recipe_for(op, node->value.spec, inputs, attributes);
   return record(std::move(node), op, inputs, attributes);
+}
+
+Tensor apply(Op op, std::span<const Tensor> inputs, const Attributes& attributes) {
+  PerOperand<const Spec*> specs(inputs.size());
+  std::ranges::transform(inputs, specs.all.begin(), [](const Tensor& x) { return &node_of(x).value.spec; });
+  const Spec result = result_spec(op, specs.all, attributes, {.dtype = specs.all[0]->dtype});
+  return apply(op, result.shape, result.dtype, inputs, attributes);
+}
+
+Tensor as_composite(const Composite& function, const Tensor& result, std::vector<Tensor> inputs) {
+  if (node_of(result).has_data()) return result;
+  inputs.insert(inputs.begin(), result);
+  return apply(Op::composite, inputs, function);
 }
 
 Tensor apply_transfer(const Tensor& x, Device device) {

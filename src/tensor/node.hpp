@@ -77,10 +77,9 @@ Array host_values(std::string_view caller, const Tensor& x);
 /// Whether operations on `x` are recorded: it descends from a scope that is still open.
 inline bool is_recorded(const Tensor& x) { return node_of(x).scopes.any_open(); }
 
-/// A fresh identity node in `scope`: a variable. It keeps its edge, for the scopes outside, and has its number as
-/// `attributes.start`.
-/// `mark` is kept for the caller, as the node's `step`. It has `cuts`, and not those of `x`.
-Tensor make_variable(const Tensor& x, const std::shared_ptr<Scope>& scope, std::int64_t number, std::int64_t mark = 0,
+/// A fresh identity node in `scope`: a variable. It keeps its edge, for the scopes outside. Its VariableMark holds
+/// `number` and `family`, and it has `cuts` in place of those of `x`.
+Tensor make_variable(const Tensor& x, const std::shared_ptr<Scope>& scope, std::int64_t number, std::int64_t family = 0,
                      CutSet cuts = {});
 
 /// The number of every variable of the tape. One of those may descend from another.
@@ -88,8 +87,8 @@ inline constexpr std::int64_t kTapeVariable = -1;
 
 inline bool is_variable(const Node& node, const Scope& scope) {
   if (node.op != Op::identity || !node.scopes.contains(scope)) return false;
-  return scope.kind() == Scope::Kind::tape ? node.attributes.start == kTapeVariable
-                                           : !node_of(node.inputs[0]).scopes.contains(scope);
+  if (scope.kind() != Scope::Kind::tape) return !node_of(node.inputs[0]).scopes.contains(scope);
+  return node.attributes.has<VariableMark>() && node.attributes.as<VariableMark>().number == kTapeVariable;
 }
 
 Tensor make_placeholder(const Spec& spec, const std::shared_ptr<Scope>& scope);
@@ -97,12 +96,22 @@ Tensor make_placeholder(const Spec& spec, const std::shared_ptr<Scope>& scope);
 void refuse_complex(std::string_view caller, DType dtype);
 
 /// Applies a primitive whose operands have been checked. It computes unless an input is a placeholder, and records
-/// if an input is recorded. The result is on the inputs' device.
+/// if an input is recorded. The result is on the inputs' device, and the op's shape rule gives its shape and dtype.
+Tensor apply(Op op, std::span<const Tensor> inputs, const Attributes& attributes = {});
+inline Tensor apply(Op op, std::initializer_list<Tensor> inputs, const Attributes& attributes = {}) {
+  return apply(op, std::span(inputs.begin(), inputs.size()), attributes);
+}
+
+/// The same, where the caller chooses the shape or the dtype, as for a reshape or a cast, or has them from a Program.
 Tensor apply(Op op, const Shape& shape, DType dtype, std::span<const Tensor> inputs, const Attributes& attributes = {});
 inline Tensor apply(Op op, const Shape& shape, DType dtype, std::initializer_list<Tensor> inputs,
                     const Attributes& attributes = {}) {
   return apply(op, shape, dtype, std::span(inputs.begin(), inputs.size()), attributes);
 }
+
+/// `result`, which was computed from `inputs` alone. In a traced Program it also has the name of the function that did
+/// that, so that a back end or an exporter can take the function as a whole.
+Tensor as_composite(const Composite& function, const Tensor& result, std::vector<Tensor> inputs);
 
 /// The one primitive that changes the device.
 Tensor apply_transfer(const Tensor& x, Device device);

@@ -40,7 +40,7 @@ Tensor follow_recipe(const Recipe& recipe, std::unordered_map<const Recipe*, Ten
   if (const auto found = known.find(&recipe); found != known.end()) return found->second;
   const auto& [shape, dtype, device] = recipe.spec;
   const DType wide = result_type(dtype, DType::f64);
-  if (recipe.op == Op::fill) return wrap(Array::filled(shape, recipe.attributes.value.to(wide)));
+  if (recipe.op == Op::fill) return wrap(Array::filled(shape, recipe.attributes.as<FillValue>().value.to(wide)));
   std::vector<Tensor> inputs;
   for (const auto& [inner, exact] : recipe.inputs)
     inputs.push_back(inner != nullptr ? follow_recipe(*inner, known) : exact);
@@ -113,7 +113,7 @@ Tensor by_default(const Tensor& x, DType dtype) {
 Tensor filled_by_default(const Shape& shape, Scalar value, DType dtype) {
   Tensor x = wrap(Array::filled(shape, value.to(dtype)));
   if (!is_single(dtype)) return x;
-  return with_recipe(std::move(x), make_recipe(Op::fill, {shape, dtype}, {}, {.value = value}));
+  return with_recipe(std::move(x), make_recipe(Op::fill, {shape, dtype}, {}, FillValue{value}));
 }
 
 bool can_be_widened(const Tensor& x) {
@@ -124,8 +124,9 @@ bool can_be_widened(const Tensor& x) {
 bool is_rounded_by_default(const Tensor& x) {
   const Recipe* recipe = node_of(x).recipe.get();
   if (recipe == nullptr || recipe->is_marker()) return false;
-  const Scalar value = recipe->attributes.value;
-  return recipe->op != Op::fill || value.to(x.dtype()).to(DType::c128) != value.to(DType::c128);
+  if (recipe->op != Op::fill) return true;
+  const Scalar value = recipe->attributes.as<FillValue>().value;
+  return value.to(x.dtype()).to(DType::c128) != value.to(DType::c128);
 }
 
 WideningProbe::WideningProbe() : marker_(make_recipe(Op::input, {}, {}, {})) {}

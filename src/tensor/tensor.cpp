@@ -30,7 +30,7 @@ Tensor Tensor::operator[](std::int64_t index) const {
   if (index < -length || index >= length)
     fail("operator[]: the index {} is out of range for the shape {}.", index, shape());
   const Tensor row = detail::apply(Op::slice, detail::with_size(shape(), 0, 1), dtype(), {*this},
-                                   {.start = index < 0 ? index + length : index, .step = 1});
+                                   detail::SliceRange{0, index < 0 ? index + length : index});
   return detail::apply(Op::reshape, detail::splice(shape(), 0, 1, {}), dtype(), {row});
 }
 

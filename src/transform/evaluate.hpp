@@ -24,7 +24,7 @@ std::vector<T> evaluate(const Program& program, std::vector<T> values, Single si
     operands.clear();
     for (const ValueId operand : instruction.operands) operands.push_back(values[operand]);
     if (instruction.op == Op::result) {
-      values[id] = results[instruction.operands[0]][instruction.attributes.start];
+      values[id] = results[instruction.operands[0]][instruction.attributes.as<Ordinal>().number];
     } else if (kind_of(instruction.op) == OpKind::compound) {
       results[id] = compound(instruction, operands);
     } else {

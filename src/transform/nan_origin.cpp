@@ -48,7 +48,7 @@ std::string nan_origin(const FlatFunction& f, const Leaves& inputs) {
     return follow(replay_one(program, instruction, followed_values(operands)), name_of(instruction.op), operands);
   };
   const auto compound = [](const Instruction& instruction, const std::vector<Followed>& operands) {
-    const auto& definition = instruction.attributes.definition;
+    const auto& definition = instruction.attributes.as<SharedDefinition>();
     std::vector<Followed> results;
     for (const Tensor& result : apply_compound(instruction.op, definition, followed_values(operands))) {
       results.push_back(follow(result, definition->name, operands));

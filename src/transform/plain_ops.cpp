@@ -20,14 +20,14 @@ ValueId add_plainly(Program& program, Instruction instruction) {
                      instruction.spec,
                      {instruction.operands[program[instruction.operands[0]].op == Op::cast ? 1 : 0]}};
       break;
-    case Op::matmul:
+    case Op::composite: return instruction.operands[0];
+    case Op::matmul: instruction.attributes = Guard::none; break;
     case Op::sqrt:
     case Op::pow: instruction.attributes = {}; break;
     default: break;
   }
   if (const LoopDefinition* loop = loop_of(instruction.op, instruction.attributes)) {
-    instruction.attributes.definition =
-        loop->with_body(in_plain_ops(loop->body), loop->carry_count, loop->scanned_count);
+    instruction.attributes = loop->with_body(in_plain_ops(loop->body), loop->carry_count, loop->scanned_count);
   }
   return program.add(std::move(instruction));
 }

@@ -20,13 +20,15 @@ namespace {
 
 std::vector<int> axes_of(const Instruction& instruction) {
   const auto& [op, spec, operands, attributes] = instruction;
-  if (op == Op::transpose) return {attributes.order.begin(), attributes.order.begin() + spec.shape.rank()};
-  if (op == Op::slice || op == Op::pad || op == Op::concat || op == Op::gather || op == Op::scatter_add) {
-    return {attributes.axis};
+  if (op == Op::transpose) {
+    const auto& order = attributes.as<AxisOrder>().order;
+    return {order.begin(), order.begin() + spec.shape.rank()};
   }
+  if (attributes.has<OneAxis>() || attributes.has<SliceRange>()) return {attributes.axis()};
+  if (!attributes.has<ReducedAxes>()) return {};
   std::vector<int> axes;
   for (int axis = 0; axis < spec.shape.rank(); ++axis) {
-    if (has_axis(attributes.axes, axis)) axes.push_back(axis);
+    if (has_axis(attributes.as<ReducedAxes>().axes, axis)) axes.push_back(axis);
   }
   return axes;
 }
@@ -36,19 +38,23 @@ Operation describe(const Program& program, const Instruction& instruction) {
   Operation operation{.name = std::string(name_of(op == Op::barrier ? Op::copy : op)),
                       .spec = spec,
                       .operands = {operands.begin(), operands.end()},
-                      .axes = axes_of(instruction),
-                      .start = op == Op::constant ? 0 : attributes.start,
-                      .step = attributes.step};
+                      .axes = axes_of(instruction)};
+  if (op == Op::input || op == Op::result) operation.start = attributes.as<Ordinal>().number;
+  if (op == Op::require) operation.start = attributes.as<Check>().limit;
+  if (attributes.has<SliceRange>()) {
+    operation.start = attributes.as<SliceRange>().start;
+    operation.step = attributes.as<SliceRange>().step;
+  }
   for (const ValueId operand : operands) operation.operand_specs.push_back(program[operand].spec);
   if (kind_of(op) == OpKind::window) {
-    for (const WindowAxis& axis : std::span(attributes.window).last(spec.shape.rank() - kLeadingAxes)) {
+    for (const WindowAxis& axis : std::span(attributes.as<WindowAxes>()).last(spec.shape.rank() - kLeadingAxes)) {
       operation.window.push_back({axis.size, axis.stride, axis.dilation, axis.before});
     }
   }
   if (op == Op::constant) operation.value = source_value(program, instruction);
-  if (op == Op::fill) operation.value = scalar(attributes.value);
+  if (op == Op::fill) operation.value = scalar(attributes.as<FillValue>().value);
   if (const LoopDefinition* loop = loop_of(op, attributes)) {
-    operation.body.emplace(std::shared_ptr<const Program>(attributes.definition, &loop->body));
+    operation.body.emplace(std::shared_ptr<const Program>(attributes.as<SharedDefinition>(), &loop->body));
     operation.steps = loop->length;
   }
   return operation;
@@ -76,7 +82,8 @@ Leaves replay_unrolled(const Program& program, const Leaves& inputs) {
                     const LoopDefinition* loop = loop_of(instruction.op, instruction.attributes);
                     return loop != nullptr && loop->limit == Limit::length
                                ? unroll(*loop, LoopLeaves::split(*loop, operands))
-                               : apply_compound(instruction.op, instruction.attributes.definition, operands);
+                               : apply_compound(instruction.op, instruction.attributes.as<SharedDefinition>(),
+                                                operands);
                   });
 }
 

@@ -13,8 +13,8 @@ namespace {
 bool same_instruction(const Instruction& a, const Instruction& b) {
   if (a == b) return true;
   if (kind_of(a.op) != OpKind::compound || a.op != b.op || a.spec != b.spec || a.operands != b.operands) return false;
-  const Definition& first = *a.attributes.definition;
-  const Definition& second = *b.attributes.definition;
+  const Definition& first = a.attributes.definition();
+  const Definition& second = b.attributes.definition();
   if (first.name != second.name || first.results != second.results) return false;
   if (a.op != Op::loop) return true;
   const auto kind = [](const LoopDefinition& loop) {

@@ -140,12 +140,15 @@ std::vector<Spec> input_specs(std::string_view caller, std::span<const Tensor> l
 }
 
 Tensor source_value(const Program& program, const Instruction& instruction) {
-  return wrap(instruction.op == Op::fill ? Array::filled(instruction.spec.shape, instruction.attributes.value)
-                                         : program.constants[instruction.attributes.start]);
+  return wrap(instruction.op == Op::fill
+                  ? Array::filled(instruction.spec.shape, instruction.attributes.as<FillValue>().value)
+                  : program.constants[instruction.attributes.as<Ordinal>().number]);
 }
 
 Tensor replay_one(const Program& program, const Instruction& instruction, const Leaves& operands) {
   const auto& [op, spec, ids, attributes] = instruction;
+  if (op == Op::composite)
+    return as_composite(attributes.as<Composite>(), operands[0], {operands.begin() + 1, operands.end()});
   return operands.empty() ? source_value(program, instruction)
                           : apply(op, spec.shape, spec.dtype, operands, attributes);
 }
@@ -155,7 +158,7 @@ Leaves replay(const Program& program, std::span<const Tensor> inputs) {
   for (ValueId id = 0; id < program.input_count; ++id) placed.push_back(beside(inputs[id], program[id].spec.device));
   return evaluate(program, std::move(placed), std::bind_front(replay_one, std::cref(program)),
                   [](const Instruction& instruction, const Leaves& operands) {
-                    return apply_compound(instruction.op, instruction.attributes.definition, operands);
+                    return apply_compound(instruction.op, instruction.attributes.as<SharedDefinition>(), operands);
                   });
 }
 

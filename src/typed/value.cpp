@@ -139,7 +139,7 @@ Tensor TypedValue::gradient(const Gradients& found, const TypedValue& result) co
   bool reached_a_copy = false;
   for (const auto& [variable, part] : std::views::values(found.found_)) {
     if (tie != 0 && tie_of(node_of(variable).inputs[0]) == tie) parts.push_back(part);
-    reached_a_copy = reached_a_copy || node_of(variable).attributes.step == family_;
+    reached_a_copy = reached_a_copy || node_of(variable).attributes.as<VariableMark>().family == family_;
   }
   if (parts.empty() && reached_a_copy) {
     fail(

@@ -25,14 +25,14 @@ detail::Program on_two_matrices(const detail::Instruction& instruction) {
 TEST(Verifier, NamesThePassTheInstructionAndTheFault) {
   using detail::Op;
   const auto check = [](const detail::Instruction& instruction) { verify(on_two_matrices(instruction), "folding"); };
-  check({Op::matmul, {{2, 4}, DType::f32}, {0, 1}});
-  EXPECT_ERROR(check({Op::matmul, {{3, 3}, DType::f32}, {1, 0}}), "after folding", "%2", "shape");
+  check({Op::matmul, {{2, 4}, DType::f32}, {0, 1}, detail::Guard::none});
+  EXPECT_ERROR(check({Op::matmul, {{3, 3}, DType::f32}, {1, 0}, detail::Guard::none}), "after folding", "%2", "shape");
   EXPECT_ERROR(check({Op::add, {{2, 3}, DType::f32}, {0, 1}}), "shape");
-  EXPECT_ERROR(check({Op::slice, {{2, 2}, DType::f32}, {0}, {.axis = 1, .start = 2, .step = 1}}), "shape");
-  EXPECT_ERROR(check({Op::transpose, {{2, 2}, DType::f32}, {0}}), "shape");
+  EXPECT_ERROR(check({Op::slice, {{2, 2}, DType::f32}, {0}, detail::SliceRange{.axis = 1, .start = 2}}), "shape");
+  EXPECT_ERROR(check({Op::transpose, {{2, 2}, DType::f32}, {0}, detail::AxisOrder{{1, 0}}}), "shape");
   EXPECT_ERROR(check({Op::sin, {{2, 3}, DType::f64}, {0}}), "dtype");
   EXPECT_ERROR(check({Op::sin, {{2, 3}, DType::f32}, {2}}), "before it");
-  EXPECT_ERROR(check({Op::constant, {{2, 3}, DType::f32}}), "no such constant");
+  EXPECT_ERROR(check({Op::constant, {{2, 3}, DType::f32}, {}, detail::Ordinal{0}}), "no such constant");
 }
 
 TEST(Simplify, TransposesTheOperandsOfAnOuterProduct) {
@@ -41,7 +41,7 @@ TEST(Simplify, TransposesTheOperandsOfAnOuterProduct) {
   program.add_input({{8, 1}, DType::f32});
   program.add_input({{1, 4}, DType::f32});
   program.add({Op::multiply, {{8, 4}, DType::f32}, {0, 1}});
-  program.outputs = {program.add({Op::transpose, {{4, 8}, DType::f32}, {2}, {.order = {1, 0}}})};
+  program.outputs = {program.add({Op::transpose, {{4, 8}, DType::f32}, {2}, detail::AxisOrder{{1, 0}}})};
   EXPECT_TRUE(mentions(to_text(simplify(program)), {"%4: float32[4, 8] = multiply %2 %3\nreturn %4"}));
 }
 

@@ -224,7 +224,7 @@ TEST(OpTable, ReachesEveryPrimitive) {
 }
 
 TEST(OpTable, UsesEveryFunctionThatTheOpHeadersDeclare) {
-  std::set<std::string> used = words_of(text_of("tests/support", "_rows.cpp"));
+  std::set<std::string> used = words_of(text_of("tests/support/rows", "_rows.cpp"));
   // These take no tensor, or are another name for a member of Tensor.
   used.insert({"astype", "broadcast_shapes", "copy_elements", "key", "placeholder", "placeholder_for"});
   std::istringstream headers(text_of("include/weft/ops", ".hpp") + text_of("include/weft/linalg", ".hpp"));

@@ -31,7 +31,7 @@ std::vector<int> axes_behind(const Program& program, const Instruction& instruct
     return axes;
   }
   switch (op) {
-    case Op::transpose: return {attributes.order[axis]};
+    case Op::transpose: return {attributes.as<AxisOrder>().order[axis]};
     case Op::reshape: {
       const int source = axis_before_reshape(program[operands[0]].spec.shape, spec.shape, axis);
       return source == kUncut ? std::vector<int>() : std::vector{source};
@@ -42,8 +42,8 @@ std::vector<int> axes_behind(const Program& program, const Instruction& instruct
     case Op::slice:
     case Op::pad:
     case Op::concat:
-    case Op::scatter_add: return axis == attributes.axis ? std::vector<int>() : same;
-    case Op::gather: return {axis == attributes.axis ? kUncut : axis, axis};
+    case Op::scatter_add: return axis == attributes.axis() ? std::vector<int>() : same;
+    case Op::gather: return {axis == attributes.axis() ? kUncut : axis, axis};
     case Op::matmul: return {axis == rank - 1 ? kUncut : axis, axis == rank - 2 ? kUncut : axis};
     case Op::conv:
     case Op::conv_input: return axis == 0 ? std::vector{0, kUncut} : std::vector<int>();
@@ -60,10 +60,10 @@ std::vector<std::vector<int>> summed_axes(const Instruction& instruction) {
   if (!is_floating(instruction.spec.dtype)) return {};
   if (instruction.op == Op::matmul) return {{rank - 1, rank - 2}};
   if (instruction.op == Op::conv_weight) return {{0, 0}};
-  if (instruction.op == Op::scatter_add) return {{instruction.attributes.axis, instruction.attributes.axis}};
+  if (instruction.op == Op::scatter_add) return {{instruction.attributes.axis(), instruction.attributes.axis()}};
   std::vector<std::vector<int>> sums;
   for (int axis = 0; axis < rank && instruction.op == Op::sum; ++axis) {
-    if (has_axis(instruction.attributes.axes, axis)) sums.push_back({axis});
+    if (has_axis(instruction.attributes.as<ReducedAxes>().axes, axis)) sums.push_back({axis});
   }
   return sums;
 }

@@ -133,8 +133,7 @@ class Blocker {
 
   ValueId add_rows(const Piece& piece, std::int64_t first, std::int64_t rows) {
     const std::int64_t start = spec_of(piece, first).shape[piece.second];
-    return result_.add(
-        {Op::slice, spec_of(piece, rows), {renamed_[piece.first]}, {.axis = piece.second, .start = start, .step = 1}});
+    return result_.add({Op::slice, spec_of(piece, rows), {renamed_[piece.first]}, SliceRange{piece.second, start}});
   }
 
   void add_loop(std::int64_t rows) {
@@ -147,7 +146,7 @@ class Blocker {
     LoopOperands<ValueId> operands;
     for (const ValueId id : sums_) {
       const Spec& spec = program_[id].spec;
-      operands.carries.push_back(result_.add({Op::fill, spec, {}, {.value = Scalar(0).to(spec.dtype)}}));
+      operands.carries.push_back(result_.add({Op::fill, spec, {}, FillValue{Scalar(0).to(spec.dtype)}}));
     }
     for (const Piece& piece : captures_) operands.captures.push_back(renamed_[piece.first]);
     std::vector<ValueId> rest;  // the outputs for the rows that are left over
@@ -173,7 +172,7 @@ class Blocker {
       renamed_[id] = add_reshape(result_, add_move(result_, result_.add_result(loop, number), 0, axis),
                                  spec_of({id, axis}, covered).shape);
       if (!rest.empty()) {
-        renamed_[id] = result_.add({Op::concat, program_[id].spec, {renamed_[id], rest[number]}, {.axis = axis}});
+        renamed_[id] = result_.add({Op::concat, program_[id].spec, {renamed_[id], rest[number]}, OneAxis{axis}});
       }
       ++number;
     }

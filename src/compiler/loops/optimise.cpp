@@ -34,7 +34,7 @@ Program join_twins(const Program& program) {
       const ValueId first = twin->second[0];
       const std::size_t known = definition(result[first]).results.size();
       if (auto both = joined(definition(result[first]), definition(loop))) {
-        result.code[first].attributes.definition = std::move(both);
+        result.code[first].attributes = std::move(both);
         std::vector<ValueId> results(twin->second.begin() + 1, twin->second.end());
         std::ranges::copy(add_results(result, first, known), std::back_inserter(results));
         return results;
@@ -87,7 +87,7 @@ std::vector<int> prune_loop(Instruction& instruction, std::vector<bool> wanted) 
   const int carries = kept_below(loop.carry_count);
   const int scanned = kept_below(loop.carry_count + loop.scanned_count) - carries;
   instruction.operands = std::move(operands);
-  instruction.attributes.definition = loop.with_body(cut(body, inputs, body.outputs), carries, scanned);
+  instruction.attributes = loop.with_body(cut(body, inputs, body.outputs), carries, scanned);
   return numbers;
 }
 
@@ -102,11 +102,11 @@ Program prune(Program program) {
     if (instruction.op == Op::result) live_results.emplace(instruction.operands[0], id);
     if (instruction.op == Op::loop) {
       const auto [first, last] = live_results.equal_range(id);
-      const auto number = [&](auto entry) -> auto& { return program.code[entry->second].attributes.start; };
+      const auto number = [&](ValueId result) -> auto& { return program.code[result].attributes.as<Ordinal>().number; };
       std::vector<bool> wanted(definition(instruction).results.size());
-      for (auto entry = first; entry != last; ++entry) wanted[number(entry)] = true;
+      for (auto entry = first; entry != last; ++entry) wanted[number(entry->second)] = true;
       const std::vector<int> numbers = prune_loop(instruction, std::move(wanted));
-      for (auto entry = first; entry != last; ++entry) number(entry) = numbers[number(entry)];
+      for (auto entry = first; entry != last; ++entry) number(entry->second) = numbers[number(entry->second)];
     }
     for (const ValueId operand : instruction.operands) live[operand] = true;
   }
@@ -187,7 +187,7 @@ class Hoister {
     }
     const auto definition = loop_.with_body(cut(body_, inputs, outputs), loop_.carry_count, loop_.scanned_count);
     const std::vector<ValueId> all =
-        add_results(outer_, outer_.add({Op::loop, instruction_.spec, operands_.joined(), {.definition = definition}}));
+        add_results(outer_, outer_.add({Op::loop, instruction_.spec, operands_.joined(), definition}));
     std::vector<ValueId> results(all.begin(), all.begin() + loop_.carry_count);
     for (const ValueId id : stacked) results.push_back(is_scanned(id) ? instruction_.operands[id] : all[position(id)]);
     return results;

@@ -102,7 +102,7 @@ class RowCut {
         result = add_move(outer, result, 0, axis + (index < loop_.carry_count ? 0 : 1));
       } else {
         const Spec first{with_size(outer[result].spec.shape, 0, 1), outer[result].spec.dtype};
-        result = outer.add({Op::slice, first, {result}, {.step = 1}});
+        result = outer.add({Op::slice, first, {result}, SliceRange{0}});
       }
       result = add_reshape(outer, result, loop_.results[index].shape);
     }

@@ -9,7 +9,7 @@
 namespace weft::detail {
 
 inline const LoopDefinition& definition(const Instruction& loop) {
-  return loop.attributes.defined_as<LoopDefinition>();
+  return loop.attributes.definition<LoopDefinition>();
 }
 
 /// Builds one Program from another, in which each loop may be replaced by any instructions.
@@ -21,7 +21,7 @@ Program replace_loops(const Program& program, const auto& replace) {
   for (ValueId id = 0; id < program.size(); ++id) {
     Instruction instruction = program[id];
     if (instruction.op == Op::result && results.contains(instruction.operands[0])) {
-      renamed[id] = results[instruction.operands[0]][instruction.attributes.start];
+      renamed[id] = results[instruction.operands[0]][instruction.attributes.as<Ordinal>().number];
       continue;
     }
     for (ValueId& operand : instruction.operands) operand = renamed[operand];
@@ -51,18 +51,18 @@ inline ValueId add_reshape(Program& program, ValueId id, const Shape& shape) {
 /// Moves one axis, and keeps the order of the others.
 inline ValueId add_move(Program& program, ValueId id, int from, int to) {
   const Shape shape = program[id].spec.shape;
-  Instruction move{Op::transpose, program[id].spec, {id}};
+  Instruction move{Op::transpose, program[id].spec, {id}, AxisOrder()};
   for (int axis = 0, next = 0; axis < shape.rank(); ++axis) {
     if (axis != to && next == from) ++next;
-    move.attributes.order[axis] = static_cast<std::uint8_t>(axis == to ? from : next++);
-    move.spec.shape[axis] = shape[move.attributes.order[axis]];
+    move.attributes.as<AxisOrder>().order[axis] = static_cast<std::uint8_t>(axis == to ? from : next++);
+    move.spec.shape[axis] = shape[move.attributes.as<AxisOrder>().order[axis]];
   }
   return program.add(std::move(move));
 }
 
 inline ValueId add_loop_op(Program& program, std::shared_ptr<const LoopDefinition> loop,
                            std::vector<ValueId> operands) {
-  return program.add({Op::loop, {}, std::move(operands), {.definition = std::move(loop)}});
+  return program.add({Op::loop, {}, std::move(operands), std::move(loop)});
 }
 
 }  // namespace weft::detail

@@ -124,9 +124,9 @@ class TotalMover {
         total.operands[0] = add_move(outer_, next_matrix(), 1, 0);
         total.operands[1] = next_matrix();
       } else {
-        const AxisMask axes = (total.op == Op::sum ? total.attributes.axes << 1 : 0) | axis_bit(0);
+        const AxisMask axes = (total.op == Op::sum ? total.attributes.as<ReducedAxes>().axes << 1 : 0) | axis_bit(0);
         const Spec spec{reduced_shape(outer_[*stack].spec.shape, axes), total.spec.dtype};
-        total = {Op::reshape, total.spec, {outer_.add({Op::sum, spec, {*stack++}, {.axes = axes}})}};
+        total = {Op::reshape, total.spec, {outer_.add({Op::sum, spec, {*stack++}, ReducedAxes{axes}})}};
       }
       totals[id] = outer_.add(std::move(total));
     }

@@ -52,7 +52,7 @@ class Legaliser {
 
   ValueId rewrite(Instruction instruction) {
     if (const LoopDefinition* loop = loop_of(instruction.op, instruction.attributes)) {
-      instruction.attributes.definition = loop->with_body(legalise(loop->body), loop->carry_count, loop->scanned_count);
+      instruction.attributes = loop->with_body(legalise(loop->body), loop->carry_count, loop->scanned_count);
     }
     if (only_moves(instruction.op)) return result_.add(std::move(instruction));
     const DType wanted = instruction.spec.dtype;
@@ -94,12 +94,12 @@ class Legaliser {
     const Instruction value = result_[id];
     const Spec spec{value.spec.shape, real_dtype(value.spec.dtype), value.spec.device};
     const auto fill = [&](double number) {
-      return term(result_.add({Op::fill, spec, {}, {.value = Scalar(number).to(spec.dtype)}}));
+      return term(result_.add({Op::fill, spec, {}, FillValue{Scalar(number).to(spec.dtype)}}));
     };
     const auto of = [&](Op op, ValueId operand) { return term(result_.add({op, spec, {operand}})); };
     if (!is_complex(value.spec.dtype)) return {term(id), fill(0)};
     if (value.op == Op::fill) {
-      const auto number = value.attributes.value.as<std::complex<double>>();
+      const auto number = value.attributes.as<FillValue>().value.as<std::complex<double>>();
       return {fill(number.real()), fill(number.imag())};
     }
     if (value.op != Op::make_complex) return {of(Op::real, id), of(Op::imag, id)};

@@ -43,7 +43,7 @@ class RowMover {
 
     if (reduces) {
       const AxisMask rows = all_axes(domain.rank() - 1) & ~unit_axes(domain);
-      AxisMask& axes = instruction.attributes.axes;
+      AxisMask& axes = instruction.attributes.as<ReducedAxes>().axes;
       if ((axes & rows) != 0 && (axes & rows) != rows) return {};
       axes = ((axes & rows) != 0 ? axis_bit(0) : 0) | (has_axis(axes, domain.rank() - 1) ? axis_bit(1) : 0);
     }

@@ -10,11 +10,11 @@ namespace weft::detail {
 namespace {
 
 /// The attributes of a transpose that swaps the last two of `rank` axes, or with `swap` false changes nothing.
-Attributes transposition(int rank, bool swap) {
-  Attributes attributes;
-  std::iota(attributes.order.begin(), attributes.order.begin() + rank, 0);
-  if (swap) std::swap(attributes.order[rank - 1], attributes.order[rank - 2]);
-  return attributes;
+AxisOrder transposition(int rank, bool swap) {
+  AxisOrder axes;
+  std::iota(axes.order.begin(), axes.order.begin() + rank, 0);
+  if (swap) std::swap(axes.order[rank - 1], axes.order[rank - 2]);
+  return axes;
 }
 
 /// Rebuilds a Program one instruction at a time. Each rewrite sees operands that are already simple.
@@ -51,7 +51,7 @@ class Simplifier {
   }
 
   ValueId emit_fill(const Shape& shape, DType dtype, Scalar value) {
-    return emit({Op::fill, {shape, dtype}, {}, {.value = value.to(dtype)}});
+    return emit({Op::fill, {shape, dtype}, {}, FillValue{value.to(dtype)}});
   }
 
   /// (a b)^T = b^T a^T, so that a weight's gradient is made in the weight's own layout.
@@ -67,12 +67,12 @@ class Simplifier {
     return emit({Op::matmul,
                  transpose.spec,
                  {transposed(product.operands[1]), transposed(product.operands[0])},
-                 Attributes::of(swapped(product.attributes.guard()))});
+                 swapped(product.attributes.as<Guard>())});
   }
 
   std::optional<double> fill_value(ValueId id) const {
     if (result_[id].op != Op::fill || is_complex(result_[id].spec.dtype)) return std::nullopt;
-    return result_[id].attributes.value.as<double>();
+    return result_[id].attributes.as<FillValue>().value.as<double>();
   }
 
   bool is_empty(ValueId id) const { return result_[id].spec.shape.elements() == 0; }
@@ -93,15 +93,17 @@ class Simplifier {
       const Instruction& compound = result_[x];
       if (compound.op != Op::custom) return std::nullopt;
       return std::span(compound.operands)
-          .last(compound.attributes.definition->results.size())[instruction.attributes.start];
+          .last(compound.attributes.definition().results.size())[instruction.attributes.as<Ordinal>().number];
     }
+    if (op == Op::composite) return x;
     if (op == Op::refine) return emit({Op::broadcast, spec, {instruction.operands[1]}});
     const bool reduces = kind_of(op) == OpKind::reduction;
     if (is_empty(x)) return emit_fill(spec.shape, spec.dtype, reduces ? reduction_identity(op, spec.dtype) : 0);
     if (is_convolution(op) && is_empty(instruction.operands[1])) return emit_fill(spec.shape, spec.dtype, 0);
     if (reduces && result_[x].spec.shape == spec.shape) return x;
     if (kind_of(op) == OpKind::view) return rewrite_view(instruction);
-    if (op == Op::cast && fill_value(x)) return emit_fill(spec.shape, spec.dtype, result_[x].attributes.value);
+    if (op == Op::cast && fill_value(x))
+      return emit_fill(spec.shape, spec.dtype, result_[x].attributes.as<FillValue>().value);
     if (op == Op::matmul && result_[x].spec.shape.back() == 1) return emit_outer_product(instruction);
     if (instruction.operands.size() != 2) return std::nullopt;
 
@@ -113,9 +115,9 @@ class Simplifier {
 
   ValueId emit_outer_product(const Instruction& product) {
     const auto& [op, spec, operands, attributes] = product;
-    if (attributes.guard() == Guard::none) return emit({Op::multiply, spec, operands});
-    if (attributes.guard() == Guard::second) return emit({Op::times_slope, spec, {operands[1], operands[0]}});
-    return emit({attributes.guard() == Guard::both ? Op::mul_or_zero : Op::times_slope, spec, operands});
+    if (attributes.as<Guard>() == Guard::none) return emit({Op::multiply, spec, operands});
+    if (attributes.as<Guard>() == Guard::second) return emit({Op::times_slope, spec, {operands[1], operands[0]}});
+    return emit({attributes.as<Guard>() == Guard::both ? Op::mul_or_zero : Op::times_slope, spec, operands});
   }
 
   /// Whether a value is element-wise work on two operands of its rank, each at most a quarter of its size.
@@ -136,7 +138,7 @@ class Simplifier {
       const Spec before = result_[operand].spec;
       Spec after = before;
       for (int axis = 0; axis < after.shape.rank(); ++axis)
-        after.shape[axis] = before.shape[transpose.attributes.order[axis]];
+        after.shape[axis] = before.shape[transpose.attributes.as<AxisOrder>().order[axis]];
       operand = emit({Op::transpose, after, {operand}, transpose.attributes});
     }
     product.spec = transpose.spec;
@@ -152,27 +154,30 @@ class Simplifier {
 
   /// No part of a simple concat is empty, so if there are as many as positions, each is one position.
   static Rewrite part_of_stack(const Instruction& slice, const Instruction& concat) {
-    const int axis = slice.attributes.axis;
-    const bool is_stack = concat.attributes.axis == axis && std::ssize(concat.operands) == concat.spec.shape[axis];
-    return is_stack && slice.spec.shape[axis] == 1 ? Rewrite(concat.operands[slice.attributes.start]) : std::nullopt;
+    const int axis = slice.attributes.axis();
+    const bool is_stack = concat.attributes.axis() == axis && std::ssize(concat.operands) == concat.spec.shape[axis];
+    return is_stack && slice.spec.shape[axis] == 1 ? Rewrite(concat.operands[slice.attributes.as<SliceRange>().start])
+                                                   : std::nullopt;
   }
 
   Rewrite rewrite_view(Instruction& view) {
     const ValueId x = view.operands[0];
     const Shape& shape = view.spec.shape;
-    if (fill_value(x)) return emit_fill(shape, view.spec.dtype, result_[x].attributes.value);
+    if (fill_value(x)) return emit_fill(shape, view.spec.dtype, result_[x].attributes.as<FillValue>().value);
     if (view.op == Op::barrier) return std::nullopt;
     if (view.op == Op::transpose) {
       if (view.attributes == transposition(shape.rank(), false)) return x;
       if (is_outer_product(x)) return emit_transposed_operands(view);
       if (result_[x].op != Op::transpose) return std::nullopt;
       for (int axis = 0; axis < shape.rank(); ++axis) {
-        view.attributes.order[axis] = result_[x].attributes.order[view.attributes.order[axis]];
+        view.attributes.as<AxisOrder>().order[axis] =
+            result_[x].attributes.as<AxisOrder>().order[view.attributes.as<AxisOrder>().order[axis]];
       }
       view.operands = result_[x].operands;
       return emit(view);
     }
-    if (result_[x].spec.shape == shape && view.attributes.step >= 0) return x;
+    const bool reverses = view.op == Op::slice && view.attributes.as<SliceRange>().step < 0;
+    if (result_[x].spec.shape == shape && !reverses) return x;
     if (view.op == Op::slice && result_[x].op == Op::concat) return part_of_stack(view, result_[x]);
     if (view.op == Op::reshape && result_[x].op == Op::reshape)
       return emit({Op::reshape, view.spec, result_[x].operands});

@@ -1,4 +1,5 @@
 #include "compiler/plan/dataflow.hpp"
+#include "ir/shape_rule.hpp"
 
 #include <utility>
 
@@ -78,7 +79,7 @@ class ViewResolver {
     if (kind_of(op) == OpKind::view) return resolve_view(instruction);
     if (kind_of(op) == OpKind::compound) return resolve_compound(instruction);
     if (op == Op::result) {
-      const int id = views_[operands[0]].value + 1 + static_cast<int>(attributes.start);
+      const int id = views_[operands[0]].value + 1 + static_cast<int>(attributes.as<Ordinal>().number);
       return {id, {contiguous_strides(spec.shape)}, spec.shape};
     }
 
@@ -90,7 +91,7 @@ class ViewResolver {
       value.domain = value.uses[0].shape;
     } else if (op == Op::gather) {
       Use& source = value.uses[0] = from_memory(value.uses[0]);
-      value.attributes.step = std::exchange(source.layout.strides[attributes.axis], 0);
+      source.index_stride = std::exchange(source.layout.strides[attributes.axis()], 0);
     } else if (op == Op::matmul || op == Op::scatter_add) {
       for (Use& use : value.uses) use = from_memory(use);
     } else if (kind_of(op) == OpKind::window) {
@@ -101,15 +102,16 @@ class ViewResolver {
 
     if (op == Op::matmul && is_better_transposed(value)) {
       value.uses = {transposed(value.uses[1]), transposed(value.uses[0])};
-      value.attributes = Attributes::of(swapped(attributes.guard()));
+      value.attributes = swapped(attributes.as<Guard>());
       std::swap(value.shape[-2], value.shape[-1]);
       value.domain = value.shape;
       return transposed(add(std::move(value)));
     }
 
     Use view = add(std::move(value));
-    if (op == Op::constant) view.layout = program_.constants[attributes.start].layout;
-    if (op == Op::input && !options_.input_strides.empty()) view.layout = {options_.input_strides[attributes.start]};
+    if (op == Op::constant) view.layout = program_.constants[attributes.as<Ordinal>().number].layout;
+    if (op == Op::input && !options_.input_strides.empty())
+      view.layout = {options_.input_strides[attributes.as<Ordinal>().number]};
     return view;
   }
 
@@ -127,7 +129,7 @@ class ViewResolver {
       value.uses.push_back(use);
     }
     const Use compound = add(std::move(value));
-    for (const Spec& result : instruction.attributes.definition->results) {
+    for (const Spec& result : instruction.attributes.definition().results) {
       add({Op::result, result.dtype, result.shape, result.shape});
     }
     return compound;

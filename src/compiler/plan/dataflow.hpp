@@ -14,6 +14,8 @@ struct Use {
   Shape shape;
   /// Whether the user reads it out of order, and so needs it in memory.
   bool in_memory = false;
+  /// For the source of a gather: the elements by which each unit of the index moves the read.
+  std::int64_t index_stride = 0;
 };
 
 struct Value {

@@ -1,4 +1,5 @@
 #include "compiler/plan/lower.hpp"
+#include "ir/shape_rule.hpp"
 
 #include <algorithm>
 #include <map>
@@ -86,7 +87,7 @@ class Lowering {
   /// Where a part of a concat is.
   Layout part_layout(int id, std::int64_t start) const {
     return slice_layout({contiguous_strides(flow_[id].shape)},
-                        {.axis = flow_[id].attributes.axis, .start = start, .step = 1});
+                        {.axis = flow_[id].attributes.axis(), .start = start, .step = 1});
   }
 
   /// A part that only the concat needs is stored straight into it.
@@ -95,7 +96,7 @@ class Lowering {
     for (const Use& use : flow_[id].uses) {
       const Value& part = flow_[use.value];
       const auto is_outside = [&](User user) { return fusion_.group_of[user.value] != fusion_.group_of[use.value]; };
-      const Layout layout = part_layout(id, std::exchange(start, start + use.shape[flow_[id].attributes.axis]));
+      const Layout layout = part_layout(id, std::exchange(start, start + use.shape[flow_[id].attributes.axis()]));
       if ((!part.is_pointwise() && part.op != Op::matmul) || fusion_.reduced[use.value] || part.output >= 0) continue;
       if (std::ranges::count_if(flow_.users[use.value], is_outside) != 1) continue;
       if (part.shape.elements() != use.shape.elements() || !is_contiguous(use.shape, use.layout.strides)) continue;
@@ -106,9 +107,10 @@ class Lowering {
   /// Negative for a value that has no memory of its own.
   int choose_slot(int id) {
     const Value& value = flow_[id];
-    const int number = static_cast<int>(value.attributes.start);
-    if (value.op == Op::input) return number;
-    if (value.op == Op::constant) return plan_.first_constant_slot() + number;
+    if (value.op == Op::input || value.op == Op::constant) {
+      const int first = value.op == Op::input ? 0 : plan_.first_constant_slot();
+      return first + static_cast<int>(value.attributes.as<Ordinal>().number);
+    }
     if (value.is_source() || value.is_compound() || value.shape.elements() == 0) return -1;
     if (forwarded_.contains(id)) return -1;
     if (value.output >= plan_.update_count) return plan_.input_count + value.output - plan_.update_count;
@@ -173,7 +175,7 @@ class Lowering {
         const Layout layout = over_region(use.layout, value.domain, reads_reduced);
         if (use.in_memory) {
           step.access = access(use.value, layout);
-          step.attributes.step = value.attributes.step;
+          step.access.index_stride = use.index_stride;
         } else if (fusion_.group_of[use.value] == fusion_.group_of[id]) {
           step.operands.push_back(step_of_[use.value]);
         } else {
@@ -181,8 +183,8 @@ class Lowering {
         }
       }
       if (value.op == Op::require) {
-        step.attributes.start = next_check();
-        plan_.checks.push_back(value.attributes);
+        step.attributes = Ordinal{next_check()};
+        plan_.checks.push_back(value.attributes.as<Check>());
       }
       step_of_[id] = static_cast<int>(region.steps.size());
       region.steps.push_back(std::move(step));
@@ -202,7 +204,7 @@ class Lowering {
     for (Strides* walk : all_strides(epilogue)) *walk = spread(*walk, product.shape.rank(), unit_axes(product.shape));
     plan_.kernels.emplace_back(Product{product.dtype, flow_[product.uses[0].value].dtype, product.uses[0].shape.back(),
                                        access(product.uses[0]), access(product.uses[1]), std::move(epilogue),
-                                       is_floating(product.dtype) ? product.attributes.guard() : Guard::none});
+                                       is_floating(product.dtype) ? product.attributes.as<Guard>() : Guard::none});
   }
 
   Access whole(int id) const { return access(id, {contiguous_strides(flow_[id].shape)}); }
@@ -219,14 +221,14 @@ class Lowering {
       while (shape.rank() < kLeadingAxes + kMaxWindowRank) shape = splice(shape, kLeadingAxes, 0, {1});
       return shape;
     };
-    plan_.kernels.emplace_back(SlidingWindow{value.op, value.dtype, value.attributes.window,
+    plan_.kernels.emplace_back(SlidingWindow{value.op, value.dtype, value.attributes.as<WindowAxes>(),
                                              with_every_axis(roles[0]->shape), with_every_axis(roles[2]->shape),
                                              access(*roles[0]), access(*roles[1]), access(*roles[2])});
   }
 
   /// Each carry starts as a copy in its result, where the body updates it.
   void lower_loop(int id) {
-    const auto& loop = flow_[id].attributes.defined_as<LoopDefinition>();
+    const auto& loop = flow_[id].attributes.definition<LoopDefinition>();
     const auto uses = LoopOperands<Use>::split(loop, flow_[id].uses);
     CompileOptions options{.update_count = loop.carry_count, .first_check = next_check()};
     std::vector<PlanLoop::Argument> arguments;
@@ -269,7 +271,7 @@ class Lowering {
   }
 
   void lower_host_call(int id) {
-    HostCall call{std::static_pointer_cast<const HostDefinition>(flow_[id].attributes.definition)};
+    HostCall call{std::static_pointer_cast<const HostDefinition>(flow_[id].attributes.as<SharedDefinition>())};
     for (const Use& use : flow_[id].uses) call.operands.push_back({{use.shape, flow_[use.value].dtype}, access(use)});
     for (const Spec& spec : call.definition->results) call.results.push_back({{spec.shape, spec.dtype}, whole(++id)});
     plan_.kernels.emplace_back(std::move(call));
@@ -278,11 +280,9 @@ class Lowering {
   /// concat, pad and scatter_add write parts of their result.
   void lower_assembly(int id) {
     const Value& value = flow_[id];
-    Attributes part = value.attributes;
-    if (value.op == Op::concat) {
-      part.step = 1;
-    } else {
-      const Step zero{.op = Op::fill, .dtype = value.dtype, .attributes = {.value = Scalar(0).to(value.dtype)}};
+    SliceRange part = value.op == Op::pad ? value.attributes.as<SliceRange>() : SliceRange{value.attributes.axis()};
+    if (value.op != Op::concat) {
+      const Step zero{.op = Op::fill, .dtype = value.dtype, .attributes = FillValue{Scalar(0).to(value.dtype)}};
       add_copy(value.shape, zero, whole(id));
     }
     if (value.op == Op::scatter_add) {

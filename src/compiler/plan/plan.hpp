@@ -17,17 +17,19 @@ struct Access {
   int slot = -1;            // none if negative
   std::int64_t offset = 0;  // in bytes
   Strides strides{};        // in elements
+  /// For a gather: the elements by which each unit of the step's operand moves the access.
+  std::int64_t index_stride = 0;
 
   bool operator==(const Access&) const = default;
 };
 
 /// One value inside a Region. Besides the element-wise ops and the reductions, `op` may be:
 ///   input   a load from `access`
-///   fill    `attributes.value`
+///   fill    `attributes.as<FillValue>().value`
 ///   iota    the position that `access` gives, with its offset in elements and without a slot
 ///   gather  a load from `access`, moved by `attributes.step` elements per unit of its one operand
 ///   matmul  the element of the Product whose epilogue this is
-/// A `require` has the number of its check as `attributes.start`.
+/// A `require` has the number of its check as `attributes.as<Ordinal>().number`.
 struct Step {
   Op op;
   DType dtype;
@@ -164,7 +166,7 @@ struct Plan {
   /// Per kernel, if the Target asks: the earlier kernels that touch memory which it needs.
   std::vector<std::vector<int>> dependencies;
   /// Those of its loops too. They are numbered from `first_check`, which is 0 unless this is a loop's body.
-  std::vector<Attributes> checks;
+  std::vector<Check> checks;
   int first_check = 0;
   int checked_after = 0;  // the number of kernels up to the last that can fail
 

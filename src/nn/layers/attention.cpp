@@ -45,6 +45,10 @@ Tensor masked(const Tensor& scores, const Tensor& mask) {
   return where(mask == kBlocked, kBlocked, scores + detail::promoted(mask, scores.dtype()));
 }
 
+double score_scale(const Tensor& query, const AttentionOptions& options) {
+  return options.scale.value_or(1 / std::sqrt(std::max(static_cast<double>(query.size(-1)), 1.0)));
+}
+
 /// The weights, in float32 for a half type.
 Tensor wide_weights(const Tensor& query, const Tensor& key, const AttentionOptions& options) {
   if (query.rank() < 2 || key.rank() < 2 || query.size(-1) != key.size(-1)) {
@@ -53,7 +57,7 @@ Tensor wide_weights(const Tensor& query, const Tensor& key, const AttentionOptio
         "features].",
         query.shape(), key.shape());
   }
-  const double scale = options.scale.value_or(1 / std::sqrt(std::max(static_cast<double>(query.size(-1)), 1.0)));
+  const double scale = score_scale(query, options);
   Tensor scores = matmul(detail::widened(query), transpose(for_each_head(detail::widened(key), query))) * scale;
   if (options.attn_mask.defined()) scores = masked(scores, options.attn_mask);
   if (options.is_causal) {
@@ -229,7 +233,12 @@ Tensor attention_weights(const Tensor& query, const Tensor& key, const Attention
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const AttentionOptions& options) {
-  return weighted(wide_weights(query, key, options), value).to(attention_dtype({query, key, value}));
+  const Tensor result = weighted(wide_weights(query, key, options), value).to(attention_dtype({query, key, value}));
+  if (options.dropout_p != 0) return result;
+  std::vector inputs{query, key, value};
+  if (options.attn_mask.defined()) inputs.push_back(options.attn_mask);
+  const std::string_view name = options.is_causal ? "causal_attention" : "attention";
+  return detail::as_composite({.name = name, .parameter = score_scale(query, options)}, result, std::move(inputs));
 }
 
 MultiHeadAttention::MultiHeadAttention(std::int64_t features, std::int64_t heads,

@@ -23,8 +23,8 @@ Tensor drop_out(std::string_view caller, const Tensor& key, const Tensor& x, dou
   detail::require_probability(caller, "p", p);
   const detail::AxisMask shared = options.dims.size() > 0 ? ~detail::resolve_axes(caller, options.dims, x.shape()) : 0;
   const Tensor kept = random::bernoulli(key, 1 - p, detail::reduced_shape(x.shape(), shared));
-  return detail::apply(detail::Op::where, x.shape(), x.dtype(), {kept, x, full({}, dropped, x.dtype())},
-                       {.message = p > 0 && p < 1 ? detail::kDropoutMask : nullptr});
+  return detail::apply(detail::Op::where, {kept, x, full({}, dropped, x.dtype())},
+                       p > 0 && p < 1 ? detail::DropoutMask() : detail::Attributes());
 }
 
 Blueprint dropping(std::string_view name, Drop drop, double p, const DropoutOptions& options) {

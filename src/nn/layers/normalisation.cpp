@@ -28,7 +28,8 @@ Tensor wide(std::string_view caller, const Tensor& x) {
 }
 
 Tensor standardised(const Tensor& x, AxisMask axes, double eps) {
-  return detail::Moments(x, axes, std::sqrt(eps)).standardised(eps);
+  const Tensor result = detail::Moments(x, axes, std::sqrt(eps)).standardised(eps);
+  return detail::as_composite({"layer_norm", axes, eps}, result, {x});
 }
 
 /// A tensor with the sizes that `x` has on `axes`, shaped to broadcast against it.
@@ -234,7 +235,8 @@ Tensor rms_norm(const Tensor& x, const Axes& shape, const Tensor& weight, std::o
   const Tensor scale = detail::scale_for(maximum(max(abs(values), detail::axes_in(axes), kKeep), std::sqrt(least)));
   const Tensor scaled = detail::rescaled(values, 1 / scale);
   const Tensor power = squared_norm(scaled, detail::axes_in(axes), kKeep) / detail::extent(x.shape(), axes);
-  return finished("rms_norm", detail::over_root_mean_square(scaled, power, scale, least), x, weight, {}, axes);
+  const Tensor result = detail::over_root_mean_square(scaled, power, scale, least);
+  return finished("rms_norm", detail::as_composite({"rms_norm", axes, least}, result, {values}), x, weight, {}, axes);
 }
 
 Tensor weight_norm(const Tensor& v, const Tensor& g, std::optional<std::int64_t> dim) {

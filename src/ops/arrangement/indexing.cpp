@@ -21,7 +21,7 @@ constexpr std::array kIndexingRules{
       return apply(Op::scatter_add, c.x.shape(), dy.dtype(), {beside(dy, c.x.device()), c.y}, c.attributes);
     }),
     linear(Op::scatter_add, [](const Call& c, const Tensor& dy, std::size_t) {
-      return apply(Op::gather, c.x.shape(), dy.dtype(), {dy, c.y}, c.attributes);
+      return apply(Op::gather, {dy, c.y}, c.attributes);
     }),
 };
 // clang-format on
@@ -81,13 +81,13 @@ class Selection {
 
   Tensor gather(const Tensor& source, const Tensor& positions) const {
     const Shape shape = with_size(source.shape(), axis_, positions.shape()[axis_]);
-    return apply(Op::gather, shape, source.dtype(), {source, broadcast_to(positions, shape)}, {.axis = axis_});
+    return apply(Op::gather, {source, broadcast_to(positions, shape)}, OneAxis{axis_});
   }
 
   /// For each position on the axis, the sum of the `values` whose index it is.
   Tensor totals(const Tensor& values) const {
     return apply(Op::scatter_add, with_size(values.shape(), axis_, x_.shape()[axis_]), values.dtype(),
-                 {beside(values, x_.device()), broadcast_to(indices_, values.shape())}, {.axis = axis_});
+                 {beside(values, x_.device()), broadcast_to(indices_, values.shape())}, OneAxis{axis_});
   }
 
   /// One value per picked element, with the rank of `x` and the dtype of the result.
@@ -126,7 +126,7 @@ std::span<const Rule> indexing_rules() { return kIndexingRules; }
 Tensor require_in_range(const Tensor& values, std::int64_t low, std::int64_t high, const char* message) {
   const Tensor in_range = values >= low && values < high;
   const Tensor wrapped = low < 0 ? where(in_range && values < 0, values + high, values) : values;
-  return apply(Op::require, values.shape(), DType::i64, {in_range, wrapped}, {.start = high, .message = message});
+  return apply(Op::require, {in_range, wrapped}, Check{message, high});
 }
 
 }  // namespace detail

@@ -14,14 +14,14 @@ namespace detail {
 namespace {
 
 Tensor transpose_of_transpose(const Call& c, const Tensor& dy, std::size_t /*input*/) {
-  Attributes inverse;
+  AxisOrder inverse;
   for (int axis = 0; axis < dy.rank(); ++axis)
-    inverse.order[c.attributes.order[axis]] = static_cast<std::uint8_t>(axis);
-  return apply(Op::transpose, c.x.shape(), dy.dtype(), {dy}, inverse);
+    inverse.order[c.attributes.as<AxisOrder>().order[axis]] = static_cast<std::uint8_t>(axis);
+  return apply(Op::transpose, {dy}, inverse);
 }
 
 Tensor transpose_of_concat(const Call& c, const Tensor& dy, std::size_t input) {
-  const int axis = c.attributes.axis;
+  const int axis = c.attributes.axis();
   std::int64_t start = 0;
   for (const Tensor& part : c.inputs.first(input)) start += part.shape()[axis];
   return slice(dy, axis, start, start + c.inputs[input].shape()[axis]);
@@ -31,6 +31,7 @@ Tensor transpose_of_concat(const Call& c, const Tensor& dy, std::size_t input) {
 constexpr std::array kManipulationRules{
     linear(Op::identity,  [](const Call&, const Tensor& dy, std::size_t) { return dy; }),
     linear(Op::barrier,   [](const Call&, const Tensor& dy, std::size_t) { return dy; }),
+    linear(Op::composite, [](const Call&, const Tensor& dy, std::size_t) { return dy; }),
     linear(Op::reshape,   [](const Call& c, const Tensor& dy, std::size_t) { return reshape(dy, c.x.shape()); }),
     linear(Op::broadcast, [](const Call& c, const Tensor& dy, std::size_t) { return sum_to(dy, c.x.shape()); }),
     linear(Op::transfer,  [](const Call& c, const Tensor& dy, std::size_t) {
@@ -96,14 +97,11 @@ Tensor permute_dims(const Tensor& x, const Axes& order) {
   if (detail::resolve_axes("permute_dims", order, x.shape()) != detail::all_axes(x.rank())) {
     fail("permute_dims: the order has {} axes, but must name all of those in the shape {}.", order.size(), x.shape());
   }
-  detail::Attributes attributes;
-  Shape shape;
-  for (const std::int64_t given : order) {
-    const int axis = detail::resolve_axis("permute_dims", given, x.shape());
-    attributes.order[shape.rank()] = static_cast<std::uint8_t>(axis);
-    shape.push_back(x.shape()[axis]);
-  }
-  return apply(Op::transpose, shape, x.dtype(), {x}, attributes);
+  detail::AxisOrder resolved;
+  std::ranges::transform(order, resolved.order.begin(), [&](std::int64_t axis) {
+    return static_cast<std::uint8_t>(detail::resolve_axis("permute_dims", axis, x.shape()));
+  });
+  return apply(Op::transpose, {x}, resolved);
 }
 
 Tensor moveaxis(const Tensor& x, const Axes& source, const Axes& destination) {
@@ -194,7 +192,7 @@ Tensor slice(const Tensor& x, std::int64_t axis, std::int64_t start, std::int64_
   const std::int64_t distance = step > 0 ? clip(stop) - start : start - clip(stop);
   const std::int64_t count = distance > 0 ? detail::ceil_div(distance, std::abs(step)) : 0;
   return apply(Op::slice, detail::with_size(x.shape(), resolved, count), x.dtype(), {x},
-               {.axis = resolved, .start = count > 0 ? start : 0, .step = count > 1 ? step : 1});
+               detail::SliceRange{resolved, count > 0 ? start : 0, count > 1 ? step : 1});
 }
 
 std::vector<Tensor> meshgrid(const std::vector<Tensor>& coordinates, MeshgridOptions options) {
@@ -225,7 +223,7 @@ Tensor concat(const std::vector<Tensor>& parts, std::int64_t axis) {
   std::vector<Tensor> converted;
   converted.reserve(parts.size());
   for (const Tensor& part : parts) converted.push_back(detail::promoted(part, dtype));
-  return apply(Op::concat, shape, dtype, converted, {.axis = resolved});
+  return apply(Op::concat, converted, detail::OneAxis{resolved});
 }
 
 Tensor stack(const std::vector<Tensor>& parts, std::int64_t axis) {

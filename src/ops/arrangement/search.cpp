@@ -24,7 +24,7 @@ Tensor searchsorted(const Tensor& sorted, const Tensor& values, const SearchOpti
   Tensor passed = zeros(sought.shape(), DType::i64);
   for (std::uint64_t step = std::bit_floor<std::uint64_t>(table.size()); step > 0; step /= 2) {
     const Tensor tried = minimum(passed + step, table.size());
-    const Tensor last = detail::apply(detail::Op::gather, sought.shape(), table.dtype(), {table, tried - 1});
+    const Tensor last = detail::apply(detail::Op::gather, {table, tried - 1}, detail::OneAxis{0});
     const Tensor comes_first =
         options.side == Side::left ? !(sought <= last || isnan(last)) : last <= sought || isnan(sought);
     passed = where(comes_first, tried, passed);

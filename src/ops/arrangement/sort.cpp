@@ -97,7 +97,7 @@ Tensor order_along(std::string_view caller, const Tensor& x, int axis, SortOptio
 Tensor sort(const Tensor& x, std::int64_t axis, SortOptions options) {
   const int resolved = detail::resolve_axis("sort", axis, x.shape());
   const Tensor order = order_along("sort", x, resolved, options);
-  return detail::apply(detail::Op::gather, x.shape(), x.dtype(), {x, order}, {.axis = resolved});
+  return detail::apply(detail::Op::gather, {x, order}, detail::OneAxis{resolved});
 }
 
 Tensor argsort(const Tensor& x, std::int64_t axis, SortOptions options) {

@@ -39,7 +39,7 @@ Tensor shrink_series(const Tensor& x) {
 
 Tensor identity(const Tensor& x) { return detail::without_tie(x); }
 
-Tensor relu(const Tensor& x) { return detail::apply(detail::Op::relu, x.shape(), x.dtype(), {x}); }
+Tensor relu(const Tensor& x) { return detail::apply(detail::Op::relu, {x}); }
 
 Tensor leaky_relu(const Tensor& x) { return leaky_relu(x, 0.01); }
 Tensor leaky_relu(const Tensor& x, double slope) { return where(x > 0, x, mul_or_zero(x, slope)); }
@@ -78,7 +78,9 @@ Tensor silu(const Tensor& x) {
 }
 
 Tensor gelu(const Tensor& x) {
-  return rounded_once(x, [](const Tensor& y) { return mul_or_zero(y, erfc(y * (-std::numbers::sqrt2 / 2)) * 0.5); });
+  const Tensor result =
+      rounded_once(x, [](const Tensor& y) { return mul_or_zero(y, erfc(y * (-std::numbers::sqrt2 / 2)) * 0.5); });
+  return detail::as_composite({"gelu"}, result, {x});
 }
 
 Tensor gelu_tanh(const Tensor& x) {
@@ -166,19 +168,23 @@ Tensor glu(const Tensor& x, std::int64_t axis) {
 
 Tensor softmax(const Tensor& x) { return softmax(x, -1); }
 Tensor softmax(const Tensor& x, std::int64_t axis) {
-  return rounded_once(x, [&](const Tensor& y) {
+  const Tensor result = rounded_once(x, [&](const Tensor& y) {
     const detail::Exponentials parts = exponentials("softmax", y, axis);
     // The total is 0 for a row of -inf, which must make no NaN.
     return parts.terms * (1 / where(parts.total == 0, 1, parts.total));
   });
+  return detail::as_composite({"softmax", x.rank() > 0 ? detail::resolve_axes("softmax", axis, x.shape()) : 0}, result,
+                              {x});
 }
 
 Tensor log_softmax(const Tensor& x) { return log_softmax(x, -1); }
 Tensor log_softmax(const Tensor& x, std::int64_t axis) {
-  return rounded_once(x, [&](const Tensor& y) {
+  const Tensor result = rounded_once(x, [&](const Tensor& y) {
     const detail::Exponentials parts = exponentials("log_softmax", y, axis);
     return parts.shifted - where(parts.total == 0, 0, parts.log_total());
   });
+  return detail::as_composite({"log_softmax", x.rank() > 0 ? detail::resolve_axes("log_softmax", axis, x.shape()) : 0},
+                              result, {x});
 }
 
 }  // namespace weft

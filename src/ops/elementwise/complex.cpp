@@ -23,7 +23,7 @@ constexpr std::array kComplexRules{
 };
 // clang-format on
 
-Tensor part(Op op, const Tensor& z) { return apply(op, z.shape(), real_dtype(z.dtype()), {z}); }
+Tensor part(Op op, const Tensor& z) { return apply(op, {z}); }
 
 }  // namespace
 

@@ -19,7 +19,7 @@ Tensor share(const Tensor& loses, const Call& c) { return where(c.x == c.y, 0.5,
 
 Tensor slope_in_base(const Call& c) {
   const Tensor slope = mul_or_zero(c.y, pow(c.x, c.y - 1));
-  return c.attributes.start == kFlatAtZero ? where(c.x == 0, 0, slope) : slope;
+  return c.attributes.has<FlatAtZero>() ? where(c.x == 0, 0, slope) : slope;
 }
 
 Tensor pass_through(const Call& /*call*/, const Tensor& dy, std::size_t /*input*/) { return dy; }
@@ -68,7 +68,7 @@ Tensor division(Op op, const Operand& a, const Operand& b, const char* message) 
   const bool is_known_safe = b.tensor() == nullptr && b.number().as<bool>();
   if (!is_integer(dtype) || is_known_safe) return arithmetic(op, a, b);
   const Tensor divisor = as_tensor(name_of(op), b, dtype).to(DType::i64);
-  const Tensor checked = apply(Op::require, divisor.shape(), DType::i64, {divisor != 0, divisor}, {.message = message});
+  const Tensor checked = apply(Op::require, {divisor != 0, divisor}, Check{message});
   return arithmetic(op, a, checked.to(dtype));
 }
 
@@ -102,12 +102,12 @@ Tensor direction(const Tensor& z) {
 std::span<const Rule> elementwise_rules() { return kElementwiseRules; }
 
 Tensor refined(const Tensor& rough, const Tensor& accurate) {
-  return apply(Op::refine, rough.shape(), rough.dtype(), {rough, without_gradient(accurate)});
+  return apply(Op::refine, {rough, without_gradient(accurate)});
 }
 
 Tensor without_gradient(const Tensor& x) {
   const Node& node = node_of(x);
-  if (!node.has_data()) return apply(Op::stop_gradient, x.shape(), x.dtype(), {x});
+  if (!node.has_data()) return apply(Op::stop_gradient, {x});
   return node.scopes.empty() && node.cuts.empty() ? x : wrap(node.value);
 }
 
@@ -181,10 +181,8 @@ Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
   detail::require_bool("where", condition);
   const DType dtype = detail::common_dtype(a, b);
   const bool is_chosen = detail::has_chosen_precision(a, b);
-  const std::array inputs{condition, detail::as_tensor("where", a, dtype, is_chosen),
-                          detail::as_tensor("where", b, dtype, is_chosen)};
-  const Shape values = detail::broadcast_shapes("where", inputs[1].shape(), inputs[2].shape());
-  return detail::apply(Op::where, detail::broadcast_shapes("where", condition.shape(), values), dtype, inputs);
+  return detail::apply(detail::Op::where, {condition, detail::as_tensor("where", a, dtype, is_chosen),
+                                           detail::as_tensor("where", b, dtype, is_chosen)});
 }
 
 }  // namespace weft

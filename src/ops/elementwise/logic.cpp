@@ -81,7 +81,7 @@ Tensor logical_xor(const Tensor& a, const Tensor& b) { return logic("logical_xor
 
 Tensor logical_not(const Tensor& x) {
   require_bool("logical_not", x);
-  return detail::apply(Op::logical_not, x.shape(), DType::boolean, {x});
+  return detail::apply(Op::logical_not, {x});
 }
 
 Tensor bitwise_and(const Operand& a, const Operand& b) { return bitwise(Op::bitwise_and, Op::logical_and, a, b); }

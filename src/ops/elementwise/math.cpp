@@ -46,7 +46,7 @@ Tensor asinh_slope(const Tensor& x) {
   return rsqrt(times_i(x) - -1) * rsqrt(over_i(x) - -1);
 }
 
-Tensor sqrt_slope(const Call& c) { return 0.5 / (c.attributes.start == kFlatAtZero ? infinite_at_zero(c.out) : c.out); }
+Tensor sqrt_slope(const Call& c) { return 0.5 / (c.attributes.has<FlatAtZero>() ? infinite_at_zero(c.out) : c.out); }
 
 Tensor sigmoid_slope(const Call& c) {
   return is_complex(c.x.dtype()) ? c.out * sigmoid(-c.x) : arithmetic(Op::sigmoid_slope, c.out, c.x);
@@ -121,9 +121,8 @@ Tensor complex_atanh(const Tensor& z) {
 std::span<const Rule> math_rules() { return kMathRules; }
 
 Tensor norm_root(const Tensor& x, double degree) {
-  const Attributes flat{.start = kFlatAtZero};
-  if (degree == 2) return apply(Op::sqrt, x.shape(), x.dtype(), {x}, flat);
-  return apply(Op::pow, x.shape(), x.dtype(), {x, full_like(x, 1 / degree)}, flat);
+  if (degree == 2) return apply(Op::sqrt, {x}, FlatAtZero());
+  return apply(Op::pow, {x, full_like(x, 1 / degree)}, FlatAtZero());
 }
 
 }  // namespace detail

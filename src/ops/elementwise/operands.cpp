@@ -103,13 +103,12 @@ Tensor binary(Op op, const Operand& a, const Operand& b, DType operands, DType r
   const bool is_chosen = has_chosen_precision(a, b);
   const DType first = is_complex(operands) ? complex_operand_dtype(op, a, operands) : operands;
   const DType second = is_complex(operands) ? complex_operand_dtype(op, b, operands) : operands;
-  const std::array inputs{as_tensor(name_of(op), a, first, is_chosen), as_tensor(name_of(op), b, second, is_chosen)};
-  return apply(op, broadcast_shapes(name_of(op), inputs[0].shape(), inputs[1].shape()), result, inputs);
+  return apply(op, {as_tensor(name_of(op), a, first, is_chosen), as_tensor(name_of(op), b, second, is_chosen)});
 }
 
 Tensor arithmetic(Op op, const Tensor& x) {
   refuse_bool(name_of(op), x.dtype());
-  return apply(op, x.shape(), x.dtype(), {x});
+  return apply(op, {x});
 }
 
 Tensor arithmetic(Op op, const Operand& a, const Operand& b) {

@@ -32,9 +32,7 @@ void check_key(std::string_view caller, const Tensor& key) {
   }
 }
 
-Tensor hash(const Tensor& key, const Tensor& counters) {
-  return detail::apply(Op::threefry, counters.shape(), DType::u64, {key, counters});
-}
+Tensor hash(const Tensor& key, const Tensor& counters) { return detail::apply(Op::threefry, {key, counters}); }
 
 Tensor draw(std::string_view caller, const Tensor& key, const Shape& shape, std::uint64_t first_counter) {
   check_key(caller, key);
@@ -44,7 +42,7 @@ Tensor draw(std::string_view caller, const Tensor& key, const Shape& shape, std:
 }
 
 Tensor high_bits(const Tensor& words, int count) {
-  return detail::apply(Op::shift_right, words.shape(), DType::u64, {words, full({}, 64 - count, DType::u64)});
+  return detail::apply(Op::shift_right, {words, full({}, 64 - count, DType::u64)});
 }
 
 /// The upper 64 bits of the product, by long multiplication in halves.
@@ -169,8 +167,8 @@ Tensor categorical(const Tensor& key, const Tensor& logits, std::int64_t axis) {
   const Tensor time = minimum(-log1p(-fraction), 64);
   const Tensor drawn = argmax(scores - detail::exponent_shift(scores, axis) - log(time), axis);
   return apply(
-      detail::Op::require, drawn.shape(), DType::i64, {max(scores, axis) > -INFINITY, drawn},
-      {.message = "random::categorical: some logits hold a NaN, or are all -inf, so they are no distribution."});
+      detail::Op::require, {max(scores, axis) > -INFINITY, drawn},
+      detail::Check{"random::categorical: some logits hold a NaN, or are all -inf, so they are no distribution."});
 }
 
 Tensor permutation(const Tensor& key, std::int64_t count) {

@@ -96,7 +96,7 @@ Tensor without_factor(const Tensor& x, const Tensor& factor, int reach) {
   std::vector<Tensor> inputs = node.inputs;
   Tensor& holder = inputs[has_factor(inputs[0], factor, reach - 1) ? 0 : 1];
   holder = without_factor(holder, factor, reach - 1);
-  return apply(node.op, x.shape(), x.dtype(), inputs);
+  return apply(node.op, x.shape(), x.dtype(), inputs, node.attributes);
 }
 
 /// A factor of both that has a root, or null.

@@ -17,7 +17,7 @@ constexpr std::array kMatmulRules{
     bilinear(Op::matmul,
              [](const Call& c, const Tensor& dy, std::size_t input) {
                const Tensor placed = beside(dy, c.out.device());
-               const Guard own = c.attributes.guard();
+               const Guard own = c.attributes.as<Guard>();
                return input == 0 ? guarded_matmul(placed, transpose(conj(c.y)), guard_of(true, guards(own, 1)))
                                  : guarded_matmul(transpose(conj(c.x)), placed, guard_of(guards(own, 0), true));
              }),
@@ -51,9 +51,8 @@ Tensor guarded_matmul(const Tensor& a, const Tensor& b, Guard guard) {
   // One matrix on the right makes a single tall product, whose gradient needs no sum over the batch.
   if (a.rank() > 2 && b.rank() == 2)
     return reshape(guarded_matmul(reshape(a, {batch.elements() * rows, depth}), b, guard), shape);
-  return apply(Op::matmul, shape, a.dtype(),
-               {broadcast_to(a, batched({rows, depth})), broadcast_to(b, batched({depth, columns}))},
-               Attributes::of(guard));
+  return apply(Op::matmul, {broadcast_to(a, batched({rows, depth})), broadcast_to(b, batched({depth, columns}))},
+               guard);
 }
 
 std::span<const Rule> matmul_rules() { return kMatmulRules; }

@@ -25,7 +25,7 @@ Tensor attains(const Tensor& x, const Tensor& extreme) {
 
 Tensor equal_shares(const Call& c) {
   const Tensor chosen = widened(attains(c.x, c.out).to(c.x.dtype()));
-  const Tensor shares = chosen / apply(Op::sum, c.out.shape(), chosen.dtype(), {chosen}, c.attributes);
+  const Tensor shares = chosen / apply(Op::sum, {chosen}, c.attributes);
   return is_half(c.x.dtype()) ? shares.to(c.x.dtype()) : shares;
 }
 
@@ -37,8 +37,7 @@ constexpr std::array kReductionRules{
 
 Tensor reduce(std::string_view caller, Op op, const Tensor& x, const Axes& axes, ReduceOptions options) {
   const AxisMask mask = resolve_axes(caller, axes, x.shape());
-  const Tensor kept =
-      mask == 0 ? detail::without_tie(x) : apply(op, reduced_shape(x.shape(), mask), x.dtype(), {x}, {.axes = mask});
+  const Tensor kept = mask == 0 ? detail::without_tie(x) : apply(op, {x}, ReducedAxes{mask});
   return options.keepdims ? kept : reshape(kept, without_axes(x.shape(), mask));
 }
 

@@ -15,7 +15,7 @@ void Cotangent::add(Tensor part) {
 void Cotangent::add_through_slice(const Tensor& slice, Tensor part) {
   // It bounds the memory that the parts hold, as a multiple of the whole.
   constexpr std::size_t kMostLayers = 16;
-  const Attributes& cut = node_of(slice).attributes;
+  const auto& cut = node_of(slice).attributes.as<SliceRange>();
   if (cut.step != 1 || part.size() == 0) return add(pull_back(slice, 0, part));
   for (Layer& layer : layers_) {
     if (layer.axis == cut.axis && layer.take(cut.start, part)) return;

@@ -55,7 +55,7 @@ class Spreading {
     }
     const Flags results = dependent_results(op, attributes, passing, kind_);
     for (const ValueId result : users_[id]) {
-      if (results[program_[result].attributes.start]) add(result);
+      if (results[program_[result].attributes.as<Ordinal>().number]) add(result);
     }
   }
 
@@ -73,7 +73,7 @@ bool passes_derivative(Op op, const Attributes& attributes, std::size_t input, D
                        bool integers) {
   if (op == Op::result) return true;
   if (is_differentiable(operand) ? !is_differentiable(result) : !integers || !is_integer(operand)) return false;
-  if (op == Op::custom) return input < attributes.defined_as<CustomRule>().dependency_count;
+  if (op == Op::custom) return input < attributes.definition<CustomRule>().dependency_count;
   return kind_of(op) == OpKind::compound || has_rule(op, input);
 }
 
@@ -102,9 +102,9 @@ LoopDependence::LoopDependence(const LoopDefinition& loop, const Flags& operands
 
 Flags dependent_results(Op op, const Attributes& attributes, const Flags& operands, Dependence kind) {
   const bool any = any_set(operands);
-  if (op == Op::loop && any) return LoopDependence(attributes.defined_as<LoopDefinition>(), operands, kind).results;
+  if (op == Op::loop && any) return LoopDependence(attributes.definition<LoopDefinition>(), operands, kind).results;
   Flags results;
-  for (const Spec& spec : attributes.definition->results) {
+  for (const Spec& spec : attributes.definition().results) {
     results.push_back(any && (kind == Dependence::value || is_differentiable(spec.dtype)));
   }
   return results;

@@ -29,28 +29,28 @@ Flags active_inputs(std::span<const int> sources) {
 void refuse_host(const Node& node) {
   if (node.op != Op::host) return;
   fail("{}: this host op has no derivative. Give it one with custom_vjp or custom_jvp, or use stop_gradient.",
-       node.attributes.definition->name);
+       node.attributes.definition().name);
 }
 
 Leaves pull_back_compound(const Tensor& compound, const Leaves& cotangents, const Flags& wanted) {
   const Node& node = node_of(compound);
   refuse_host(node);
   const CompoundCall call{node.inputs, results_of(compound)};
-  return node.op == Op::loop ? pull_back(node.attributes.defined_as<LoopDefinition>(), call, cotangents, wanted)
-                             : pull_back(node.attributes.defined_as<CustomRule>(), call, cotangents, wanted);
+  return node.op == Op::loop ? pull_back(node.attributes.definition<LoopDefinition>(), call, cotangents, wanted)
+                             : pull_back(node.attributes.definition<CustomRule>(), call, cotangents, wanted);
 }
 
 Leaves push_forward_compound(const Tensor& compound, const Leaves& tangents) {
   const Node& node = node_of(compound);
   refuse_host(node);
   const CompoundCall call{node.inputs, results_of(compound)};
-  return node.op == Op::loop ? push_forward(node.attributes.defined_as<LoopDefinition>(), call, tangents)
-                             : push_forward(node.attributes.defined_as<CustomRule>(), call, tangents);
+  return node.op == Op::loop ? push_forward(node.attributes.definition<LoopDefinition>(), call, tangents)
+                             : push_forward(node.attributes.definition<CustomRule>(), call, tangents);
 }
 
 /// The cotangents of all parts at once, since each starts where those before it end.
 Leaves pull_back_concat(const Node& concat, const Tensor& dy, std::span<const int> sources) {
-  const int axis = concat.attributes.axis;
+  const int axis = concat.attributes.axis();
   Leaves parts;
   std::int64_t end = 0;
   for (const Tensor& part : concat.inputs) {
@@ -86,12 +86,12 @@ Subgraph active_graph(const Scope& scope, const Leaves& outputs) {
     const std::span<int> sources = graph.sources(position);
     active[position] = cut_inactive(sources) || is_variable(node, scope);
     if (!active[position]) continue;
-    if (node.op == Op::result) active[position] = active_results[sources[0]][node.attributes.start];
+    if (node.op == Op::result) active[position] = active_results[sources[0]][node.attributes.as<Ordinal>().number];
     if (!is_compound(node)) continue;
     for (const Tensor& operand : pick(node.inputs, active_inputs(sources))) {
       if (is_differentiable(operand.dtype())) continue;
       fail("{}: an integer variable has no derivative through this. Make the variable floating, or use stop_gradient.",
-           node.attributes.definition->name);
+           node.attributes.definition().name);
     }
     active_results[position] =
         dependent_results(node.op, node.attributes, active_inputs(sources), Dependence::derivative);
@@ -125,7 +125,7 @@ std::vector<VariableCotangent> reverse_pass(const Scope& scope, Leaves outputs, 
     } else if (dy.defined() && node.op == Op::result) {
       Leaves& results = result_totals[sources[0]];
       results.resize(node_of(node.inputs[0]).results.size());
-      Tensor& total = results[node.attributes.start];
+      Tensor& total = results[node.attributes.as<Ordinal>().number];
       total = total.defined() ? total + dy : dy;
     } else if (dy.defined() && node.op == Op::slice) {
       totals[sources[0]].add_through_slice(out, dy);
@@ -170,10 +170,10 @@ Leaves forward_pass(const Scope& scope, const Leaves& outputs, const Leaves& tan
     const std::span<const int> sources = graph.sources(position);
     const Leaves given = use(sources);
     if (is_variable(node, scope)) {
-      known[position] = tangents[node.attributes.start];
+      known[position] = tangents[node.attributes.as<VariableMark>().number];
     } else if (node.op == Op::result) {
       const auto found = known_results.find(sources[0]);
-      if (found != known_results.end()) known[position] = found->second[node.attributes.start];
+      if (found != known_results.end()) known[position] = found->second[node.attributes.as<Ordinal>().number];
     } else if (std::ranges::any_of(given, &Tensor::defined) && is_compound(node)) {
       known_results[position] = push_forward_compound(graph[position], given);
     } else if (std::ranges::any_of(given, &Tensor::defined)) {

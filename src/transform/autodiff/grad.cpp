@@ -26,7 +26,7 @@ Leaves Differentiation::pull_back(Leaves outputs, const Leaves& cotangents) cons
   close();
   Leaves result(variables_.size());
   for (auto& [variable, cotangent] : reverse_pass(*scope_, std::move(outputs), cotangents)) {
-    result[node_of(variable).attributes.start] = std::move(cotangent);
+    result[node_of(variable).attributes.as<VariableMark>().number] = std::move(cotangent);
   }
   return result;
 }

@@ -43,22 +43,26 @@ std::optional<int> axis_after(const Node& node, std::size_t input, int axis) {
   const int operand_rank = node.inputs[input].rank();
   const auto unless = [&](bool is_mixed) { return is_mixed ? std::nullopt : std::optional(axis); };
   if (kind_of(node.op) == OpKind::elementwise || node.op == Op::broadcast) return axis + rank - operand_rank;
-  if (kind_of(node.op) == OpKind::reduction) return unless((attributes.axes >> axis & 1) != 0);
+  if (kind_of(node.op) == OpKind::reduction) return unless(has_axis(attributes.as<ReducedAxes>().axes, axis));
   if (kind_of(node.op) == OpKind::window) return unless(axis != 0 || input != 0 || node.op == Op::conv_weight);
   switch (node.op) {
-    case Op::transpose: return static_cast<int>(std::ranges::find(attributes.order, axis) - attributes.order.begin());
+    case Op::transpose: {
+      const auto& order = attributes.as<AxisOrder>().order;
+      return static_cast<int>(std::ranges::find(order, axis) - order.begin());
+    }
     case Op::slice:
     case Op::pad:
     case Op::concat:
     case Op::gather:
-    case Op::scatter_add: return unless(axis == attributes.axis);
+    case Op::scatter_add: return unless(axis == attributes.axis());
     case Op::matmul: return unless(axis == rank - (input == 0 ? 1 : 2));
     default: return {};
   }
 }
 
 ExampleStride stride_after(const Node& node, std::size_t input, std::int64_t stride, std::int64_t count) {
-  if (node.op == Op::reshape || node.op == Op::identity || node.op == Op::barrier || node.op == Op::transfer)
+  if (node.op == Op::reshape || node.op == Op::identity || node.op == Op::barrier || node.op == Op::composite ||
+      node.op == Op::transfer)
     return stride;
   const Shape& operand = node.inputs[input].shape();
   const std::optional<ExampleAxis> before = example_axis(operand, stride, count);
@@ -129,10 +133,10 @@ Tensor check_independence(const Differentiation& call, const Leaves& outputs, Mo
   };
   const Tensor groups = separating_groups(count).to(common_device("batched_jacobian", seeded));
   const Tensor is_apart = !any(map_batch(leaks, {{groups, true}}, groups.shape()[0])[0]);
-  const Attributes check{.message =
-                             "batched_jacobian: the result for one example depends on another example, as it does with "
-                             "BatchNorm in training mode. Use nn::testmode, or jacobian for the whole matrix."};
-  return apply(Op::require, {}, DType::i64, {is_apart, ones({}, DType::i64)}, check) != 0;
+  const Check check{
+      "batched_jacobian: the result for one example depends on another example, as it does with "
+      "BatchNorm in training mode. Use nn::testmode, or jacobian for the whole matrix."};
+  return apply(Op::require, {is_apart, ones({}, DType::i64)}, check) != 0;
 }
 
 }  // namespace weft::detail

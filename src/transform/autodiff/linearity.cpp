@@ -48,8 +48,9 @@ Terms terms_of(const Program& program, const Instruction& instruction, const std
   if (instruction.op == Op::iota) return kFixedTerm;
   if (!is_inexact(instruction.spec.dtype)) return not_linear;
   switch (instruction.op) {
-    case Op::fill: return instruction.attributes.value.as<std::complex<double>>() == 0.0 ? 0 : kFixedTerm;
-    case Op::constant: return terms_of_values(program.constants[instruction.attributes.start]);
+    case Op::fill:
+      return instruction.attributes.as<FillValue>().value.as<std::complex<double>>() == 0.0 ? 0 : kFixedTerm;
+    case Op::constant: return terms_of_values(program.constants[instruction.attributes.as<Ordinal>().number]);
     case Op::identity:
     case Op::barrier:
     case Op::reshape:
@@ -81,6 +82,7 @@ Terms terms_of(const Program& program, const Instruction& instruction, const std
     case Op::pool_pick:
     case Op::pool_spread: return holding(x[1], x[0]);
     case Op::stop_gradient: return replacing(x[0], kLinearTerm, kDetachedTerm);
+    case Op::composite:
     case Op::refine: return x[0];
     case Op::where: return holding(x[0], x[1] | x[2]);
     default: return not_linear;
@@ -107,9 +109,9 @@ std::vector<Terms> terms_of_loop(const LoopDefinition& loop, const std::vector<T
 
 std::vector<Terms> terms_of_compound(const Instruction& instruction, const std::vector<Terms>& operands) {
   if (const auto* loop = loop_of(instruction.op, instruction.attributes)) return terms_of_loop(*loop, operands);
-  const std::size_t count = instruction.attributes.definition->results.size();
+  const std::size_t count = instruction.attributes.definition().results.size();
   std::vector<Terms> results;
-  for (const Spec& spec : instruction.attributes.definition->results) {
+  for (const Spec& spec : instruction.attributes.definition().results) {
     const Terms given = sum_of(operands);
     if (instruction.op == Op::custom) {
       // Its last operands are its results without their derivatives.

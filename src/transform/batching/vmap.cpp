@@ -44,11 +44,11 @@ std::vector<Batched> apply_batched_compound(const Instruction& instruction, cons
   const auto& [op, spec, ids, attributes] = instruction;
   const auto all = [&](const Leaves& results, bool flag) { return with_flags(results, Flags(results.size(), flag)); };
   if (std::ranges::none_of(operands, &Batched::has_batch)) {
-    return all(apply_compound(op, attributes.definition, tensors_of(operands)), false);
+    return all(apply_compound(op, attributes.as<SharedDefinition>(), tensors_of(operands)), false);
   }
-  if (op == Op::loop) return apply_batched(attributes.defined_as<LoopDefinition>(), operands, size);
-  if (op == Op::host) return all(apply_batched(attributes.defined_as<HostDefinition>(), operands, size), true);
-  return all(apply_batched(attributes.defined_as<CustomRule>(), operands, size), true);
+  if (op == Op::loop) return apply_batched(attributes.definition<LoopDefinition>(), operands, size);
+  if (op == Op::host) return all(apply_batched(attributes.definition<HostDefinition>(), operands, size), true);
+  return all(apply_batched(attributes.definition<CustomRule>(), operands, size), true);
 }
 
 }  // namespace

@@ -51,9 +51,8 @@ Leaves flat_while(const FlatFunction& condition, const FlatFunction& body, const
   const auto carries = [&](const Tensor& steps, const Leaves& state) {
     Tensor goes_on = as_predicate("while_loop", condition(state)[0]);
     if (options.max_steps) {
-      const Attributes check{.start = limit,
-                             .message = "while_loop: the condition still holds after max_steps = {1} steps."};
-      goes_on = apply(Op::require, {}, DType::i64, {!goes_on || steps < limit, goes_on.to(DType::i64)}, check) != 0;
+      const Check check{"while_loop: the condition still holds after max_steps = {1} steps.", limit};
+      goes_on = apply(Op::require, {!goes_on || steps < limit, goes_on.to(DType::i64)}, check) != 0;
     }
     return join(Leaves{goes_on, steps}, state);
   };

@@ -161,7 +161,7 @@ class Translator {
     for (const int operand : step.operands) in.push_back(place_of_[operand]);
     switch (step.op) {
       case Op::input: return memory(step.dtype, step.access);
-      case Op::fill: return constant(step.attributes.value);
+      case Op::fill: return constant(step.attributes.as<FillValue>().value);
       case Op::matmul: {
         const std::int64_t size = size_of(step.dtype);
         return add_place(
@@ -177,12 +177,12 @@ class Translator {
         const int indices = one_per_row ? in[0] : dense(in[0]);
         const int source = memory(step.dtype, step.access);
         return emit(gather_loop(step.dtype, one_per_row), temporary(step.dtype), {indices, source}, false,
-                    {at(source).stride, step.attributes.step * size_of(step.dtype)});
+                    {at(source).stride, step.access.index_stride * size_of(step.dtype)});
       }
       case Op::require: {
         in = {dense(unmasked(in[0])), dense(in[1]),
               add_place({.dtype = DType::i64, .origin = Origin{Origin::kFailure}})};
-        return emit(require_loop(), temporary(step.dtype), in, false, {step.attributes.start});
+        return emit(require_loop(), temporary(step.dtype), in, false, {step.attributes.as<Ordinal>().number});
       }
       case Op::copy: {
         const int source = unmasked(in[0]);
@@ -236,7 +236,7 @@ class Translator {
 
   int select(const Step& step, int mask, int a, int b) {
     const Step& otherwise = region_.steps[step.operands[2]];
-    if (otherwise.op == Op::fill && otherwise.attributes.value == Scalar(0).to(step.dtype)) {
+    if (otherwise.op == Op::fill && otherwise.attributes.as<FillValue>().value == Scalar(0).to(step.dtype)) {
       return link(LinkCode::bit_and, {mask, a});
     }
     return blend(mask, a, b);

@@ -15,7 +15,7 @@ class RealTimePlan {
   /// The form in which the kernels read some of the fixed inputs.
   std::shared_ptr<Buffer> pack(std::span<const Array> fixed) const;
 
-  const std::vector<Attributes>& checks() const { return checks_; }
+  const std::vector<Check>& checks() const { return checks_; }
 
   /// All the memory that a run writes, but for its outputs. Its pages have been touched.
   class Context {
@@ -52,7 +52,7 @@ class RealTimePlan {
   int fixed_count_;
   KernelList list_;
   std::vector<Array> constants_;
-  std::vector<Attributes> checks_;
+  std::vector<Check> checks_;
   int first_constant_slot_;
   std::int64_t slot_bytes_;
   std::int64_t arena_bytes_;

@@ -61,18 +61,18 @@ void Writer::step(const Region& region, int index, std::string_view only_if) {
   if (step.op == Op::input) {
     value = element(region.domain, step.access, step.dtype);
   } else if (step.op == Op::fill) {
-    value = literal(step.attributes.value);
+    value = literal(step.attributes.as<FillValue>().value);
   } else if (step.op == Op::iota) {
     const std::string first = wide_number(step.access.offset);
     value = fmt::format("({})({} + ({}))", type_name(step.dtype), first, offset(region.domain, step.access.strides));
   } else if (step.op == Op::gather) {
     const std::string row = element(region.domain, step.access, step.dtype);
-    value = fmt::format("(&{})[{} * {}]", row, in[0], wide_number(step.attributes.step));
+    value = fmt::format("(&{})[{} * {}]", row, in[0], wide_number(step.access.index_stride));
   } else if (step.op == Op::require) {
     const std::string flag = buffer({options_.flag_slot, 0}, DType::i32);
     if (!only_if.empty()) line("if ({})", only_if);
     line("if (!{0} && CLAIM({1})) {{ {2}[0] = {3}; {2}[1] = {4}; }}", in[0], flag,
-         buffer({options_.report_slot, 0}, DType::i64), step.attributes.start + 1, in[1]);
+         buffer({options_.report_slot, 0}, DType::i64), step.attributes.as<Ordinal>().number + 1, in[1]);
     value = fmt::format("{} ? {} : 0", in[0], in[1]);
   } else {
     value = expression(step.op, region.steps[step.operands.back()].dtype, step.dtype, in);
