@@ -99,7 +99,7 @@ test-aarch64: ## Run the kernel tests for 64-bit Arm under QEMU
 
 fuzz: ## Fuzz each parser of files for SECONDS, by default 600
 	$(call require,$(BUILD_PACKAGES) clang-19 libclang-rt-19-dev)
-	$(call compile,src/all)
+	$(call compile,weft_internal)
 	tests/fuzz/run.sh $(BUILD) $(or $(SECONDS),600)
 
 sanitize: ## Run the CPU's tests under the address, undefined-behaviour and thread sanitizers
@@ -186,7 +186,7 @@ reference: ## Write the API reference to build-reference/index.html
 	rm -rf build-reference
 	doxygen docs/reference/Doxyfile
 
-lint: reference ## Check formatting, include order, types, doc comments and clang-tidy's rules
+lint: reference ## Check formatting, include order, types, doc comments, clang-tidy's rules, and that each source compiles alone
 	$(call require,$(LINT_PACKAGES))
 	$(call virtualenv,.venv-lint,scripts/requirements.txt)
 	$(configure)
@@ -195,8 +195,8 @@ lint: reference ## Check formatting, include order, types, doc comments and clan
 	.venv-lint/bin/ruff check
 	.venv-lint/bin/mypy
 	python3 scripts/check_includes.py
-	python3 scripts/check_cpp.py warnings $(BUILD) src
-	python3 scripts/check_cpp.py tidy $(BUILD) $(CPP_FOLDERS)
+	cmake --preset apart --log-level=WARNING > /dev/null && cmake --build --preset apart
+	python3 scripts/check_cpp.py $(BUILD) $(CPP_FOLDERS)
 
 format: ## Format the C++ and the Python in place
 	$(call require,$(FORMAT_PACKAGES))
@@ -206,7 +206,8 @@ format: ## Format the C++ and the Python in place
 	.venv-lint/bin/ruff format
 
 clean: ## Remove the build folders
-	rm -rf build build-debug build-sanitizers build-thread-sanitizer build-clang build-highway build-aarch64 build-reference
+	rm -rf build build-debug build-sanitizers build-thread-sanitizer build-clang build-highway build-aarch64 build-apart \
+	  build-reference
 
 help: ## List the commands
 	awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' Makefile

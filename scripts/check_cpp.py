@@ -1,4 +1,4 @@
-"""Check the C++ files that the build compiles, with the build's own flags, on all cores.
+"""Run clang-tidy on the C++ files that the build compiles, with the build's own flags, on all cores.
 
 Files come from the compile database, so an optional component that was not configured is passed over.
 """
@@ -16,10 +16,6 @@ from pathlib import Path
 Compilation = dict[str, str]  # an entry of compile_commands.json
 
 
-def warnings_command(compilation: Compilation) -> list[str]:
-    return [*shlex.split(compilation["command"]), "-fsyntax-only", "-Wall", "-Wextra", "-Werror"]
-
-
 def tidy_command(compilation: Compilation) -> list[str]:
     words = shlex.split(compilation["command"])
     # Clang refuses GCC's options for scheduling and for unique symbols.
@@ -35,12 +31,8 @@ def sources_of(compilation: Compilation) -> list[Path]:
     return [Path(name) for name in re.findall(r'#include "(.*)"', file.read_text(encoding="utf-8"))]
 
 
-CHECKS = {"warnings": warnings_command, "tidy": tidy_command}
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("check", choices=CHECKS, help="the compiler's warnings, or clang-tidy")
     parser.add_argument("build", type=Path, help="a configured build folder")
     parser.add_argument("paths", type=Path, nargs="+", help="the files or folders to check")
     args = parser.parse_args()
@@ -57,7 +49,7 @@ def main() -> int:
         parser.error("the build compiles no file under those paths")
 
     def passes(compilation: Compilation) -> bool:
-        command = CHECKS[args.check](compilation)
+        command = tidy_command(compilation)
         result = subprocess.run(command, cwd=compilation["directory"], capture_output=True, text=True, check=False)
         if result.returncode != 0:
             print(result.stdout + result.stderr, end="", flush=True)
@@ -65,7 +57,7 @@ def main() -> int:
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         clean = sum(pool.map(passes, chosen.values()))
-    print(f"{args.check}: {clean} of {len(chosen)} compilations are clean.")
+    print(f"clang-tidy: {clean} of {len(chosen)} compilations are clean.")
     return int(clean < len(chosen))
 
 

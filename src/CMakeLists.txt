@@ -19,7 +19,7 @@ set(CMAKE_INSTALL_RPATH "$ORIGIN")
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/src/(backend/gpu|backend/loader|distributed)/")
+list(FILTER sources EXCLUDE REGEX "/src/(backend/gpu|platform/loader|distributed)/")
 
 add_library(weft_objects OBJECT ${sources})
 weft_compile_by_folder(weft_objects)
@@ -31,9 +31,11 @@ target_compile_options(weft_objects PRIVATE "SHELL:-ffp-contract=off -fno-math-e
 set_source_files_properties(backend/cpu/interpreter/maps_simd.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 
-# The two libraries share their objects, and differ only in whether they load GPU components.
+include(${PROJECT_SOURCE_DIR}/cmake/exports.cmake)
+
+# The libraries share their objects, and differ only in what they export and in whether they load GPU components.
 function(weft_library name kind loader)
-  add_library(${name} ${kind} $<TARGET_OBJECTS:weft_objects> backend/loader/${loader})
+  add_library(${name} ${kind} $<TARGET_OBJECTS:weft_objects> platform/loader/${loader})
   add_library(weft::${name} ALIAS ${name})
   set_target_properties(${name} PROPERTIES OUTPUT_NAME weft)
   target_compile_features(${name} PUBLIC cxx_std_20)
@@ -43,12 +45,32 @@ endfunction()
 
 weft_library(weft_static STATIC static.cpp)
 weft_library(weft SHARED shared.cpp)
-target_link_libraries(weft PRIVATE ${CMAKE_DL_LIBS})
-# It stays when a plug-in that brought it in is unloaded, since drivers and other threads may still call into it.
-target_link_options(weft PRIVATE LINKER:-z,nodelete)
-# The GPU components are loaded from the library's own folder.
-set_target_properties(weft PROPERTIES
-  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} BUILD_RPATH "$ORIGIN")
+weft_limit_exports(weft)
+# Tests link this one, which hides nothing. It has libweft's soname, so a component or a plug-in that a test loads binds
+# to it, and the process holds one Weft.
+weft_library(weft_internal SHARED shared.cpp)
+set_target_properties(weft_internal PROPERTIES EXCLUDE_FROM_ALL ON LIBRARY_OUTPUT_DIRECTORY internal)
+
+foreach(library weft weft_internal)
+  target_link_libraries(${library} PRIVATE ${CMAKE_DL_LIBS})
+  # It stays when a plug-in that brought it in is unloaded, since drivers and other threads may still call into it.
+  target_link_options(${library} PRIVATE LINKER:-z,nodelete)
+  set_target_properties(${library} PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+endforeach()
+# The GPU components are loaded from libweft's folder.
+set_target_properties(weft PROPERTIES BUILD_RPATH "$ORIGIN")
+set_target_properties(weft_internal PROPERTIES BUILD_RPATH "$ORIGIN/..")
+
+# A linker lets two headers define the same class or inline function. One file that includes them all does not.
+if(NOT WEFT_COMPILE_BY_FOLDER)
+  file(GLOB_RECURSE headers CONFIGURE_DEPENDS *.hpp)
+  list(FILTER headers EXCLUDE REGEX "-inl.hpp$|/src/(backend/gpu/(cuda|opencl)|distributed)/")
+  list(TRANSFORM headers REPLACE ".+" "#include \"\\0\"\n")
+  string(JOIN "" includes ${headers})
+  file(CONFIGURE OUTPUT all_headers.cpp CONTENT "${includes}")
+  target_sources(weft_objects PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/all_headers.cpp)
+endif()
 
 add_subdirectory(backend/gpu)
 add_subdirectory(distributed)

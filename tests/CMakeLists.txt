@@ -2,14 +2,16 @@ find_package(dlpack REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(GTest REQUIRED)
 
-# Tests mirror src/, and may include its internal headers.
+# Tests mirror src/, and may include its internal headers if they link weft_internal in place of weft::weft. The support
+# files serve both kinds, so they call only the public API.
 file(GLOB_RECURSE support CONFIGURE_DEPENDS support/*.cpp)
 add_library(weft_test_support STATIC ${support})
 weft_compile_by_folder(weft_test_support)
-target_include_directories(weft_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(weft_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src
+  ${PROJECT_SOURCE_DIR}/include)
 # Tests spend their time in the library, so optimising them would only slow the build.
 target_compile_options(weft_test_support PUBLIC -O0)
-target_link_libraries(weft_test_support PUBLIC weft::weft GTest::gmock)
+target_link_libraries(weft_test_support PUBLIC GTest::gmock)
 
 # Adds a file with the pages' C++ to the named list of sources.
 function(weft_extract_docs list)
@@ -33,7 +35,7 @@ set(WEFT_TEST_FILES "." CACHE STRING "weft_tests holds the files that match this
 list(FILTER sources INCLUDE REGEX "${WEFT_TEST_FILES}")
 add_executable(weft_tests ${sources})
 weft_compile_by_folder(weft_tests)
-target_link_libraries(weft_tests PRIVATE weft_test_support dlpack::dlpack Eigen3::Eigen GTest::gtest_main)
+target_link_libraries(weft_tests PRIVATE weft_test_support weft_internal dlpack::dlpack Eigen3::Eigen GTest::gtest_main)
 # GCC's unique symbols would keep the plug-in from ever being unloaded.
 add_library(weft_test_plug_in MODULE backend/plug_in.cpp)
 target_compile_options(weft_test_plug_in PRIVATE -O0 $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
@@ -43,7 +45,7 @@ add_dependencies(weft_tests weft_test_plug_in)
 add_test(NAME weft_tests COMMAND weft_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
 add_executable(weft_accuracy accuracy/main.cpp)
-target_link_libraries(weft_accuracy PRIVATE weft_test_support)
+target_link_libraries(weft_accuracy PRIVATE weft_test_support weft_internal)
 
 # `make fuzz` builds this with Clang. Here it is only kept compiling.
 add_library(weft_fuzz OBJECT fuzz/fuzz.cpp)
@@ -52,5 +54,6 @@ target_link_libraries(weft_fuzz PRIVATE weft_test_support)
 
 add_subdirectory(distributed)
 add_subdirectory(gpu)
+add_subdirectory(platform)
 add_subdirectory(soak)
 add_subdirectory(typed)

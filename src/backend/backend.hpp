@@ -73,8 +73,8 @@ inline DType widest_float(Device device) {
   return device.is_cpu() || backend_for(device).has_float64() ? DType::f64 : DType::f32;
 }
 
-/// The one function that a GPU component exports, as `weft_open_backend`.
-using OpenBackend = Backend*(int index);
+/// The one function that a GPU component exports, as `weft_open_device`. Its first parameter must never change.
+using OpenDevice = Backend*(const char* library_version, int index);
 
 inline Binding binding_of(const Array& array) {
   return {array.buffer.get(), array.layout.offset * size_of(array.spec.dtype)};

@@ -4,12 +4,13 @@
 #include <map>
 #include <mutex>
 
-#include <pthread.h>
 #include "backend/backend.hpp"
 #include "backend/cpu/runtime/cpu_backend.hpp"
-#include "backend/loader/loader.hpp"
 #include "core/fail.hpp"
 #include "core/lifetime.hpp"
+#include "platform/loader/loader.hpp"
+#include "platform/process.hpp"
+#include "platform/version.hpp"
 
 namespace weft {
 
@@ -24,7 +25,15 @@ constinit std::mutex opening;
 constinit std::atomic<bool> has_asked_for_gpu = false;
 constinit std::atomic<bool> has_inherited_gpu = false;
 [[maybe_unused]] const int kChildKnowsOfGpu =
-    pthread_atfork(nullptr, nullptr, [] { has_inherited_gpu = has_asked_for_gpu.load(); });
+    on_fork(nullptr, nullptr, [] { has_inherited_gpu = has_asked_for_gpu.load(); });
+
+Backend* open_component(Device device) {
+  const bool is_cuda = device.kind() == Device::Kind::cuda;
+  void* entry = load_component(is_cuda ? "libweft_cuda.so" : "libweft_opencl.so", "weft_open_device", to_string(device),
+                               is_cuda ? "WEFT_BUILD_GPU and the CUDA toolkit, and NVIDIA's driver"
+                                       : "WEFT_BUILD_GPU and OpenCL and CLBlast, and an OpenCL driver");
+  return reinterpret_cast<OpenDevice*>(entry)(weft_version(), device.index());
+}
 
 }  // namespace
 

@@ -5,9 +5,8 @@
 #include <charconv>
 #include <cstdlib>
 
-#include "backend/cpu/runtime/cores.hpp"
-#include "backend/cpu/runtime/parallel.hpp"
 #include "core/fail.hpp"
+#include "platform/parallel.hpp"
 
 namespace weft {
 

@@ -1,13 +1,12 @@
 #include "core/array.hpp"
 
-#include <sys/mman.h>
-
 #include <cstdlib>
 #include <cstring>
 
 #include "core/dispatch.hpp"
 #include "core/fail.hpp"
 #include "core/ledger.hpp"
+#include "platform/process.hpp"
 
 namespace weft::detail {
 
@@ -46,7 +45,7 @@ std::shared_ptr<Buffer> allocate_host(std::int64_t bytes) {
       is_huge ? std::aligned_alloc(kHugePageBytes, round_up(bytes, kHugePageBytes)) : std::malloc(bytes + kAlignment);
   if (buffer->block == nullptr) fail("Out of memory on the CPU: could not allocate {} bytes.", bytes);
   buffer->data = static_cast<std::byte*>(buffer->block) + -reinterpret_cast<std::uintptr_t>(buffer->block) % kAlignment;
-  if (is_huge) madvise(buffer->data, bytes, MADV_HUGEPAGE);
+  if (is_huge) advise_huge_pages(buffer->data, bytes);
   buffer->bytes = bytes;
   count_allocation(bytes);
   return buffer;

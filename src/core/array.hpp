@@ -40,6 +40,8 @@ std::shared_ptr<Buffer> allocate_host(std::int64_t bytes);
 std::shared_ptr<BorrowedBuffer> borrow_host(const void* data, std::int64_t bytes,
                                             std::shared_ptr<const void> owner = nullptr);
 
+inline std::int64_t bytes_of(const Spec& spec) { return spec.shape.elements() * size_of(spec.dtype); }
+
 /// Values without a graph: a strided view of a buffer.
 struct Array {
   Spec spec;
@@ -51,7 +53,7 @@ struct Array {
   /// One stored element, repeated.
   static Array filled(const Shape& shape, Scalar value);
 
-  std::int64_t bytes() const { return spec.shape.elements() * size_of(spec.dtype); }
+  std::int64_t bytes() const { return bytes_of(spec); }
   /// The first element of an array on the CPU.
   std::byte* data() const { return buffer->data + layout.offset * size_of(spec.dtype); }
   bool is_contiguous() const { return detail::is_contiguous(spec.shape, layout.strides); }

@@ -1,17 +1,9 @@
 #pragma once
 
-#include <fmt/core.h>
-
-#include "weft/core/error.hpp"
+#include "platform/fail.hpp"
 #include "weft/core/spec.hpp"
 
 namespace weft::detail {
-
-/// Throws a weft::Error with a formatted message.
-template <class... Args>
-[[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
-  throw Error(fmt::format(format, std::forward<Args>(args)...));
-}
 
 template <class T>
 struct ToStringFormatter {

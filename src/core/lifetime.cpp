@@ -1,9 +1,9 @@
 #include "core/lifetime.hpp"
 
-#include <pthread.h>
-
 #include <array>
 #include <cstdint>
+
+#include "platform/process.hpp"
 
 namespace weft::detail {
 
@@ -24,7 +24,7 @@ void unlock_stripes() {
   for (Stripe& stripe : stripes) stripe.mutex.unlock();
 }
 
-[[maybe_unused]] const int kForkWaitsForStripes = pthread_atfork(lock_stripes, unlock_stripes, unlock_stripes);
+[[maybe_unused]] const int kForkWaitsForStripes = on_fork(lock_stripes, unlock_stripes, unlock_stripes);
 
 }  // namespace
 

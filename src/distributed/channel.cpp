@@ -5,6 +5,8 @@
 #include <sstream>
 
 #include "core/fail.hpp"
+#include "platform/hash.hpp"
+#include "platform/version.hpp"
 
 namespace weft::detail {
 
@@ -63,6 +65,7 @@ void check_mpi(int code, std::string_view call) {
 }
 
 void start_mpi() {
+  require_library_version("libweft_distributed", weft_version());
   if (has_mpi_ended()) fail("World: MPI has been finalised, and cannot start again.");
   int runs = 0;
   MPI_Initialized(&runs);
@@ -76,7 +79,7 @@ void start_mpi() {
 
 Agenda::Agenda(std::string_view call, const Facts& facts) : caller(call), text(caller + '\0') {
   for (const auto& [name, fact] : facts) text.append(name).append(1, '\0').append(fact).append(1, '\0');
-  hash = std::hash<std::string>()(text);
+  hash = stable_hash(text);
 }
 
 /// A Channel stays here until its farewell is answered, since MPI writes the answers into it.

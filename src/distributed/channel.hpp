@@ -24,7 +24,7 @@ struct Agenda {
 
   std::string caller;
   std::string text;  // the caller, and each name and fact, with a zero after each
-  std::size_t hash;
+  std::uint64_t hash;
 };
 
 class Channel {

@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "core/fail.hpp"
-#include "io/atomic_file.hpp"
+#include "platform/atomic_file.hpp"
 #include "weft/io/files.hpp"
 
 namespace weft::detail {
@@ -68,8 +68,6 @@ using CodeColumn = std::string_view DTypeCodes::*;
 std::string_view code_of(DType dtype, CodeColumn format);
 /// Empty for a code that Weft does not know.
 std::optional<DType> dtype_with_code(std::string_view code, CodeColumn format);
-
-inline std::int64_t bytes_of(const Spec& spec) { return spec.shape.elements() * size_of(spec.dtype); }
 
 /// A tensor's name for a message: quoted, and cut short if it is long.
 std::string describe_name(std::string_view name);

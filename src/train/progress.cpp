@@ -1,8 +1,5 @@
 #include "weft/train/progress.hpp"
 
-#include <sys/ioctl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -10,6 +7,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "platform/process.hpp"
 
 namespace weft {
 namespace {
@@ -22,11 +20,7 @@ constexpr std::int64_t kWidestBar = 30;
 double seconds_since(Clock::time_point then) { return std::chrono::duration<double>(Clock::now() - then).count(); }
 
 /// One less than the terminal's width, because some terminals wrap as soon as the last column is written.
-std::int64_t usable_columns(std::FILE* terminal) {
-  winsize size{};
-  ::ioctl(::fileno(terminal), TIOCGWINSZ, &size);
-  return (size.ws_col > 0 ? size.ws_col : 80) - 1;
-}
+std::int64_t usable_columns(std::FILE* terminal) { return detail::terminal_columns(terminal) - 1; }
 
 std::string format_rate(double seconds_per_step) {
   if (seconds_per_step > 1) return fmt::format("{:.1f} s/step", seconds_per_step);
@@ -43,7 +37,7 @@ std::string format_duration(double seconds) {
 
 struct Progress::Implementation {
   Implementation(std::int64_t total_steps, ProgressOptions given)
-      : total(total_steps), options(std::move(given)), on_terminal(::isatty(::fileno(options.output)) == 1) {
+      : total(total_steps), options(std::move(given)), on_terminal(detail::is_terminal(options.output)) {
     if (!options.label.empty()) options.label += ' ';
   }
   Implementation(const Implementation&) = delete;

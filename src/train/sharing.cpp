@@ -2,6 +2,7 @@
 
 #include "core/fail.hpp"
 #include "optim/arrangement.hpp"
+#include "platform/hash.hpp"
 #include "tensor/node.hpp"
 #include "transform/leaves.hpp"
 #include "tree/overwrite.hpp"
@@ -45,7 +46,7 @@ std::size_t hash_of_values(const Leaves& leaves) {
   for (const Tensor& leaf : leaves) {
     const Array values = host_values("Trainer", leaf);
     const std::string_view bytes(reinterpret_cast<const char*>(values.data()), values.bytes());
-    hash = hash * 1000003 + std::hash<std::string_view>()(bytes);
+    hash = hash * 1000003 + stable_hash(bytes);
   }
   return hash;
 }

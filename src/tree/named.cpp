@@ -1,14 +1,13 @@
 #include "weft/tree/named.hpp"
 
-#include <cxxabi.h>
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <numeric>
 #include <unordered_map>
 
 #include "core/fail.hpp"
+#include "platform/process.hpp"
 
 namespace weft::detail {
 
@@ -127,11 +126,7 @@ bool is_within(std::string_view path, std::string_view branch) {
   return branch.empty() || (path.starts_with(branch) && (path.size() == branch.size() || path[branch.size()] == '.'));
 }
 
-std::string full_type_name(const std::type_info& type) {
-  const std::unique_ptr<char, void (*)(void*)> full(abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr),
-                                                    std::free);
-  return full != nullptr ? full.get() : type.name();
-}
+std::string full_type_name(const std::type_info& type) { return demangled(type.name()); }
 
 std::string type_name(const std::type_info& type) {
   std::string name;

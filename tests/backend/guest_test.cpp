@@ -6,9 +6,9 @@
 
 #include <future>
 
-#include "backend/cpu/runtime/cores.hpp"
-#include "backend/cpu/runtime/parallel.hpp"
 #include "io/support.hpp"
+#include "platform/cores.hpp"
+#include "platform/parallel.hpp"
 #include "support/checks.hpp"
 #include "support/process.hpp"
 #include "weft/weft.hpp"

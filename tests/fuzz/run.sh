@@ -7,7 +7,7 @@ set -euo pipefail
 build=$(realpath "$1")
 export out=$build/fuzz seconds=$2
 export flags="-std=c++20 -O1 -g -Iinclude -Isrc -Itests -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all"
-export libraries="-L$build/src -lweft -lfmt -lzip -lz -Wl,-rpath,$build/src"
+export libraries="-L$build/src/internal -lweft -lfmt -lzip -lz -Wl,-rpath,$build/src/internal"
 mkdir -p "$out"
 # Each input is written to a file, which is much faster in memory.
 TMPDIR=$(mktemp -d -p /dev/shm)
@@ -31,5 +31,6 @@ fuzz() {
 }
 
 export -f compile fuzz
-printf '%s\n' src/io/*.cpp src/train/{position,run}.cpp src/optim/stored_state.cpp | xargs -P "$(nproc)" -I{} bash -c 'compile {}'
+printf '%s\n' src/io/*.cpp src/platform/{file,atomic_file}.cpp src/train/{position,run}.cpp src/optim/stored_state.cpp |
+  xargs -P "$(nproc)" -I{} bash -c 'compile {}'
 printf '%s\n' npy npz safetensors index checkpoint | xargs -P "${JOBS:-$(nproc)}" -I{} bash -c 'fuzz {}'

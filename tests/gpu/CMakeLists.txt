@@ -2,7 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "nvrtc_test")
 add_executable(weft_gpu_tests ${sources})
 weft_compile_by_folder(weft_gpu_tests)
-target_link_libraries(weft_gpu_tests PRIVATE weft_test_support weft_gpu)
+target_link_libraries(weft_gpu_tests PRIVATE weft_test_support weft_gpu weft_internal)
 
 # The OpenCL run starts with an empty kernel cache, and what it leaves there is then compiled for CUDA.
 set(cache ${CMAKE_CURRENT_BINARY_DIR}/cache)
@@ -34,7 +34,7 @@ endif()
 
 if(TARGET weft_cuda AND TARGET weft_opencl)
   add_executable(weft_nvrtc_tests nvrtc_test.cpp)
-  target_link_libraries(weft_nvrtc_tests PRIVATE weft_test_support weft_nvrtc GTest::gtest_main)
+  target_link_libraries(weft_nvrtc_tests PRIVATE weft_test_support weft_nvrtc weft_internal GTest::gtest_main)
   add_test(NAME nvrtc COMMAND weft_nvrtc_tests)
   set_tests_properties(nvrtc PROPERTIES FIXTURES_REQUIRED kernels ENVIRONMENT WEFT_CACHE_DIR=${cache})
 endif()

@@ -10,12 +10,13 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp generator/*.cpp)
 add_library(weft_gpu STATIC EXCLUDE_FROM_ALL ${sources})
 weft_compile_by_folder(weft_gpu)
 target_include_directories(weft_gpu PUBLIC ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(weft_gpu PUBLIC weft fmt::fmt)
+target_link_libraries(weft_gpu PUBLIC fmt::fmt)
 
 # A component lies beside libweft, which loads it when its device is first used.
 function(weft_component name)
   add_library(${name} MODULE ${ARGN})
-  target_link_libraries(${name} PRIVATE weft_gpu)
+  target_link_libraries(${name} PRIVATE weft_gpu weft)
+  weft_limit_exports(${name})
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY $<TARGET_FILE_DIR:weft>)
 endfunction()
 

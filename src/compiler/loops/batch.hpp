@@ -20,8 +20,6 @@ struct Batch {
 /// from the whole batch. Empty if all the products make fewer than `least_bytes`.
 std::optional<Batch> find_batch(const Program& program, std::int64_t least_bytes);
 
-inline std::int64_t bytes_of(const Spec& spec) { return spec.shape.elements() * size_of(spec.dtype); }
-
 /// The bytes that an instruction writes, if it is a product or a window op. What lies between those is mostly fused.
 inline std::int64_t stored_bytes(const Instruction& instruction) {
   return instruction.op == Op::matmul || kind_of(instruction.op) == OpKind::window ? bytes_of(instruction.spec) : 0;

@@ -8,7 +8,7 @@
 #include <cstring>
 
 #include "backend/cpu/runtime/kernel.hpp"
-#include "backend/cpu/runtime/parallel.hpp"
+#include "platform/parallel.hpp"
 
 namespace weft::detail::cpu {
 

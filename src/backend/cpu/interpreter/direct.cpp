@@ -6,9 +6,9 @@
 #include <atomic>
 
 #include "backend/cpu/runtime/cpu_backend.hpp"
-#include "backend/cpu/runtime/float_mode.hpp"
 #include "backend/cpu/runtime/isa.hpp"
 #include "backend/cpu/runtime/kernel.hpp"
+#include "platform/float_mode.hpp"
 
 namespace weft::detail::cpu {
 

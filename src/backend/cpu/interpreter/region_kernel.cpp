@@ -5,7 +5,7 @@
 #include "backend/cpu/interpreter/scalar_loops.hpp"
 #include "backend/cpu/runtime/call_list.hpp"
 #include "backend/cpu/runtime/kernel.hpp"
-#include "backend/cpu/runtime/parallel.hpp"
+#include "platform/parallel.hpp"
 
 namespace weft::detail::cpu {
 

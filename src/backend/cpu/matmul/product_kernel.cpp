@@ -10,7 +10,7 @@
 #include "backend/cpu/matmul/epilogue.hpp"
 #include "backend/cpu/matmul/guard.hpp"
 #include "backend/cpu/runtime/kernel.hpp"
-#include "backend/cpu/runtime/parallel.hpp"
+#include "platform/parallel.hpp"
 
 namespace weft::detail::cpu {
 

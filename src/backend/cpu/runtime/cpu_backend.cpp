@@ -4,11 +4,11 @@
 #include <atomic>
 #include <cstring>
 
-#include "backend/cpu/runtime/float_mode.hpp"
 #include "backend/cpu/runtime/isa.hpp"
 #include "backend/cpu/runtime/kernel.hpp"
 #include "core/ledger.hpp"
 #include "core/lifetime.hpp"
+#include "platform/float_mode.hpp"
 #include "weft/backend/threads.hpp"
 
 namespace weft::detail::cpu {

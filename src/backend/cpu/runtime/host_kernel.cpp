@@ -1,5 +1,5 @@
-#include "backend/cpu/runtime/float_mode.hpp"
 #include "backend/cpu/runtime/kernel.hpp"
+#include "platform/float_mode.hpp"
 
 namespace weft::detail::cpu {
 

@@ -3,7 +3,7 @@
 // A Plan for a caller that may not allocate or wait. It runs on that caller's thread, in a Context made beforehand.
 
 #include "backend/cpu/runtime/call_list.hpp"
-#include "backend/cpu/runtime/float_mode.hpp"
+#include "platform/float_mode.hpp"
 
 namespace weft::detail::cpu {
 

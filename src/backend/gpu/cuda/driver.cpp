@@ -2,6 +2,7 @@
 
 #include "backend/gpu/cuda/nvrtc.hpp"
 #include "backend/gpu/cuda/sequence.hpp"
+#include "platform/version.hpp"
 
 namespace weft::detail::gpu::cuda {
 
@@ -90,7 +91,8 @@ class CudaDriver final : public Driver {
 
 }  // namespace
 
-extern "C" Backend* weft_open_backend(int index) {
+extern "C" Backend* weft_open_device(const char* library_version, int index) {
+  require_library_version("libweft_cuda", library_version);
   return make_backend(Device::cuda(index), std::make_unique<CudaDriver>(index));
 }
 

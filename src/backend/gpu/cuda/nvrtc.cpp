@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <vector>
 #include "backend/gpu/generator/dialect.hpp"
-#include "backend/gpu/kernel_cache.hpp"
 #include "core/fail.hpp"
+#include "platform/kernel_cache.hpp"
 
 namespace weft::detail::gpu {
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "backend/gpu/opencl/api.hpp"
+#include "platform/version.hpp"
 
 namespace weft::detail::gpu::opencl {
 
@@ -131,7 +132,8 @@ class OpenClDriver final : public Driver {
 
 }  // namespace
 
-extern "C" Backend* weft_open_backend(int index) {
+extern "C" Backend* weft_open_device(const char* library_version, int index) {
+  require_library_version("libweft_opencl", library_version);
   return make_backend(Device::opencl(index), std::make_unique<OpenClDriver>(index));
 }
 

@@ -1,7 +1,7 @@
 #include <clblast.h>
 
-#include "backend/gpu/kernel_cache.hpp"
 #include "backend/gpu/opencl/api.hpp"
+#include "platform/kernel_cache.hpp"
 
 namespace weft::detail::gpu::opencl {
 

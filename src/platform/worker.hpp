@@ -6,7 +6,7 @@
 #include <atomic>
 #include <chrono>
 
-#include "backend/cpu/runtime/parallel.hpp"
+#include "platform/parallel.hpp"
 
 namespace weft::detail::cpu {
 

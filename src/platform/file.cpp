@@ -1,4 +1,4 @@
-#include "io/file.hpp"
+#include "platform/file.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/fail.hpp"
-#include "io/system_call.hpp"
+#include "platform/fail.hpp"
+#include "platform/system_call.hpp"
 
 namespace weft::detail {
 namespace {

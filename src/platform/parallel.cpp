@@ -1,12 +1,12 @@
-#include "backend/cpu/runtime/parallel.hpp"
+#include "platform/parallel.hpp"
 
 #include <algorithm>
 #include <array>
-
 #include <memory>
-#include "backend/cpu/runtime/cores.hpp"
-#include "backend/cpu/runtime/float_mode.hpp"
-#include "backend/cpu/runtime/worker.hpp"
+
+#include "platform/cores.hpp"
+#include "platform/float_mode.hpp"
+#include "platform/worker.hpp"
 
 namespace weft::detail::cpu {
 

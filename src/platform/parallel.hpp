@@ -6,6 +6,9 @@ namespace weft::detail::cpu {
 
 inline constexpr int kMaxThreads = 1024;
 
+/// The cores that the process may run on, within its quota.
+int usable_core_count();
+
 /// How many tasks to cut `work` into, in units of one vectorised pass over a float. One, unless each thread gains.
 int task_count(std::int64_t work, int threads);
 

@@ -1,4 +1,4 @@
-#include "io/atomic_file.hpp"
+#include "platform/atomic_file.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -6,8 +6,9 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "core/fail.hpp"
-#include "io/system_call.hpp"
+#include "platform/fail.hpp"
+#include "platform/hash.hpp"
+#include "platform/system_call.hpp"
 
 namespace weft::detail {
 namespace {
@@ -31,7 +32,7 @@ fs::path save_target(const std::string& path) {
 
 /// The names are few and fixed, so that finding what was left behind takes no search through a large folder.
 fs::path work_path(const fs::path& target, std::string_view role) {
-  return target.parent_path() / fmt::format(".weft-{:016x}-{}.tmp", std::hash<std::string>()(target.filename()), role);
+  return target.parent_path() / fmt::format(".weft-{:016x}-{}.tmp", stable_hash(target.filename().native()), role);
 }
 
 /// Removes a work file once nobody holds it, and calls `last_look` first. False if it is still there.

@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "core/fail.hpp"
+#include "platform/fail.hpp"
 
 namespace weft::detail {
 

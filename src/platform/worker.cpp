@@ -1,4 +1,4 @@
-#include "backend/cpu/runtime/worker.hpp"
+#include "platform/worker.hpp"
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -6,7 +6,7 @@
 
 #include <csignal>
 
-#include "backend/cpu/runtime/float_mode.hpp"
+#include "platform/float_mode.hpp"
 
 namespace weft::detail::cpu {
 

@@ -2,7 +2,7 @@
 
 // Errors here give only the cause. The public functions add the file's name.
 
-#include "io/file.hpp"
+#include "platform/file.hpp"
 
 namespace weft::detail {
 

@@ -13,9 +13,6 @@ namespace weft::detail::cpu {
 /// where /proc and /sys are.
 std::optional<int> quota_cores(const std::string& root = "");
 
-/// The cores that the process may run on, within its quota.
-int usable_core_count();
-
 /// Where a pool of `threads` may run: on the main thread's cores, whichever thread asks. If the host has pinned that
 /// one to fewer, also on those that the process started with.
 cpu_set_t cores_for_pool(int threads);

@@ -1,10 +1,12 @@
-#include "backend/cpu/runtime/cores.hpp"
+#include "platform/cores.hpp"
 
 #include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+
+#include "platform/parallel.hpp"
 
 namespace weft::detail::cpu {
 

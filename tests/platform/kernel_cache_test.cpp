@@ -1,4 +1,4 @@
-#include "backend/gpu/kernel_cache.hpp"
+#include "platform/kernel_cache.hpp"
 
 #include <gtest/gtest.h>
 
@@ -25,7 +25,7 @@ class KernelCache : public testing::Test {
   /// The compilations so far, after one more request.
   int request(const std::string& key) {
     const std::string binary = key + std::string(3, '\0') + "code";
-    EXPECT_EQ(detail::gpu::cached_binary(key, [&] { return ++compilations_, binary; }), binary);
+    EXPECT_EQ(detail::cached_binary(key, [&] { return ++compilations_, binary; }), binary);
     return compilations_;
   }
 

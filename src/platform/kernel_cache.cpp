@@ -1,4 +1,4 @@
-#include "backend/gpu/kernel_cache.hpp"
+#include "platform/kernel_cache.hpp"
 
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -9,7 +9,9 @@
 #include <fstream>
 #include <sstream>
 
-namespace weft::detail::gpu {
+#include "platform/hash.hpp"
+
+namespace weft::detail {
 
 namespace {
 
@@ -17,7 +19,7 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t kHashDigits = 16;
 
-std::string hash_text(std::string_view bytes) { return fmt::format("{:016x}", std::hash<std::string_view>()(bytes)); }
+std::string hash_text(std::string_view bytes) { return fmt::format("{:016x}", stable_hash(bytes)); }
 
 /// Empty unless it exists or can be made, and nobody else can put code in it.
 fs::path private_folder() {
@@ -63,4 +65,4 @@ std::string cached_binary(const std::string& key, const std::function<std::strin
   return binary;
 }
 
-}  // namespace weft::detail::gpu
+}  // namespace weft::detail
