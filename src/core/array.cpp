@@ -40,7 +40,7 @@ std::shared_ptr<Buffer> allocate_host(std::int64_t bytes) {
   }
   auto buffer = std::make_shared<HeapBuffer>();
   const bool is_huge = bytes >= kHugePageBytes;
-  // glibc's aligned_alloc passes by the thread's own cache, and takes a lock.
+  // glibc's aligned_alloc bypasses the thread's cache and takes a lock, so most blocks come from malloc instead.
   buffer->block =
       is_huge ? std::aligned_alloc(kHugePageBytes, round_up(bytes, kHugePageBytes)) : std::malloc(bytes + kAlignment);
   if (buffer->block == nullptr) fail("Out of memory on the CPU: could not allocate {} bytes.", bytes);

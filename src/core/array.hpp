@@ -17,16 +17,16 @@ struct Buffer {
 
   std::byte* data = nullptr;  // an address on the CPU; on a GPU, whatever its driver uses
   std::int64_t bytes = 0;
-  bool is_borrowed = false;  // from the host. Weft only reads it
+  bool is_borrowed = false;  // the host program owns the memory, and Weft only reads it
   bool is_live = false;      // borrowed, and the host may change or free it
 };
 
-/// The host's own memory.
+/// Memory that the host program owns.
 struct BorrowedBuffer final : Buffer {
   std::shared_ptr<const void> owner;
-  /// Tells when it was borrowed, among the serials of nodes.
+  /// When it was borrowed, on the counter that also numbers the graph's nodes.
   std::uint64_t serial = 0;
-  /// The latest copies that graphs have taken of it, first to last. They are guarded by `lock_briefly`.
+  /// The latest copies of the memory that graphs have recorded, oldest first. `lock_briefly` guards them.
   std::array<std::weak_ptr<Buffer>, 4> copies;
 };
 
@@ -50,7 +50,7 @@ struct Array {
 
   /// A contiguous, uninitialised array on the CPU. The shape must have passed `check_shape`.
   static Array on_host(const Shape& shape, DType dtype);
-  /// One stored element, repeated.
+  /// An array that stores one element, and repeats it with strides of zero.
   static Array filled(const Shape& shape, Scalar value);
 
   std::int64_t bytes() const { return bytes_of(spec); }
@@ -59,8 +59,8 @@ struct Array {
   bool is_contiguous() const { return detail::is_contiguous(spec.shape, layout.strides); }
   bool is_borrowed() const { return buffer != nullptr && buffer->is_borrowed; }
   bool is_live() const { return buffer != nullptr && buffer->is_live; }
-  /// Whether this is one element on the CPU, however often repeated. The compiler sees such a value, and it joins
-  /// operands on any device.
+  /// Whether the array repeats one element that is stored on the CPU. The compiler treats such an array as a constant,
+  /// so it can be combined with operands on any device.
   bool is_filled() const;
   /// The first element of an array on the CPU.
   Scalar first() const;

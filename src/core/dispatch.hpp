@@ -10,7 +10,7 @@
 
 namespace weft::detail {
 
-/// Whether kernels compute in `dtype`. The others they only move and convert: see compiler/passes/legalise.hpp.
+/// Whether kernels compute in `dtype`. They only move and convert the other dtypes: see compiler/passes/legalise.hpp.
 constexpr bool is_native(DType dtype) { return !is_half(dtype) && !is_complex(dtype); }
 
 [[noreturn]] void throw_not_native(DType dtype);

@@ -1,7 +1,8 @@
 #pragma once
 
-// Between float and the bits of the half types. Narrowing rounds to the nearest, and halves to even. Nothing branches,
-// so loops over these vectorise, and no float16 passes through a denormal float, which a kernel might flush.
+// Conversions between float and the bits of float16 and bfloat16. Narrowing rounds to nearest, with ties to even.
+// Nothing branches, so loops over these functions vectorise. No float16 passes through a subnormal float, which a
+// kernel might flush to zero.
 
 #include <algorithm>
 #include <bit>
@@ -14,7 +15,7 @@ inline std::uint32_t select_bits(bool condition, std::uint32_t a, std::uint32_t 
 }
 
 inline constexpr std::uint32_t kFloatInfinity = 0x7F800000;
-/// The difference between the exponent biases of float and float16, in a float's place.
+/// The difference between the exponent biases of float and float16, shifted into a float's exponent field.
 inline constexpr std::uint32_t kHalfRebias = (127 - 15) << 23;
 
 inline float widen_f16(std::uint16_t half) {

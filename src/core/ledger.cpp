@@ -13,10 +13,11 @@ std::atomic<std::int64_t> posted_bytes = 0;
 std::atomic<std::int64_t> posted_peak = 0;
 std::atomic<std::int64_t> posted_allocations = 0;
 
-/// What a thread has yet to post. It has no destructor, since those of other thread-local objects may free tensors.
+/// A thread's counts that it has not yet posted, that is, added to the global totals. It has no destructor, because the
+/// destructors of other thread-local objects may still free tensors.
 struct Tally {
   HostTotals pending;
-  std::int64_t slack;  // 0 until the first post, and again once the thread is ending
+  std::int64_t slack;  // the bytes that may stay unposted: 0 before the first post, and at thread exit
   bool has_started;
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// The count of the CPU's memory. Each thread keeps a tally of its own and posts it now and then, so a small op makes no
-// atomic update, and threads share no cache line.
+// Counts the CPU memory in use. Each thread keeps its own tally, and adds it to the global totals once it has changed
+// by 64 KiB. So a small op makes no atomic update, and threads share no cache line.
 
 #include <cstdint>
 
@@ -14,10 +14,10 @@ struct HostTotals {
 };
 
 void count_allocation(std::int64_t bytes);
-/// On any thread, whichever made the allocation.
+/// May be called on another thread than the one that made the allocation.
 void count_release(std::int64_t bytes);
 
-/// Posts the calling thread's tally first.
+/// Adds the calling thread's tally to the totals first.
 HostTotals host_totals();
 void reset_host_peak();
 

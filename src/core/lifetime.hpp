@@ -1,7 +1,7 @@
 #pragma once
 
-// Weft is a guest in its host's process. The host may call it from a static or thread-local destructor, and may fork
-// while another thread is inside it. Shared state is built from these pieces, which survive both.
+// The host program may call Weft from a static or thread-local destructor, and may fork while another thread is inside
+// Weft. Global state is built from these helpers, which are safe in both cases.
 
 #include <atomic>
 #include <memory>
@@ -10,9 +10,9 @@
 
 namespace weft::detail {
 
-/// The one value of the lambda `make`, which is made at its first use and never destroyed. A function's static would
-/// hold a lock meanwhile, which a child of `fork` could wait on for ever. Here, threads that race each make a value,
-/// and all but one drop theirs.
+/// A singleton that the lambda `make` creates at its first use, and that is never destroyed. A function-local static
+/// would hold a lock during its initialisation, on which a child of `fork` could wait for ever. Here, threads that race
+/// each create a value, and all but one discard theirs.
 template <class Make>
 auto& immortal(Make make) {
   using T = decltype(make());
@@ -25,7 +25,7 @@ auto& immortal(Make make) {
   return *value;
 }
 
-/// The calling thread's own `T`. Null once the ending thread has destroyed it.
+/// A thread-local `T`. Null once it has been destroyed at the thread's exit.
 template <class T>
 T* thread_own() {
   struct Slot {

@@ -82,7 +82,7 @@ Agenda::Agenda(std::string_view call, const Facts& facts) : caller(call), text(c
   hash = stable_hash(text);
 }
 
-/// A Channel stays here until its farewell is answered, since MPI writes the answers into it.
+/// Owns every Channel until its last handshake is complete, because until then MPI writes into its `greetings_`.
 std::vector<std::unique_ptr<Channel>>& Channel::all() {
   static auto& channels = *[] {
     // MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF, whoever calls it.
@@ -117,7 +117,8 @@ Channel::Channel(MPI_Comm parent) {
   greetings_.resize(size);
 }
 
-// A rank that leaves must not wait, and MPI matches a call that does not wait only with others of its kind.
+// A rank that leaves must not block, and MPI matches a non-blocking collective only with other non-blocking ones. So
+// every handshake uses MPI_Iallgather.
 void Channel::send(Greeting own) {
   own_ = own;
   check_mpi(MPI_Iallgather(&own_, sizeof(own_), MPI_BYTE, greetings_.data(), sizeof(own_), MPI_BYTE, communicator_,

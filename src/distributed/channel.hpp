@@ -1,8 +1,8 @@
 #pragma once
 
-// Weft's own communicator. MPI hangs or corrupts memory when ranks disagree about a collective call, so each starts
-// with a meeting: a few bytes from every rank, which say what it is about to do, or that it has failed, or that it is
-// leaving. All ranks then know the same, and either go on or throw.
+// Weft's own MPI communicator. MPI hangs or corrupts memory when ranks disagree about a collective call, so each call
+// starts with a handshake, `meet`. Every rank sends a Greeting, which holds a hash of the call that it is about to
+// make, or says that the rank has failed or is leaving. All ranks see all Greetings, so they all go on or all throw.
 
 #include <mpi.h>
 
@@ -18,7 +18,7 @@ void check_mpi(int code, std::string_view call);
 /// Starts MPI unless it runs. Throws if it has ended.
 void start_mpi();
 
-/// A collective call, as all ranks must see it.
+/// The description of a collective call, which must be the same on all ranks.
 struct Agenda {
   Agenda(std::string_view call, const Facts& facts);
 
@@ -29,20 +29,20 @@ struct Agenda {
 
 class Channel {
  public:
-  /// When the last owner lets go, or MPI ends, the other ranks are told that this one has left.
+  /// When the last owner releases the Channel, or MPI ends, the other ranks are told that this rank has left.
   static std::shared_ptr<Channel> open(MPI_Comm parent);
 
   int rank() const { return rank_; }
   int size() const { return static_cast<int>(greetings_.size()); }
 
-  /// Returns the sum of the ranks' numbers.
+  /// The handshake. Throws unless all ranks have the same agenda, and returns the sum of their `number`s.
   double meet(const Agenda& agenda, double number = 0);
-  /// As in Team.
+  /// Implements `Team::guard`.
   void guard(const std::function<void()>& action, std::size_t stamp = 0);
 
-  // These follow a meeting.
+  // Call these only after `meet`.
   void broadcast(std::span<std::byte> bytes, int root);
-  /// In place, for all ranks unless there is a root.
+  /// Reduces in place. The result goes to `root`, or to all ranks if there is none.
   void reduce(std::span<std::byte> bytes, MPI_Datatype type, MPI_Op op, std::optional<int> root);
 
  private:
@@ -60,13 +60,14 @@ class Channel {
   void send(Greeting own);
   /// The first rank whose greeting was of this kind.
   std::optional<int> first(Greeting::Kind kind) const;
-  /// If a rank has left, nothing more is sent.
+  /// Waits for the handshake to complete. If a rank has left, the Channel sends nothing from then on.
   void await_greetings();
   std::string text_of(int rank, std::string own);
-  /// Throws what every rank is about to throw.
+  /// Throws an error that every other rank also throws, so that `guard` does not report it to them.
   [[noreturn]] void fail_together(const std::string& message);
   void leave() noexcept;
-  /// Frees the communicator if all ranks have answered the farewell, or once they have if it `waits`.
+  /// Frees the communicator, and returns true, if the handshake that `leave` started is complete. With `waits`, it
+  /// waits for that.
   bool close(bool waits) noexcept;
   static std::vector<std::unique_ptr<Channel>>& all();
 
@@ -78,7 +79,7 @@ class Channel {
   std::string why_closed_;  // empty while it is open
   bool is_owned_ = true;
   std::size_t stamp_ = 0;
-  std::exception_ptr known_to_all_;  // the last error that every rank has heard of
+  std::exception_ptr known_to_all_;  // the last error that all ranks already know of
 };
 
 }  // namespace weft::detail

@@ -22,13 +22,13 @@ std::span<std::byte> bytes_in(const Array& array) { return {array.data(), static
 
 MPI_Datatype mpi_type(DType dtype) { return dtype == DType::f32 ? MPI_FLOAT : MPI_DOUBLE; }
 
-/// float32, unless that would round one of them.
+/// The dtype in which the values are sent: float64 if any of them has that precision, and otherwise float32.
 DType widest(const std::vector<Tensor*>& values) {
   const auto is_wide = [](const Tensor* x) { return real_dtype(x->dtype()) == DType::f64; };
   return std::ranges::any_of(values, is_wide) ? DType::f64 : DType::f32;
 }
 
-/// A complex tensor gives its real parts, and then its imaginary parts.
+/// Concatenates the values into one vector. A complex tensor adds its real parts, and then its imaginary parts.
 Tensor pack(const std::vector<Tensor*>& values, DType dtype) {
   Leaves parts{zeros({0}, dtype)};
   for (const Tensor* x : values) {
@@ -51,7 +51,8 @@ void unpack(const Tensor& flat, const std::vector<Tensor*>& values) {
   }
 }
 
-/// Floats and integers share a message as pairs, since neither holds all values of the other.
+/// An element of a message with both floats and integers. It has a field for each, since neither type holds all values
+/// of the other.
 struct Cell {
   double real;
   std::int64_t whole;
@@ -77,12 +78,12 @@ void reduce_cells(Channel& channel, std::span<Cell> cells, Reduction reduction, 
                                                               : &combine_cells<Reduction::min>;
   MPI_Op op = MPI_OP_NULL;
   check_mpi(MPI_Op_create(function, 1, &op), "MPI_Op_create");
-  // It is only a carrier of 16 bytes.
+  // MPI_C_DOUBLE_COMPLEX only gives the size of a Cell, 16 bytes. `op` does the arithmetic.
   channel.reduce(std::as_writable_bytes(cells), MPI_C_DOUBLE_COMPLEX, op, root);
   MPI_Op_free(&op);
 }
 
-/// Turns the order of uint64 into that of int64, and back.
+/// Flips the top bit of each uint64, so that comparing them as int64 gives the unsigned order. It is its own inverse.
 void flip_unsigned(const std::vector<Tensor*>& values) {
   for (Tensor* x : values) {
     if (x->dtype() == DType::u64) *x = *x + scalar(std::uint64_t{1} << 63);
@@ -105,7 +106,7 @@ void reduce_mixed(Channel& channel, const std::vector<Tensor*>& inexact, const s
   if (reduction != Reduction::sum) flip_unsigned(exact);
 }
 
-/// Plain tensors, on the CPU.
+/// The leaves as plain tensors on the CPU, where MPI can read them.
 Leaves on_host(std::string_view caller, Leaves leaves) {
   for (Tensor& leaf : leaves) {
     if (!leaf.defined()) continue;

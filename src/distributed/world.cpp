@@ -10,7 +10,7 @@ using detail::Leaves;
 
 World::World() {
   detail::start_mpi();
-  // With a communicator each, a rank that waits in one World would not hear of a failure in another.
+  // All default Worlds share one communicator. Otherwise a rank that waits in one would miss a failure in another.
   static const auto& everyone = *new auto(std::make_shared<detail::MpiTeam>(MPI_COMM_WORLD));
   team_ = everyone;
 }

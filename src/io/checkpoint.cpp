@@ -37,7 +37,7 @@ io::Metadata checksums(const NamedTensors& tensors, std::string_view manifest) {
   return {{kChecksumKey, elements.text()}, {kHeaderChecksumKey, header.text()}};
 }
 
-/// One end of the Tree, as the manifest lists it.
+/// A tensor, a plain value or an empty branch of the Tree, as the manifest lists it.
 struct Entry {
   std::string path;
   std::string kind;
@@ -61,7 +61,7 @@ T parse_number(std::string_view what, std::string_view text) {
 void write_checkpoint(const std::string& path, const Tree& tree) {
   check_checkpoint_name(path);
   NamedTensors tensors;
-  std::map<std::uint64_t, std::string> first_paths;  // of each tie
+  std::map<std::uint64_t, std::string> first_paths;  // the first path of each group of tied tensors
   std::vector<std::string> lines;
   const auto describe = [&](const std::string& name, const Tree& end) -> Entry {
     if (!end.is_tensor()) return end.is_value() ? entry_for(name, end.value("")) : Entry{name, "empty"};

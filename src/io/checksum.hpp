@@ -8,7 +8,7 @@ namespace weft::detail {
 class Checksum {
  public:
   void add(std::string_view bytes);
-  /// Its elements, in row-major order.
+  /// Adds the tensor's elements, in row-major order.
   void add(const Tensor& x);
 
   std::uint32_t value() const { return value_; }

@@ -15,11 +15,11 @@
 namespace weft::detail {
 namespace {
 
-/// Trees are walked and destroyed by recursion.
+/// Limits the depth of a loaded Tree, because Trees are walked and destroyed by recursion.
 constexpr std::ptrdiff_t kMaxNameParts = 64;
 constexpr std::string_view kRemedy = "load the file into a std::map with io::load(path, like)";
 
-/// Says what a file is instead, where that is something that users often bring.
+/// Throws for a file of no supported format. If it is a common mistake, such as a pickle, the message says so.
 [[noreturn]] void fail_for_other_format(const std::string& path, std::string_view start) {
   if (start.size() <= 8) fail("it is truncated: it has only {} bytes", start.size());
   if (start[0] == '\x80' && start[1] >= 2 && start[1] <= 5) refuse_pickle(path);
@@ -28,7 +28,7 @@ constexpr std::string_view kRemedy = "load the file into a std::map with io::loa
 }
 
 struct End {
-  std::string_view rest;  // of its path
+  std::string_view rest;  // the part of its path below the current branch
   const Tree::Child* end;
 };
 

@@ -1,14 +1,14 @@
 #pragma once
 
-// The ending of a file's name promises a format. A file that breaks the promise fails only later, in the program that
-// reads it.
+// Checks of file name extensions. A file whose extension names another format would fail only later, in the program
+// that reads it.
 
 #include <initializer_list>
 #include <string_view>
 
 namespace weft::detail {
 
-/// In either case. `ending` is in lower case.
+/// Ignores the case of `path`. `ending` must be in lower case.
 bool has_ending(std::string_view path, std::string_view ending);
 
 /// Throws if `path` has the ending of a well-known format, other than those that are `allowed`.

@@ -9,7 +9,7 @@ namespace weft::detail {
 
 using Json = nlohmann::json;
 
-/// A parsed value takes many times the memory of its text, so their number is bounded first.
+/// Limits the number of values before parsing, because a parsed value takes many times the memory of its text.
 inline void check_json_size(std::string_view what, std::string_view text) {
   constexpr std::int64_t kMaxValues = 1'000'000;
   const auto starts_value = [](char letter) { return letter == ',' || letter == '[' || letter == '{'; };
@@ -17,7 +17,8 @@ inline void check_json_size(std::string_view what, std::string_view text) {
     fail("{} has more values than the limit of {}", what, kMaxValues);
 }
 
-/// Parsing and destroying a document take no stack, but copying, comparing or printing one does: leave those alone.
+/// Do not copy, compare or print the result. Unlike parsing and destruction those recurse, so a deeply nested document
+/// would overflow the stack.
 inline Json parse_json(std::string_view what, std::string_view text) {
   check_json_size(what, text);
   Json document = Json::parse(text, nullptr, false);
@@ -25,7 +26,7 @@ inline Json parse_json(std::string_view what, std::string_view text) {
   return document;
 }
 
-/// With its quotes.
+/// `text` as a JSON string, with its quotes.
 inline std::string json_string(const std::string& text) {
   try {
     return Json(text).dump();

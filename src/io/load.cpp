@@ -90,7 +90,7 @@ Tensor read_as(const StoredTensor& stored, DType dtype) {
   fail("{} is {}, and has values that {} cannot hold", describe_name(stored.name), stored.spec, dtype);
 }
 
-/// The one value of tensors that are tied in the tree to fill.
+/// Reads the stored copies of a tensor that is tied in the target tree. Throws unless they are all equal.
 Tensor read_tied(std::span<const StoredTensor* const> copies, DType dtype) {
   Tensor first = read_as(*copies[0], dtype);
   for (const StoredTensor* copy : copies.subspan(1)) {
@@ -103,7 +103,7 @@ Tensor read_tied(std::span<const StoredTensor* const> copies, DType dtype) {
   return first;
 }
 
-/// A file without a note for some part is taken as it is.
+/// Throws if a stored optimiser has other rules than the one to fill. A part with no note in the file is not checked.
 void check_notes(const Contents& contents, const FileTree& like, const io::LoadOptions& options) {
   for (const StoredTensor& tensor : contents.tensors) {
     const auto stored = contents.metadata.find(note_key(tensor.name));

@@ -67,7 +67,7 @@ class LiteralReader {
     const auto [end, error] = std::from_chars(text_.data() + at_, text_.data() + text_.size(), value);
     if (error != std::errc()) fail_expecting("a size");
     at_ = static_cast<std::size_t>(end - text_.data());
-    accept("L");  // Python 2 wrote its long integers so
+    accept("L");  // Python 2 wrote long integers with this suffix
     return value;
   }
 

@@ -11,14 +11,14 @@ namespace weft::detail {
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
-/// Gives the next `count` bytes of a file, or throws, calling them `what`.
+/// Returns the next `count` bytes of a file, or throws. `what` names those bytes in the message.
 using NextBytes = std::function<std::string(std::string_view what, std::uint64_t count)>;
 
-/// Reads all that comes before the elements. The result has no `read`.
+/// Reads the magic string, the version and the header. The caller must set the result's `read`.
 StoredTensor read_npy_header(const NextBytes& next);
 StoredTensor read_npy(const std::shared_ptr<const InputFile>& file);
 
-/// All that comes before the elements.
+/// The bytes before the elements: the magic string, the version and the header.
 std::string npy_header(const Spec& spec);
 
 }  // namespace weft::detail

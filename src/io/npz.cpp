@@ -13,8 +13,8 @@ namespace weft::detail {
 namespace {
 
 constexpr std::string_view kEnding = ".npy";
-constexpr std::size_t kMaxNameBytes = 65535;   // as the format counts them in 16 bits, as it does those of a comment
-constexpr std::uint64_t kMaxDeflation = 1032;  // no deflated byte stands for more
+constexpr std::size_t kMaxNameBytes = 65535;   // zip stores the length of a name or a comment in 16 bits
+constexpr std::uint64_t kMaxDeflation = 1032;  // deflate's largest compression ratio
 constexpr std::size_t kEmptyZipBytes = 22;
 
 using ZipArchive = std::unique_ptr<zip_t, void (*)(zip_t*)>;
@@ -150,7 +150,7 @@ Contents read_npz(const std::string& path, std::int64_t file_size) {
   check_tensor_count(count);
 
   std::vector<zip_stat_t> members(count);
-  // Members that shared their bytes could claim any amount of memory.
+  // The members' sizes must add up to at most the file's. Overlapping members could claim any amount of memory.
   auto left = static_cast<std::uint64_t>(file_size);
   for (zip_uint64_t index = 0; index < members.size(); ++index) {
     zip_stat_t& member = members[index];
@@ -179,7 +179,7 @@ void write_npz(AtomicFile& file, const NamedTensors& tensors, bool compress, con
     return file.write_text(std::string(kEmptyZipMagic).append(kEmptyZipBytes - kEmptyZipMagic.size(), '\0'));
 
   ZipSink sink{file};
-  std::list<std::pair<std::string, Array>> parts;  // which are read only when the archive is closed
+  std::list<std::pair<std::string, Array>> parts;  // libzip reads these only when the archive is closed
   ZipArchive archive(zip_open_from_source(zip_source_function_create(ZipSink::call, &sink, nullptr),
                                           ZIP_CREATE | ZIP_TRUNCATE, nullptr),
                      zip_discard);

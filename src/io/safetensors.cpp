@@ -61,7 +61,7 @@ class EntryCollector final : public nlohmann::json_sax<Json> {
 
   bool number_unsigned(std::uint64_t value) override {
     check(Kind::size);
-    // One size past the limit is enough for the list to be refused.
+    // Keep at most one size more than the largest rank, which is enough for a later check to refuse the list.
     if (!ignoring_ && std::ssize(*list()) <= kMaxRank) list()->push_back(value);
     return true;
   }
@@ -150,7 +150,8 @@ std::vector<std::size_t> order_by(std::size_t count, auto key) {
   return order;
 }
 
-/// Without overlaps, loading takes no more memory than the file's size.
+/// Throws unless the tensors cover the data with no gap or overlap. So loading needs no more memory than the file's
+/// size.
 void check_coverage(const std::vector<HeaderEntry>& entries, std::uint64_t data_bytes) {
   const auto extent = [&](std::size_t i) { return std::pair(entries[i].offsets->front(), entries[i].offsets->back()); };
   std::uint64_t end = 0;

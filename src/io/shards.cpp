@@ -76,7 +76,7 @@ bool is_shard_name(const std::string& name, const std::string& stem) {
   return name.starts_with(stem + "-0") && name.ends_with(".safetensors") && name.find('/') == std::string::npos;
 }
 
-/// The shards of the set that is about to be replaced. One that is named for another set is left to that.
+/// The shards that the existing index at `path` lists. Those with another stem belong to another set, and are omitted.
 std::vector<std::string> shards_in_use(const std::string& path, const std::string& stem) {
   std::vector<std::string> names;
   try {
@@ -88,7 +88,7 @@ std::vector<std::string> shards_in_use(const std::string& path, const std::strin
   return names;
 }
 
-/// Removes those of `names` that the index does not list, and what killed saves left of them.
+/// Removes the shards among `names` that the index does not list, and any temporary files that killed saves left.
 void remove_unlisted(const std::string& path, const std::string& stem, std::span<const std::string> names) {
   const std::vector<std::string> listed = shards_in_use(path, stem);
   for (const std::string& name : names) {
@@ -121,7 +121,7 @@ Contents read_shards(const std::string& path, const InputFile& index) {
     }
     if (!names.empty()) fail("its shard {} lacks {}", describe_name(shard), describe_name(*names.begin()));
   }
-  // Later saves use the names of shards again.
+  // A later save may reuse these shard names, so the shards are consistent only if the index has not been replaced.
   if (!index.is_at(path)) fail("it was replaced while it was being read; load it again");
   return all;
 }

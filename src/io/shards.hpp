@@ -14,7 +14,8 @@ bool looks_like_index(std::string_view start);
 
 Contents read_shards(const std::string& path, const InputFile& index);
 
-/// The shards get names that are not taken, so replacing the index is what replaces the set. Then the old shards go.
+/// Writes the shards under unused names, then replaces the index, which switches to the new set atomically, and then
+/// removes the old shards.
 void write_shards(const std::string& path, const NamedTensors& tensors, const io::SaveOptions& options);
 
 }  // namespace weft::detail

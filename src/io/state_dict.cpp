@@ -1,4 +1,4 @@
-// Between (parameters, state) and PyTorch's one dictionary of both.
+// Converts between Weft's (parameters, state) and PyTorch's state_dict, which holds both.
 
 #include <set>
 

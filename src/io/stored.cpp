@@ -77,7 +77,8 @@ void check_savable(const NamedTensors& tensors) {
 
 void refuse_pickle(const std::string& path) {
   const auto literal = [](const std::filesystem::path& name) { return fmt::format("{:?}", name.string()); };
-  // The copies are because safetensors refuses tensors that share memory, as tied weights do.
+  // The suggested Python copies each tensor, because safetensors refuses tensors that share memory, such as tied
+  // weights.
   fail(
       "it is a Python pickle, which Weft never reads, because a pickle can run code. Convert PyTorch weights in "
       "Python, with "

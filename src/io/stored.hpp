@@ -21,7 +21,7 @@ struct StoredTensor {
   bool fortran_order = false;
   /// Gives its bytes as they are stored. It keeps the file open.
   std::function<void(std::span<std::byte>)> read{};
-  /// If not empty, why it cannot be read. That is no error as long as it is skipped.
+  /// Why the tensor cannot be read, or empty if it can. This is an error only if the tensor is not skipped.
   std::string refusal{};
 
   void require_readable() const {
@@ -88,7 +88,7 @@ void check_distinct(const auto& tensors, auto name_of) {
     fail("{} occurs twice", describe_name(*twice));
 }
 
-/// Throws unless each has values and a name of its own.
+/// Throws unless each tensor has values and a unique name.
 void check_savable(const NamedTensors& tensors);
 
 /// Throws, with the line of Python that converts the file.

@@ -15,13 +15,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The file that a save to `path` replaces. A rename would destroy a link or a device, and ignores the target's
-/// permissions, so the first is followed and the others are checked here.
+/// The file that a save to `path` replaces. A rename would replace a link or a device itself, and ignores the target's
+/// permissions. So this follows links, and refuses a target that is not a writable regular file.
 fs::path save_target(const std::string& path) {
   std::error_code error;
   fs::path target = fs::weakly_canonical(fs::path(".") / path, error);
   if (error) fail("{}", error.message());
-  // Only a link to a file that is not there yet is left.
+  // weakly_canonical has resolved every link but one whose target does not exist yet.
   if (fs::is_symlink(target, error)) return save_target(target.parent_path() / fs::read_symlink(target, error));
   if (struct stat status{}; ::stat(target.c_str(), &status) == 0) {
     require_regular(status);
@@ -30,12 +30,12 @@ fs::path save_target(const std::string& path) {
   return target;
 }
 
-/// The names are few and fixed, so that finding what was left behind takes no search through a large folder.
+/// Temporary files have predictable names, so abandoned ones are found without listing a large folder.
 fs::path work_path(const fs::path& target, std::string_view role) {
   return target.parent_path() / fmt::format(".weft-{:016x}-{}.tmp", stable_hash(target.filename().native()), role);
 }
 
-/// Removes a work file once nobody holds it, and calls `last_look` first. False if it is still there.
+/// Removes a work file if no process holds its lock, and calls `last_look` just before. False if the file remains.
 bool remove_if_abandoned(const fs::path& path, bool waits, const std::function<void()>& last_look = {}) {
   // NFS locks only files that are open for writing.
   const int number = ::open(path.c_str(), O_WRONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
@@ -49,12 +49,13 @@ bool remove_if_abandoned(const fs::path& path, bool waits, const std::function<v
   return ::unlink(path.c_str()) == 0;
 }
 
-/// As far as this process may, and the file system can. Only root can give a file away.
+/// Copies a file's owner, mode and access list, as far as the process and the file system allow. Only root can change
+/// the owner.
 void copy_access(const fs::path& from, const struct stat& status, int to) {
   constexpr const char* kAccessList = "system.posix_acl_access";
   constexpr std::size_t kMostListBytes = 65536;
   const bool keeps_group = ::fchown(to, status.st_uid, status.st_gid) == 0 || ::fchown(to, -1, status.st_gid) == 0;
-  // Another group gets no more than everyone has.
+  // If the group cannot be kept, the new group gets only the permissions that all other users have.
   ::fchmod(to, status.st_mode & (keeps_group ? 07777 : 0707 | (status.st_mode & 07) << 3));
   std::string list(kMostListBytes, '\0');
   const ssize_t size = keeps_group ? ::getxattr(from.c_str(), kAccessList, list.data(), list.size()) : -1;
@@ -75,7 +76,7 @@ bool WorkFile::create(const fs::path& path, int mode) {
   descriptor_.emplace(number);
   while (::flock(number, LOCK_EX) != 0 && errno == EINTR) {
   }
-  // Before the lock, another save may have taken it for abandoned.
+  // Before the lock was taken, another save may have removed the file as abandoned.
   if (descriptor_->is_at(path)) path_ = path;
   return !path_.empty();
 }
@@ -107,7 +108,7 @@ AtomicFile::AtomicFile(const std::string& path, const std::string& like) : targe
   struct stat status{};
   const fs::path model = ::stat(target_.c_str(), &status) == 0 ? target_ : fs::path(like);
   const bool has_model = ::stat(model.c_str(), &status) == 0;
-  // It starts as private, in case the model is.
+  // The file starts as private, in case the file whose permissions it copies is private.
   for (int number = 0; !create(work_path(target_, std::to_string(number)), has_model ? 0600 : 0666);) ++number;
   if (has_model) copy_access(model, status, descriptor_->get());
 }
@@ -125,7 +126,7 @@ void AtomicFile::commit() {
   sync_if_possible(descriptor_->get());
   checked([&] { return ::rename(path_.c_str(), target_.c_str()); });
   path_.clear();
-  // The new file is in place, whatever the folder answers.
+  // The rename has succeeded, so a failure to sync the folder is not an error.
   if (const int folder = ::open(target_.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); folder >= 0) {
     ::fsync(Descriptor(folder).get());
   }

@@ -6,8 +6,8 @@
 
 namespace weft::detail {
 
-/// A hidden file beside a target, which its maker holds a lock on and removes. If the maker is killed, the lock goes
-/// and the file stays, for the next maker to find.
+/// A hidden temporary file beside a target. The process that creates it holds a lock on it, and removes it. If that
+/// process is killed, the file stays without a lock, and so the next save can tell that it was abandoned.
 class WorkFile {
  public:
   WorkFile(const WorkFile&) = delete;
@@ -46,7 +46,8 @@ class AtomicFile : public WorkFile {
   std::filesystem::path target_;
 };
 
-/// Keeps other saves to one path waiting, in any process. What is written to it outlives a save that is killed.
+/// A lock on a path, which makes saves in other threads and processes wait. If the save is killed, the text written to
+/// the journal stays on disk, so that the next save can clean up.
 class SaveJournal : public WorkFile {
  public:
   /// `recover` gets the text of each killed save's journal.

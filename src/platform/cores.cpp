@@ -21,7 +21,7 @@ cpu_set_t cores_of_main_thread() {
 
 const cpu_set_t kCoresAtStart = cores_of_main_thread();
 
-/// In cores. Empty if this group sets none.
+/// The quota of one control group, in cores. Empty if it sets none.
 std::optional<std::int64_t> quota_of_group(const std::filesystem::path& group) {
   const auto open = [&](const char* name) {
     std::ifstream file(group / name);
@@ -49,7 +49,7 @@ std::optional<int> quota_cores(const std::string& root) {
        std::getline(groups, number, ':') && std::getline(groups, controllers, ':') && std::getline(groups, path);) {
     if (!controllers.empty() && (',' + controllers + ',').find(",cpu,") == std::string::npos) continue;
     const std::filesystem::path mount = root + (controllers.empty() ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu");
-    // Every group above limits it too. A container sees its own group at the top.
+    // The quotas of the group's ancestors apply too. In a container, the root is the container's own group.
     for (std::filesystem::path group = std::filesystem::path(path).relative_path();; group = group.parent_path()) {
       if (const auto cores = quota_of_group(mount / group)) {
         least = static_cast<int>(std::clamp<std::int64_t>(*cores, 1, least.value_or(CPU_SETSIZE)));

@@ -9,12 +9,12 @@
 
 namespace weft::detail::cpu {
 
-/// The whole cores that the process's control groups pay for, and at least one. Empty if they set no quota. `root` is
-/// where /proc and /sys are.
+/// The CPU quota of the process's control groups, rounded down to whole cores but at least one. Empty if they set no
+/// quota. `root` is the folder that holds /proc and /sys.
 std::optional<int> quota_cores(const std::string& root = "");
 
-/// Where a pool of `threads` may run: on the main thread's cores, whichever thread asks. If the host has pinned that
-/// one to fewer, also on those that the process started with.
+/// The cores for a pool of `threads`: the main thread's affinity mask, whichever thread asks. If the host has pinned
+/// the main thread to fewer cores than `threads`, the mask that the process started with is added.
 cpu_set_t cores_for_pool(int threads);
 
 }  // namespace weft::detail::cpu

@@ -12,7 +12,7 @@
 
 namespace weft::detail {
 
-/// Throws, calling them `what`, unless `count` bytes are among those that are `left`.
+/// Throws if `count` bytes are needed but fewer are `left`. `what` names those bytes in the message.
 void require_bytes(std::string_view what, std::uint64_t count, std::uint64_t left);
 
 /// Owns an open file.
@@ -40,7 +40,7 @@ class InputFile {
 
   std::int64_t size() const { return size_; }
   bool is_at(const std::filesystem::path& path) const { return descriptor_.is_at(path); }
-  /// Throws, calling them `what`, unless the file has `count` bytes at `offset`.
+  /// Throws unless the file has `count` bytes at `offset`. `what` names those bytes in the message.
   void require(std::string_view what, std::int64_t offset, std::uint64_t count) const;
 
   void read(std::int64_t offset, std::span<std::byte> destination) const;

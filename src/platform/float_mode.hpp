@@ -11,7 +11,7 @@ namespace weft::detail::cpu {
 /// Sets this thread's floating-point mode while it lives.
 class FloatMode {
  public:
-  /// The present mode, but with no traps, which the spare lanes of a vector would set off.
+  /// Selects the current mode with traps disabled, because the unused lanes of a vector could raise them.
   struct WithoutTraps {};
 
   explicit FloatMode(std::uint64_t mode) { change_to(mode); }

@@ -48,7 +48,7 @@ class ThreadPool {
   void forget_workers() { size_ = 0; }
 
  private:
-  /// Returns how many of `count` workers there are.
+  /// Starts workers until there are `count`, and returns how many of those are available.
   int grow_to(int count, PoolClock::time_point now) {
     constexpr milliseconds kUntilNextTry(100);
     while (size_ < count && now >= next_try_) {
@@ -81,9 +81,10 @@ class ThreadPool {
 };
 
 constinit std::atomic<bool> pool_is_busy = false;
-constinit ThreadPool pool;  // belongs to whoever set `pool_is_busy`
+constinit ThreadPool pool;  // only the thread that set `pool_is_busy` may use it
 
-/// When the library is unloaded its threads must go. The pool then stays busy, so that later callers work alone.
+/// Stops the workers when the library is unloaded. The pool then stays marked as busy, so later callers run their tasks
+/// themselves.
 const struct PoolLifetime {
   PoolLifetime() {
     pthread_atfork(nullptr, nullptr, [] {

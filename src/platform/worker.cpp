@@ -12,9 +12,9 @@ namespace weft::detail::cpu {
 
 namespace {
 
-/// A worker stays awake this long for the next kernel, since waking it takes as long as a small one.
+/// A worker spins this long for the next task, because waking it from sleep costs as much as a small kernel.
 constexpr auto kIdleSpin = std::chrono::milliseconds(1);
-/// From here on it also gives way to any thread that wants its core.
+/// After spinning this long, a worker also yields its core to any thread that wants it.
 constexpr auto kSpinWithoutYield = std::chrono::microseconds(5);
 
 /// Spins for about a microsecond, or until `is_over()`, which it returns.
@@ -33,7 +33,7 @@ bool spin_briefly(const auto& is_over) {
 }  // namespace
 
 bool Worker::start(const cpu_set_t& cores) {
-  // The host's signals are for the host's threads. A fault must still reach its handler.
+  // Workers block signals, so that the host's own threads receive them. Faults and the profiler's signal stay enabled.
   sigset_t blocked;
   sigset_t before;
   sigfillset(&blocked);
@@ -97,7 +97,7 @@ Worker::State Worker::next_state() {
   }
 }
 
-/// Wakes the other side if the state was `sleeper`.
+/// Sets the state. If it was `sleeper`, the other thread (the worker or its caller) is asleep, and this wakes it.
 void Worker::set_state(State next, State sleeper) {
   if (state_.exchange(next) == sleeper) syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 1);
 }

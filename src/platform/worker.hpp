@@ -19,11 +19,12 @@ struct Job {
   std::uint64_t float_mode;
 };
 
-/// A thread of the pool. One caller at a time offers it a task, and then either takes that back or waits for it. So a
-/// worker that has no core to run on holds nobody up, unless it loses the core in the middle of a task.
+/// A thread of the pool. One caller at a time offers it a task, and later either takes the task back, if it has not
+/// started, or waits for it. So a worker that the system does not schedule delays the caller only if it is preempted in
+/// the middle of a task.
 class alignas(64) Worker {
  public:
-  /// False if the system has no thread to give.
+  /// False if the system cannot create a thread.
   bool start(const cpu_set_t& cores);
   void stop();
 

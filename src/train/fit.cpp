@@ -64,7 +64,8 @@ class Loop {
     std::error_code ignored;
     const bool has_file =
         leader_says(!options.checkpoint.empty() && std::filesystem::exists(options.checkpoint, ignored));
-    // A Trainer whose own checkpoint this is may have gone on, or been adjusted, since. So may another, in the file.
+    // If this Trainer saved or restored the file, it may have been trained or adjusted since. It is then restored only
+    // if the file has more steps, because another Trainer has continued the run.
     const bool restores = leader_says(
         leads() && has_file && (!memo().has_file(options.checkpoint) || detail::is_ahead(options.checkpoint, trainer)));
     if (restores) {
@@ -97,7 +98,7 @@ class Loop {
       }
       save();
     }
-    // So no rank returns before the files are there, or misses a failure to write them.
+    // A barrier: no rank returns before the files are written, or misses a failure to write them.
     if (team_ != nullptr) team_->require_same("the end of fit", {});
     if (has_stalled()) reason = StopReason::early_stopping;
     if (reason != StopReason::requested && at().best) {
@@ -124,7 +125,7 @@ class Loop {
   }
 
   void start_run(bool has_file) {
-    // The files so far hold other runs, though the latest stays the Trainer's own until this run has one.
+    // Forget the checkpoints of earlier runs. If this run has no checkpoint, keep the latest as the Trainer's own.
     std::vector<std::string>& files = memo().files;
     if (!has_file && !files.empty()) files.erase(files.begin(), files.end() - (options_.checkpoint.empty() ? 1 : 0));
     memo().position.emplace();
@@ -141,7 +142,7 @@ class Loop {
 
   /// Whether this is the one process that writes files and shows progress.
   bool leads() const { return team_ == nullptr || team_->rank() == 0; }
-  /// The ranks may differ in the files that they see, and in those that they have saved.
+  /// Returns rank 0's value on every rank, because the ranks may see different files and have saved different ones.
   bool leader_says(bool holds) const { return team_ != nullptr ? team_->any("fit's start", leads() && holds) : holds; }
   data::Shard shard() const { return team_ != nullptr ? data::Shard{team_->rank(), team_->size()} : data::Shard(); }
 
@@ -204,12 +205,12 @@ class Loop {
     return patience > 0 && std::ssize(at().epochs) - std::max(at().best_epoch, unwatched_epochs_) >= patience;
   }
 
-  /// The rest of an epoch's steps. False if it is asked to stop.
+  /// Runs the remaining steps of the current epoch. False if a stop was requested.
   bool train() {
     if (at().batches == 0) {
       at().rows = rows_of(data_);
       at().batch_size = options_.batch_size;
-      // The steps so far are in the key, so that a second call of `fit` does not repeat the first's orders.
+      // The step count is folded into the key, so that a second call of `fit` shuffles differently from the first.
       at().order = options_.shuffle.defined() ? random::fold_in(options_.shuffle, trainer_.steps()) : Tensor();
     } else if (at().rows != rows_of(data_) || at().batch_size != options_.batch_size) {
       fail("fit: it resumes within an epoch of {} rows in batches of {}, but now has {} rows in batches of {}.",
@@ -217,7 +218,7 @@ class Loop {
     }
     const auto batches = data::batches(data_, options_.batch_size,
                                        {.shuffle = at().order, .drop_last = options_.drop_last, .shard = shard()});
-    // mpirun gives a rank a terminal for its standard output alone.
+    // Under mpirun only standard output is a terminal, so the progress bar goes there.
     Progress progress(
         options_.progress && leads() ? std::max<std::int64_t>(batches.size() - at().batches, 0) : 0,
         {.label = fmt::format("epoch {}", at().epochs.size() + 1), .output = shard().count > 1 ? stdout : stderr});
@@ -259,7 +260,7 @@ class Loop {
   detail::DataChecksums checksums_{};
   std::optional<detail::HistoryFile> history_;
   std::set<std::string> non_finite_at_start_;
-  std::int64_t unwatched_epochs_ = 0;  // those before early stopping was turned on
+  std::int64_t unwatched_epochs_ = 0;  // the epochs that ran before early stopping was turned on
   bool may_skip_ = detail::TrainerAccess::may_skip(trainer_);
   detail::Team* team_ = detail::TrainerAccess::team(trainer_);
 };

@@ -11,7 +11,7 @@ namespace {
 
 using CsvRow = std::vector<std::string>;
 
-/// A spreadsheet would run text that starts as a formula does, so that gets an apostrophe.
+/// Puts an apostrophe before a name that a spreadsheet would evaluate as a formula.
 std::string column_for(const std::string& metric) {
   return metric.find_first_of("=+-@\t\r") == 0 ? "'" + metric : metric;
 }
@@ -28,7 +28,7 @@ std::string as_line(CsvRow row, std::size_t width) {
   return fmt::format("{}\r\n", fmt::join(row, ","));
 }
 
-/// Also as a spreadsheet saves it: with a byte order mark, semicolons, or any line endings.
+/// Also accepts what spreadsheets write: a byte order mark, semicolons as separators, and any line endings.
 std::vector<CsvRow> parse_csv(std::string_view text) {
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   const std::size_t first_separator = text.find_first_of(",;");
@@ -73,7 +73,8 @@ HistoryFile::HistoryFile(std::string path, std::int64_t repeated_rows)
 
 void HistoryFile::write(const std::vector<Epoch>& epochs) {
   std::vector<CsvRow> rows = earlier_rows_;
-  // A run is known by its losses. The last one that has the same as far as both go is this one.
+  // Find the rows that this run has written before, and drop them. They are those of the last run in the file whose
+  // losses equal this run's, for all epochs that both have.
   const auto has_loss = [](const CsvRow& row, const Epoch& epoch) {
     return std::ranges::count(row, fmt::format("{}", epoch["loss"])) > 0;
   };

@@ -7,8 +7,9 @@ namespace weft::detail {
 /// A CSV table (RFC 4180) with a column for the epoch and for each metric. A run's rows follow those of earlier runs.
 class HistoryFile {
  public:
-  /// Reads what the file has, and throws if that is no such table. The run that will be written may be the file's last
-  /// one again, if that has at most `repeated_rows`, or with INT64_MAX any of them. It then takes that one's place.
+  /// Reads the existing file, and throws if it is not such a table. A resumed or repeated run replaces its earlier
+  /// rows. It may replace the file's last run if that has at most `repeated_rows` rows, or any run if that is
+  /// INT64_MAX.
   HistoryFile(std::string path, std::int64_t repeated_rows);
 
   void write(const std::vector<Epoch>& epochs);

@@ -11,7 +11,7 @@ namespace weft::detail {
 
 namespace {
 
-/// One spelling for each file.
+/// The canonical path, so that two paths to one file compare equal.
 std::string file_identity(const std::string& path) {
   std::error_code error;
   const std::filesystem::path whole = std::filesystem::weakly_canonical(std::filesystem::path(".") / path, error);
@@ -21,7 +21,8 @@ std::string file_identity(const std::string& path) {
 }  // namespace
 
 void Means::add(const StepResult& result, std::int64_t rows, const std::optional<Tensor>& loss_weight) {
-  // Only a weight that the objective has given is that of its statistics too.
+  // A weight that the objective returns applies to its statistics too. One from a loss function applies only to the
+  // loss.
   const std::optional<Tensor> given = batch_weight(result.statistics) ? loss_weight : std::nullopt;
   add("loss", result.loss, rows, loss_weight);
   for (const auto& [path, value] : result.statistics.leaves()) {
@@ -43,7 +44,7 @@ void Means::add(const std::string& name, const Tensor& value, std::int64_t rows,
   }
   const auto widened = [&](const Tensor& x) { return x.to(widest_float(value.device())).to(value.device()); };
   if (weight) {
-    // A mean over nothing may be NaN.
+    // A batch of weight zero may have a mean of NaN, which must not reach the total.
     found->sum = widened(found->sum) + mul_or_zero(widened(value), widened(*weight));
     found->weight = widened(found->weight) + widened(*weight);
   } else {

@@ -1,5 +1,5 @@
 #pragma once
-// How far `fit` has come. A Trainer holds it, so that its checkpoints do.
+// The progress of `fit`. The Trainer holds it, so that it is saved in the Trainer's checkpoints.
 
 #include "weft/train/fit.hpp"
 
@@ -8,9 +8,9 @@ namespace weft::detail {
 /// Weighted means. The totals stay on their device, so that no step waits for them.
 class Means {
  public:
-  /// The result of a batch of `rows`, whose loss is a mean over `loss_weight` if that is given.
+  /// Adds the result of a batch. The loss is weighted by `loss_weight` if that is given, and otherwise by `rows`.
   void add(const StepResult& result, std::int64_t rows, const std::optional<Tensor>& loss_weight);
-  /// Appends them to `epoch`, with `prefix` before each name.
+  /// Appends the means to `epoch`, with `prefix` before each name.
   void report(const std::string& prefix, Epoch& epoch) const;
 
   Tree stored() const;
@@ -21,7 +21,7 @@ class Means {
     std::string name;
     Tensor sum = zeros({});
     Tensor weight = zeros({});
-    std::int64_t rows = 0;  // those of the batches that have no other weight
+    std::int64_t rows = 0;  // the total rows of the batches that have no explicit weight
   };
 
   void add(const std::string& name, const Tensor& value, std::int64_t rows, const std::optional<Tensor>& weight);
@@ -30,19 +30,19 @@ class Means {
 };
 
 struct Position {
-  /// Those that are done, and the best of them if there is early stopping.
+  /// The finished epochs, and the best of them if early stopping is on.
   std::vector<Epoch> epochs{};
   std::int64_t best_epoch = 0;
   std::optional<nn::Variables> best{};
 
-  // The epoch that is under way: the batches that are done, how the data is cut, and the key of its order.
+  // The current epoch: its finished batches, the data's rows and batch size, and the random key that shuffles it.
   std::int64_t batches = 0;
   std::int64_t rows = 0;
   std::int64_t batch_size = 0;
   Tensor order{};
   Means means{};
 
-  /// The checksum of each dataset that the run has had, with the present one last, and that of its validation data.
+  /// The checksums of the training sets that the run has used, with the current one last, and of its validation set.
   std::vector<std::int64_t> datasets{};
   std::optional<std::int64_t> validation{};
 
@@ -52,13 +52,13 @@ struct Position {
 
 /// What a Trainer keeps for `fit`.
 struct RunMemo {
-  /// Empty unless that has run.
+  /// Empty until `fit` has run.
   std::optional<Position> position{};
   /// The optimiser's settings when the run began. Empty if a restored file did not have them.
   Tree first_settings{};
   /// The checkpoints that this run has been saved to or restored from, with the latest last.
   std::vector<std::string> files{};
-  /// Of the latest.
+  /// The user's extra data in the latest checkpoint.
   Tree extra{};
 
   void note_file(const std::string& path);
@@ -67,7 +67,7 @@ struct RunMemo {
 
 struct TrainerAccess {
   static bool may_skip(const Trainer& trainer);
-  /// What the last loss is a mean over, if a loss function has said so.
+  /// The denominator of the last loss's mean, if a loss function has reported one.
   static std::optional<Tensor> loss_weight(const Trainer& trainer);
   /// Null unless several processes share the training.
   static Team* team(const Trainer& trainer);

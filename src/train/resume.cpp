@@ -12,7 +12,7 @@ void require_same_data(const Position& position, const FitOptions& options, Data
   const bool has_epochs_left = std::ssize(position.epochs) < options.epochs;
   if (known.empty() || (may_change && has_epochs_left)) return;
   const bool is_same = has_epochs_left ? known.back() == data.training : std::ranges::count(known, data.training) > 0;
-  // Early stopping would compare losses on two sets.
+  // With other validation data, early stopping would compare losses on different sets.
   const bool compares = position.best_epoch > 0 && options.early_stopping.patience > 0 &&
                         options.early_stopping.monitor.starts_with("validation_");
   if (is_same && (!compares || !has_epochs_left || position.validation == data.validation)) return;
@@ -25,7 +25,7 @@ void require_same_data(const Position& position, const FitOptions& options, Data
 void require_resumable(const Trainer& trainer, const FitOptions& options, DataChecksums data) {
   const std::string& path = options.checkpoint;
   const Tree stored = io::load_checkpoint(path);
-  // `restore` names what is wrong with any other file.
+  // If this is not a Trainer's checkpoint, `restore` reports that later.
   if (!stored.contains("steps") || !stored.contains("optimiser") || !stored.contains("fit")) return;
   if (const auto steps = stored_value<std::int64_t>(stored, "steps"); trainer.steps() > steps) {
     fail(

@@ -1,5 +1,5 @@
 #pragma once
-// What `fit` checks before it takes a Trainer to a checkpoint, goes on with a run, or replaces a checkpoint.
+// The checks that `fit` makes before it restores a checkpoint, continues a run, or overwrites a checkpoint.
 
 #include <set>
 
@@ -7,7 +7,7 @@
 
 namespace weft::detail {
 
-/// Stands for the shapes, dtypes and values of a dataset's tensors.
+/// A checksum of the shapes, dtypes and values of a dataset's tensors.
 std::int64_t data_checksum(const Tree& data);
 
 struct DataChecksums {
@@ -15,7 +15,7 @@ struct DataChecksums {
   std::int64_t validation;
 };
 
-/// Throws unless a run that is at `position` has had this data. With `may_change`, the epochs to come may have other
+/// Throws unless the run at `position` was trained on this data. With `may_change`, the remaining epochs may use other
 /// data.
 void require_same_data(const Position& position, const FitOptions& options, DataChecksums data, bool may_change);
 
@@ -26,8 +26,8 @@ void require_resumable(const Trainer& trainer, const FitOptions& options, DataCh
 /// The paths of the tensors among a model's variables that hold an infinity or a NaN.
 std::set<std::string> non_finite_paths(const Tree& params, const Tree& state);
 
-/// Throws if a tensor of the Trainer is not finite, but is in the checkpoint. If there is no checkpoint yet, those at
-/// `excused` may be so, or without that list all.
+/// Throws if a tensor of the Trainer has an infinity or a NaN, but is finite in the checkpoint at `path`. If there is
+/// no checkpoint yet, only the paths in `excused` may be non-finite, or any if that list is absent.
 void require_no_divergence(std::string_view caller, const Trainer& trainer, const std::string& path,
                            std::optional<std::set<std::string>> excused);
 

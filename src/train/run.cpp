@@ -61,7 +61,7 @@ Run restored_run(const Tree& stored, const Carry& present, const optim::Rule& ru
   if (tie_groups(carry.params) != tie_groups(present.params)) carry.optimiser = optim::setup(rule, carry.params);
   carry.optimiser = restored_state(carry.optimiser, stored["optimiser"]);
 
-  // The options may differ from the last run's, so only the counters that both have carry over.
+  // The Trainer's options may differ from the saved run's, so only the counters that both have are restored.
   for (const auto& [name, own] : present.guard.leaves()) {
     const std::optional<Tensor> given = weft::find(stored["guard"], name);
     if (given && given->shape() == own.shape() && given->dtype() == own.dtype()) carry.guard.set(name, *given);

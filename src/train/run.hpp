@@ -6,7 +6,7 @@
 
 namespace weft::detail {
 
-/// All of a Trainer that changes.
+/// The mutable state of a Trainer.
 struct Run {
   Carry carry;
   std::int64_t steps;

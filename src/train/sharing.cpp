@@ -14,8 +14,8 @@ namespace {
 
 constexpr const char* kWeightName = "batch_weight";
 
-/// What the loss is a mean over: what the objective or the loss says, or else the rows of the batch's target, or of its
-/// first tensor.
+/// The denominator of the loss's mean: the weight that the objective or the loss function reports, or else the rows of
+/// the batch's target, or of its first tensor.
 Tensor weight_of(const Tree& batch, const Outcome& outcome) {
   if (outcome.loss_weight) return *outcome.loss_weight;
   const auto target =

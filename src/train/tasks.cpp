@@ -15,14 +15,15 @@ namespace weft::detail {
 
 namespace {
 
-// Gradients are tiny beside float16's range, so the loss is scaled up by as much as does not overflow.
+// Dynamic loss scaling: small gradients underflow in float16, so the loss is scaled up as far as overflow allows.
 constexpr float kFirstScale = 65536;
 constexpr float kLargestScale = 16777216;
 constexpr std::int64_t kStepsBeforeDoubling = 2000;
 
 bool is_input_name(std::string_view name) { return name == "x" || name.starts_with("input"); }
 
-/// What the objective says that its loss is a mean over, or else what the loss function that made it does.
+/// The denominator of the loss's mean: the weight that the objective returns, or else the one its loss function
+/// reported.
 std::optional<Tensor> loss_weight(const LossWeights& noted, const Tensor& loss, const Tree& statistics) {
   const std::optional<Tensor> given = batch_weight(statistics);
   return given ? reshape(*given, {}) : noted.of(loss);
@@ -51,7 +52,7 @@ T either(const Tensor& is_finite, const T& next, const T& before) {
   return tree_map([&](const Tensor& a, const Tensor& b) { return where(is_finite, a, b); }, next, before);
 }
 
-/// The same for the model's state, which may have gained or lost tensors. Those that it gained fall back on zeros.
+/// `either` for the model's state, whose structure may have changed. A new float tensor falls back on zeros.
 Tree either_state(const Tensor& is_finite, const Tree& next, const Tree& before) {
   const auto choose = [&](const std::string& path, const Tensor& leaf) {
     const std::optional<Tensor> old = weft::find(before, path);
@@ -138,13 +139,13 @@ Carry Tasks::update(const Carry& carry, const Tree& gradients, const Tree& state
   const Tensor leaf = first_non_finite(carry, gradients);
   const Tensor culprit = where(leaf < 0 && isnan(reshape(outcome.loss, {})), Outcome::kLoss, leaf);
   const Tensor is_finite = culprit < 0;
-  // A rule such as ClipNorm would throw at what is about to be dropped.
+  // Non-finite gradients become zeros, because a rule such as ClipNorm would throw on them. That update is discarded.
   const auto [optimiser, params] = optimise(carry, either(is_finite, gradients, zeros_like(gradients)));
 
   Tree guard = carry.guard;
   Tensor is_skipped = !is_finite;
   if (non_finite_ == NonFinite::raise) {
-    // While the scale can still fall, an overflow may be its fault.
+    // While the loss scale is above 1 it may have caused the overflow, so the step is skipped without an error.
     is_skipped = is_skipped && (scales_loss_ ? guard.at("scale") > 1 : scalar(false));
     outcome.culprit = where(is_skipped, -1, culprit);
   }

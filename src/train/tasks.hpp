@@ -19,10 +19,10 @@ struct Carry {
 /// Per leaf of the parameters: whether the optimiser updates it.
 Flags trained_leaves(const Carry& carry);
 
-/// A model's state without any recurrent cell's carry, which comes and goes.
+/// A model's state without the carries of recurrent cells, which are present in some steps and absent in others.
 Tree lasting(const Tree& state);
 
-/// Whether the part of a batch with this name is what a loss compares with.
+/// Whether a field of a batch with this name is the target of the loss.
 bool is_target_name(std::string_view name);
 
 /// Throws if only the order of a map's keys would tell a batch's input from its target.
@@ -40,7 +40,7 @@ struct Outcome {
   Tree gradients{};
   /// For NonFinite::raise: the first leaf of the parameters whose gradient stopped the update, or `kLoss`, or -1.
   std::optional<Tensor> culprit{};
-  /// What the loss is a mean over, such as the labels that are not ignored, if a loss function has said so.
+  /// The denominator of the loss's mean, such as the number of labels not ignored, if a loss function has reported it.
   std::optional<Tensor> loss_weight{};
   WEFT_FIELDS(loss, statistics, gradients, culprit, loss_weight)
 };
@@ -54,7 +54,7 @@ class Tasks {
   std::pair<Carry, Outcome> run(Task task, const Carry& carry, const Tree& input) const;
 
  private:
-  /// With the next state.
+  /// Also returns the model's next state.
   std::pair<Outcome, Tree> differentiate(const Carry& carry, const Tree& batch) const;
   Carry update(const Carry& carry, const Tree& gradients, const Tree& state, Outcome& outcome) const;
 

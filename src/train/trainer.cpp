@@ -38,8 +38,8 @@ const Form& pair_form() {
   return detail::immortal([] { return Form({{"x", Tensor()}, {"y", Tensor()}}); });
 }
 
-/// What a compiled task gives, besides what it updates in place: the next state if that is not among those, and then
-/// an Outcome.
+/// The outputs of a compiled task other than its in-place updates: the model's next state, unless that is updated in
+/// place, and then an Outcome.
 struct Results {
   std::optional<Tree> state;
   Outcome outcome;
@@ -78,21 +78,21 @@ std::string difference(const TaskKey& last, const TaskKey& next) {
 struct Trainer::Implementation {
   detail::Tasks tasks;
   optim::Rule rule;
-  bool has_loss = false;  // and not an objective
+  bool has_loss = false;  // whether it was made with a loss, rather than an objective
   Device device{};
   Carry skeleton{};
   detail::Team* team = nullptr;  // the skeleton's optimiser keeps it alive
   std::shared_ptr<const Structure> structure{};
-  /// The leaves of the carry. They are not Tensors, which never change.
+  /// The leaves of the carry. They are Arrays because steps update them in place, and a Tensor is immutable.
   std::vector<Array> values{};
   std::vector<const Array*> inputs{};  // `values`, and then the batch
   std::int64_t steps = 0;
   detail::Stamps stamps{};
   detail::RunMemo memo{};
   detail::TraceCache cache{"Trainer"};
-  /// Stands for `values` to a traced function that reads them, and is assigned to whenever they change.
+  /// A traced function that reads `values` captures this. It is reassigned when they change, so the function notices.
   Tensor version{};
-  /// What the last loss is a mean over, if that is not simply the batch's rows.
+  /// The denominator of the last loss's mean, unless that is the batch's rows.
   std::optional<Array> loss_weight{};
 
   /// One call of a task, as the cache sees it.
@@ -140,7 +140,7 @@ struct Trainer::Implementation {
   void load(const Carry& carry) {
     std::vector<Array> arrays;
     for (const Tensor& leaf : detail::flatten(carry)) {
-      // Steps overwrite these, so none may be borrowed.
+      // Steps overwrite these arrays, so none may be memory that is borrowed from the host.
       arrays.push_back(
           detail::contiguous(detail::owning(detail::transfer(detail::values_of("Trainer", leaf), device))));
     }
