@@ -6,10 +6,9 @@ set(WEFT_COMPILE_APART "^$" CACHE STRING "Files that match this pattern are comp
 function(weft_compile_by_folder target)
   get_target_property(sources ${target} SOURCES)
   if(NOT WEFT_COMPILE_BY_FOLDER)
-    target_precompile_headers(${target} PRIVATE <algorithm> <array> <atomic> <chrono> <cmath> <complex> <filesystem>
-      <functional> <map> <memory> <mutex> <numeric> <optional> <ranges> <set> <span> <string> <unordered_map> <variant>
-      <vector>)
-    list(FILTER sources INCLUDE REGEX "_simd.cpp$")
+    # Nearly every source gets these through Weft's core headers, so precompiling them hides few missing includes.
+    target_precompile_headers(${target} PRIVATE <algorithm> <array> <complex> <memory> <span> <string> <vector>)
+    list(FILTER sources INCLUDE REGEX "_simd.cpp$|/platform/")
     set_property(SOURCE ${sources} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
     return()
   endif()

@@ -1,12 +1,8 @@
 cmake_policy(VERSION 3.25)
 
-# The shared libraries export what the public headers declare, and the internals listed here, which the components use.
-# To add one, give its name below weft::. A function's name covers its overloads, and a class's name its members.
-set(weft_component_interface
-  # The GPU back ends
-  detail::cached_binary
-  # The MPI library
-)
+# Writes the linker's version script for the shared libraries. They export the names that two sets of headers declare:
+# the public headers, and the internal ones that a component includes, directly or not. So there is no list to keep.
+set(weft_component_folders "/src/(backend/gpu|distributed)/")
 
 # Sets `result` to the linker's patterns for a function, a variable or a class such as weft::nn::Dense. They match
 # mangled names, in which each part of a name follows its length: weft::nn::Dense::Dense() is _ZN4weft2nn5DenseC1Ev.
@@ -45,10 +41,14 @@ function(weft_declared_names result header)
       list(POP_BACK namespaces)
     elseif(namespaces)
       string(REGEX REPLACE "//.*" "" line "${line}")
-      if(line MATCHES "^\n(class|struct) ([A-Za-z0-9]+).*{" OR line MATCHES "^\n(extern) .* ([a-z_]+)")
+      if(line MATCHES "^\n(class|struct) [A-Za-z0-9]+ +$")
+        set(found "")  # only a forward declaration
+      elseif(line MATCHES "^\n(class|struct) [^A-Z]*([A-Z][A-Za-z0-9]*)" OR
+             line MATCHES "^\n(extern|inline) [^(={]* ([a-z][A-Za-z0-9_]*)( *$| =|{)")
         set(found ${CMAKE_MATCH_2})
       else()
-        string(REGEX MATCHALL "operator|[a-z][a-z0-9_]*\\(" found "${line}")
+        string(REGEX MATCHALL "operator|[A-Za-z0-9_]+\\(" found "${line}")
+        list(FILTER found INCLUDE REGEX "^[a-z]")
         string(REPLACE "(" "" found "${found}")
       endif()
       list(JOIN namespaces "::" namespace)
@@ -59,9 +59,29 @@ function(weft_declared_names result header)
   set(${result} ${names} PARENT_SCOPE)
 endfunction()
 
+# Sets `result` to the headers in src/ that the components include, apart from their own.
+function(weft_component_interface result)
+  file(GLOB_RECURSE pending ${PROJECT_SOURCE_DIR}/src/*.[ch]pp)
+  list(FILTER pending INCLUDE REGEX ${weft_component_folders})
+  set(headers "")
+  while(pending)
+    list(POP_BACK pending file)
+    file(STRINGS ${file} included REGEX "^#include \"")
+    list(TRANSFORM included REPLACE "^#include \"([^\"]+)\".*" "${PROJECT_SOURCE_DIR}/src/\\1")
+    foreach(header ${included})
+      if(EXISTS ${header} AND NOT header IN_LIST headers AND NOT header MATCHES ${weft_component_folders})
+        list(APPEND headers ${header})
+        list(APPEND pending ${header})
+      endif()
+    endforeach()
+  endwhile()
+  set(${result} ${headers} PARENT_SCOPE)
+endfunction()
+
 function(weft_write_version_script path)
   file(GLOB_RECURSE headers ${PROJECT_SOURCE_DIR}/include/weft/*.hpp)
-  list(TRANSFORM weft_component_interface PREPEND weft:: OUTPUT_VARIABLE names)
+  weft_component_interface(internal)
+  list(APPEND headers ${internal})
   foreach(header ${headers})
     weft_declared_names(declared ${header})
     list(APPEND names ${declared})
@@ -72,18 +92,19 @@ function(weft_write_version_script path)
     weft_symbol_patterns(patterns ${name})
     string(APPEND script "  ${patterns}\n")
   endforeach()
-  file(WRITE ${path} "${script}local:\n  *;\n};\n")
+  # An unchanged script keeps its time, so nothing is linked again.
+  file(CONFIGURE OUTPUT ${path} CONTENT "${script}local:\n  *;\n};\n")
 endfunction()
 
-# The build runs this file as a script whenever a public header has changed.
+# The build runs this file as a script whenever a source has changed.
 if(CMAKE_SCRIPT_MODE_FILE)
   weft_write_version_script(${OUTPUT})
   return()
 endif()
 
 set(weft_version_script ${CMAKE_CURRENT_BINARY_DIR}/exports.map)
-file(GLOB_RECURSE public_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/weft/*.hpp)
-add_custom_command(OUTPUT ${weft_version_script} DEPENDS ${public_headers} ${CMAKE_CURRENT_LIST_FILE} VERBATIM
+file(GLOB_RECURSE weft_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/*.hpp ${PROJECT_SOURCE_DIR}/src/*.[ch]pp)
+add_custom_command(OUTPUT ${weft_version_script} DEPENDS ${weft_files} ${CMAKE_CURRENT_LIST_FILE} VERBATIM
   COMMAND ${CMAKE_COMMAND} -DPROJECT_SOURCE_DIR=${PROJECT_SOURCE_DIR} -DOUTPUT=${weft_version_script}
           -P ${CMAKE_CURRENT_LIST_FILE})
 add_custom_target(weft_exports DEPENDS ${weft_version_script})
