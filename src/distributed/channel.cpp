@@ -5,6 +5,8 @@
 #include <sstream>
 
 #include "core/fail.hpp"
+#include "platform/hash.hpp"
+#include "platform/version.hpp"
 
 namespace weft::detail {
 
@@ -63,6 +65,7 @@ void check_mpi(int code, std::string_view call) {
 }
 
 void start_mpi() {
+  require_library_version("libweft_distributed", weft_version());
   if (has_mpi_ended()) fail("World: MPI has been finalised, and cannot start again.");
   int runs = 0;
   MPI_Initialized(&runs);
@@ -76,10 +79,10 @@ void start_mpi() {
 
 Agenda::Agenda(std::string_view call, const Facts& facts) : caller(call), text(caller + '\0') {
   for (const auto& [name, fact] : facts) text.append(name).append(1, '\0').append(fact).append(1, '\0');
-  hash = std::hash<std::string>()(text);
+  hash = stable_hash(text);
 }
 
-/// A Channel stays here until its farewell is answered, since MPI writes the answers into it.
+/// Owns every Channel until its last handshake is complete, because until then MPI writes into its `greetings_`.
 std::vector<std::unique_ptr<Channel>>& Channel::all() {
   static auto& channels = *[] {
     // MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF, whoever calls it.
@@ -114,7 +117,8 @@ Channel::Channel(MPI_Comm parent) {
   greetings_.resize(size);
 }
 
-// A rank that leaves must not wait, and MPI matches a call that does not wait only with others of its kind.
+// A rank that leaves must not block, and MPI matches a non-blocking collective only with other non-blocking ones. So
+// every handshake uses MPI_Iallgather.
 void Channel::send(Greeting own) {
   own_ = own;
   check_mpi(MPI_Iallgather(&own_, sizeof(own_), MPI_BYTE, greetings_.data(), sizeof(own_), MPI_BYTE, communicator_,

@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "core/fail.hpp"
-#include "io/atomic_file.hpp"
+#include "platform/atomic_file.hpp"
 #include "weft/io/files.hpp"
 
 namespace weft::detail {
@@ -21,7 +21,7 @@ struct StoredTensor {
   bool fortran_order = false;
   /// Gives its bytes as they are stored. It keeps the file open.
   std::function<void(std::span<std::byte>)> read{};
-  /// If not empty, why it cannot be read. That is no error as long as it is skipped.
+  /// Why the tensor cannot be read, or empty if it can. This is an error only if the tensor is not skipped.
   std::string refusal{};
 
   void require_readable() const {
@@ -69,8 +69,6 @@ std::string_view code_of(DType dtype, CodeColumn format);
 /// Empty for a code that Weft does not know.
 std::optional<DType> dtype_with_code(std::string_view code, CodeColumn format);
 
-inline std::int64_t bytes_of(const Spec& spec) { return spec.shape.elements() * size_of(spec.dtype); }
-
 /// A tensor's name for a message: quoted, and cut short if it is long.
 std::string describe_name(std::string_view name);
 
@@ -90,7 +88,7 @@ void check_distinct(const auto& tensors, auto name_of) {
     fail("{} occurs twice", describe_name(*twice));
 }
 
-/// Throws unless each has values and a name of its own.
+/// Throws unless each tensor has values and a unique name.
 void check_savable(const NamedTensors& tensors);
 
 /// Throws, with the line of Python that converts the file.
