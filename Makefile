@@ -54,13 +54,13 @@ examples: ## Train the example networks, and check their results. ARGS names a d
 	  echo $$name && $(BUILD)/examples/networks/$$name $(ARGS) || exit; \
 	done
 
-pictures: ## Run the examples of embedding, and draw their pictures in docs/. It takes three minutes
+pictures: ## Run the examples of embedding, and draw their pictures in docs/images. It takes three minutes
 	$(call require,$(BUILD_PACKAGES) python3-venv)
 	$(call compile,src/all $(EMBEDDED))
 	$(call virtualenv,.venv,scripts/draw_requirements.txt)
 	for name in $(EMBEDDED); do \
 	  echo $$name && $(BUILD)/examples/$$name/$$name $(BUILD)/$$name.csv && \
-	  .venv/bin/python scripts/draw_examples.py $(BUILD)/$$name.csv docs/$$name.svg || exit; \
+	  .venv/bin/python scripts/draw_examples.py $(BUILD)/$$name.csv docs/images/$$name.svg || exit; \
 	done
 
 test: ## Run every test that needs no GPU
@@ -184,7 +184,7 @@ package: ## Pack what `install` installs as a .tar.gz in the build folder
 reference: ## Write the API reference to build-reference/index.html
 	$(call require,doxygen)
 	rm -rf build-reference
-	doxygen docs/reference/Doxyfile
+	doxygen docs/reference/doxygen/Doxyfile
 
 lint: reference ## Check formatting, include order, types, doc comments and clang-tidy's rules
 	$(call require,$(LINT_PACKAGES))

@@ -25,9 +25,9 @@ endfunction()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 list(FILTER sources EXCLUDE REGEX "/tests/(distributed|gpu|package)/")
 
-file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+file(GLOB_RECURSE pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md)
 list(FILTER pages EXCLUDE REGEX "/distributed.md$")
-weft_extract_docs(sources ${pages})
+weft_extract_docs(sources ${PROJECT_SOURCE_DIR}/README.md ${pages})
 
 set(WEFT_TEST_FILES "." CACHE STRING "weft_tests holds the files that match this pattern")
 list(FILTER sources INCLUDE REGEX "${WEFT_TEST_FILES}")

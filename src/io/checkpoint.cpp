@@ -1,4 +1,4 @@
-// docs/checkpoints.md describes the format.
+// docs/guides/checkpoints.md describes the format.
 
 #include <fmt/format.h>
 

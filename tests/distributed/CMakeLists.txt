@@ -5,7 +5,7 @@ set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI REQUIRED COMPONENTS CXX)
 
 file(GLOB sources CONFIGURE_DEPENDS main.cpp *_test.cpp)
-weft_extract_docs(sources ${PROJECT_SOURCE_DIR}/docs/distributed.md)
+weft_extract_docs(sources ${PROJECT_SOURCE_DIR}/docs/guides/distributed.md)
 set_property(SOURCE ${CMAKE_CURRENT_BINARY_DIR}/docs_test.cpp APPEND PROPERTY COMPILE_OPTIONS
   --include=weft/distributed.hpp --include=mpi.h)
 add_executable(weft_distributed_tests ${sources})

@@ -18,8 +18,10 @@ BEGIN { print "#include \"docs/fixture.hpp\"\nusing namespace weft;\nusing weft:
 
 FNR == 1 {
   end_test()
+  # A test is named after the page's path below docs/, such as start_guide_line_13. The main README is in no such folder.
   page = FILENAME
-  gsub(/.*\/|\.md$/, "", page)
+  if (page ~ /README\.md$/ || !sub(/^(.*\/)?docs\//, "", page)) sub(/.*\//, "", page)
+  sub(/\.md$/, "", page)
   gsub(/[^A-Za-z0-9]/, "_", page)
 }
 

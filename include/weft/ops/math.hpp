@@ -1,7 +1,7 @@
 #pragma once
 
 // Elementary and special functions, element by element. They convert integers to float32, and give NaN outside their
-// domain. docs/accuracy.md has their errors, and docs/dtypes.md says which take complex numbers.
+// domain. docs/reference/accuracy.md has their errors, and docs/reference/dtypes.md says which take complex numbers.
 
 #include "weft/ops/operand.hpp"
 
