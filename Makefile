@@ -186,7 +186,7 @@ reference: ## Write the API reference to build-reference/index.html
 	rm -rf build-reference
 	doxygen docs/reference/doxygen/Doxyfile
 
-lint: reference ## Check formatting, include order, types, doc comments and clang-tidy's rules
+lint: reference ## Check formatting, include order, links, types, doc comments and clang-tidy's rules
 	$(call require,$(LINT_PACKAGES))
 	$(call virtualenv,.venv-lint,scripts/requirements.txt)
 	$(configure)
@@ -195,6 +195,7 @@ lint: reference ## Check formatting, include order, types, doc comments and clan
 	.venv-lint/bin/ruff check
 	.venv-lint/bin/mypy
 	python3 scripts/check_includes.py
+	python3 scripts/check_links.py
 	python3 scripts/check_cpp.py warnings $(BUILD) src
 	python3 scripts/check_cpp.py tidy $(BUILD) $(CPP_FOLDERS)
 
