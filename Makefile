@@ -54,13 +54,13 @@ examples: ## Train the example networks, and check their results. ARGS names a d
 	  echo $$name && $(BUILD)/examples/networks/$$name $(ARGS) || exit; \
 	done
 
-pictures: ## Run the examples of embedding, and draw their pictures in docs/. It takes three minutes
+pictures: ## Run the examples of embedding, and draw their pictures in docs/images. It takes three minutes
 	$(call require,$(BUILD_PACKAGES) python3-venv)
 	$(call compile,src/all $(EMBEDDED))
 	$(call virtualenv,.venv,scripts/draw_requirements.txt)
 	for name in $(EMBEDDED); do \
 	  echo $$name && $(BUILD)/examples/$$name/$$name $(BUILD)/$$name.csv && \
-	  .venv/bin/python scripts/draw_examples.py $(BUILD)/$$name.csv docs/$$name.svg || exit; \
+	  .venv/bin/python scripts/draw_examples.py $(BUILD)/$$name.csv docs/images/$$name.svg || exit; \
 	done
 
 test: ## Run every test that needs no GPU
@@ -184,9 +184,9 @@ package: ## Pack what `install` installs as a .tar.gz in the build folder
 reference: ## Write the API reference to build-reference/index.html
 	$(call require,doxygen)
 	rm -rf build-reference
-	doxygen docs/reference/Doxyfile
+	doxygen docs/reference/doxygen/Doxyfile
 
-lint: reference ## Check formatting, include order, types, doc comments, clang-tidy's rules, and that each source compiles alone
+lint: reference ## Check formatting, includes, links, types, doc comments, clang-tidy's rules, and each source alone
 	$(call require,$(LINT_PACKAGES))
 	$(call virtualenv,.venv-lint,scripts/requirements.txt)
 	$(configure)
@@ -195,6 +195,7 @@ lint: reference ## Check formatting, include order, types, doc comments, clang-t
 	.venv-lint/bin/ruff check
 	.venv-lint/bin/mypy
 	python3 scripts/check_includes.py
+	python3 scripts/check_links.py
 	cmake --preset apart --log-level=WARNING > /dev/null && cmake --build --preset apart
 	python3 scripts/check_cpp.py $(BUILD) $(CPP_FOLDERS)
 
