@@ -39,7 +39,7 @@ all: ## Build everything. PRESET=debug or PRESET=sanitizers changes how, for any
 
 demo: ## Train a classifier on Fashion-MNIST. ARGS goes to the program
 	$(call require,$(BUILD_PACKAGES) $(if $(findstring --data,$(ARGS)),,$(DATA_PACKAGES)))
-	$(call compile,src/all fashion_mnist)
+	$(call compile,$(if $(findstring --device,$(ARGS)),src/all) fashion_mnist)
 	$(BUILD)/examples/fashion_mnist/fashion_mnist $(ARGS)
 
 demo-ranks: ## The same on two MPI ranks. RANKS gives another number

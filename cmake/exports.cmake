@@ -43,8 +43,9 @@ function(weft_declared_names result header)
       string(REGEX REPLACE "//.*" "" line "${line}")
       if(line MATCHES "^\n(class|struct) [A-Za-z0-9]+ +$")
         set(found "")  # only a forward declaration
-      elseif(line MATCHES "^\n(class|struct) [^A-Z]*([A-Z][A-Za-z0-9]*)" OR
-             line MATCHES "^\n(extern|inline) [^(={]* ([a-z][A-Za-z0-9_]*)( *$| =|{)")
+      elseif(line MATCHES "^\n(class|struct) [^A-Z]*([A-Z][A-Za-z0-9]*)")
+        set(found ${CMAKE_MATCH_2})
+      elseif(line MATCHES "^\n(extern|inline) [^(={]* ([a-z][A-Za-z0-9_]*)( *$| =|{)")
         set(found ${CMAKE_MATCH_2})
       else()
         string(REGEX MATCHALL "operator|[A-Za-z0-9_]+\\(" found "${line}")

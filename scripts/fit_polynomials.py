@@ -1,4 +1,4 @@
-"""Prints src/backend/cpu/interpreter/polynomials.hpp. Run it with a Python that has mpmath, and format the result.
+"""Prints src/codegen/maths/polynomials.hpp. Run it with a Python that has mpmath, and format the result.
 
 Each polynomial interpolates its function at Chebyshev nodes, with the fewest terms that keep the error under a quarter
 of the type's epsilon.
@@ -46,14 +46,14 @@ def coefficients(fit: Fit, digits: int) -> list[float]:
 def main() -> None:
     mp.dps = 80
     print("#pragma once\n\n// Written by scripts/fit_polynomials.py. The highest power comes first.\n")
-    print("#include <array>\n\nnamespace weft::detail::cpu {\n\ntemplate <class T>\nstruct Polynomials;\n")
+    print("#include <array>\n\nnamespace weft::detail {\n\ntemplate <class T>\nstruct Polynomials;\n")
     for name, digits, style in (("float", 24, "{:.9g}F"), ("double", 53, "{!r}")):
         print(f"template <>\nstruct Polynomials<{name}> {{")
         for fit in FITS:
             numbers = ", ".join(style.format(number) for number in coefficients(fit, digits))
             print(f"/// {fit.comment}\nstatic constexpr std::array {fit.name}{{{numbers}}};")
         print("};\n")
-    print("}  // namespace weft::detail::cpu")
+    print("}  // namespace weft::detail")
 
 
 if __name__ == "__main__":

@@ -21,12 +21,23 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/src/(backend/gpu|platform/loader|distributed)/")
 
-add_library(weft_objects OBJECT ${sources})
-weft_compile_by_folder(weft_objects)
-target_include_directories(weft_objects PRIVATE ${LIBZIP_INCLUDE_DIR})
-target_link_libraries(weft_objects PRIVATE ${packages} Eigen3::Eigen nlohmann_json::nlohmann_json)
-# Kernels ask for each fused multiply-add that they want, so results do not depend on the compiler's mood.
-target_compile_options(weft_objects PRIVATE "SHELL:-ffp-contract=off -fno-math-errno" -fno-semantic-interposition)
+function(weft_object_library name)
+  add_library(${name} OBJECT ${ARGN})
+  weft_compile_by_folder(${name})
+  target_include_directories(${name} PRIVATE ${LIBZIP_INCLUDE_DIR})
+  target_link_libraries(${name} PRIVATE ${packages} Eigen3::Eigen nlohmann_json::nlohmann_json)
+  # Kernels ask for each fused multiply-add that they want, so results do not depend on the compiler's mood.
+  target_compile_options(${name} PRIVATE "SHELL:-ffp-contract=off -fno-math-errno" -fno-semantic-interposition)
+endfunction()
+
+# These folders only call ops, or wait for files. Optimising them fully would double their build time, and gain nothing.
+set(light_folders "/src/(data|io|nn|ode|optim|train|typed)/")
+set(light_sources ${sources})
+list(FILTER light_sources INCLUDE REGEX ${light_folders})
+list(FILTER sources EXCLUDE REGEX ${light_folders})
+weft_object_library(weft_objects ${sources})
+weft_object_library(weft_light_objects ${light_sources})
+target_compile_options(weft_light_objects PRIVATE $<$<OR:$<CONFIG:Release>,$<BOOL:${WEFT_ALWAYS_OPTIMISE}>>:-O1>)
 # On x86, GCC interleaves independent chains of instructions only if it is asked to.
 set_source_files_properties(backend/cpu/interpreter/maps_simd.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
@@ -35,7 +46,8 @@ include(${PROJECT_SOURCE_DIR}/cmake/exports.cmake)
 
 # The libraries share their objects, and differ only in what they export and in whether they load GPU components.
 function(weft_library name kind loader)
-  add_library(${name} ${kind} $<TARGET_OBJECTS:weft_objects> platform/loader/${loader})
+  add_library(${name} ${kind} $<TARGET_OBJECTS:weft_objects> $<TARGET_OBJECTS:weft_light_objects>
+    platform/loader/${loader})
   add_library(weft::${name} ALIAS ${name})
   set_target_properties(${name} PROPERTIES OUTPUT_NAME weft)
   target_compile_features(${name} PUBLIC cxx_std_20)

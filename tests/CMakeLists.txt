@@ -52,8 +52,17 @@ add_library(weft_fuzz OBJECT fuzz/fuzz.cpp)
 target_compile_definitions(weft_fuzz PRIVATE WEFT_FUZZ_TARGET=npy)
 target_link_libraries(weft_fuzz PRIVATE weft_test_support)
 
+# Compiles the folder's mistakes.cpp with the mistake's name as a macro, and expects an error that names `rule`.
+function(must_not_compile mistake rule)
+  string(TOUPPER ${mistake} macro)
+  add_test(NAME ${mistake} COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -I${PROJECT_SOURCE_DIR}/include
+                                   -D${macro} ${CMAKE_CURRENT_SOURCE_DIR}/mistakes.cpp)
+  set_tests_properties(${mistake} PROPERTIES PASS_REGULAR_EXPRESSION "error.*${rule}")
+endfunction()
+
 add_subdirectory(distributed)
 add_subdirectory(gpu)
 add_subdirectory(platform)
 add_subdirectory(soak)
+add_subdirectory(transform)
 add_subdirectory(typed)

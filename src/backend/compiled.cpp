@@ -1,21 +1,19 @@
 #include "backend/compiled.hpp"
 
-#include "backend/kernel_table.hpp"
 #include "core/fail.hpp"
 
 namespace weft::detail {
 
 Compiled::Compiled(const Program& program, Device device, const CompileOptions& options, Effort effort)
-    : backend_(&backend_for(device)) {
-  const Plan plan = compile(program, options, backend_->target());
-  runner_ = backend_->prepare(plan, effort);
+    : Compiled(compile(program, options, backend_for(device).target()), device, effort) {}
+
+Compiled::Compiled(const Plan& plan, Device device, Effort effort)
+    : backend_(&backend_for(device)),
+      runner_(backend_->prepare(plan, effort)),
+      summary_(plan, backend_->target(), effort) {
   for (const Spec& spec : plan.outputs) {
     outputs_.push_back({{spec.shape, spec.dtype, device}, {contiguous_strides(spec.shape)}, nullptr});
   }
-  checks_ = plan.checks;
-  if (effort == Effort::replayed) table_ = describe_kernels(plan, backend_->target().concurrent_kernels);
-  kernel_count_ = plan.kernels.size();
-  arena_bytes_ = plan.arena_bytes;
 }
 
 std::vector<Array> Compiled::run(std::span<const Array* const> inputs) const {
@@ -32,10 +30,9 @@ std::vector<Array> Compiled::run(std::span<const Array* const> inputs) const {
 }
 
 void Compiled::run_on(std::span<const Binding> bindings) const {
-  Recorder* recorder = table_ != nullptr ? Recorder::current() : nullptr;
-  const Failure failure = runner_->run(bindings, recorder != nullptr ? recorder->times_for(table_).data() : nullptr);
+  const Failure failure = runner_->run(bindings, summary_.times());
   if (failure.check >= 0) {
-    const Check& check = checks_[failure.check];
+    const Check& check = summary_.checks[failure.check];
     fail(fmt::runtime(check.message), failure.value, check.limit);
   }
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/recorder.hpp"
+#include "backend/plan_summary.hpp"
 
 namespace weft::detail {
 
@@ -14,17 +14,15 @@ class Compiled {
   /// The same, on the inputs and then the outputs, wherever the caller has them.
   void run_on(std::span<const Binding> bindings) const;
 
-  std::size_t kernel_count() const { return kernel_count_; }
-  std::size_t arena_bytes() const { return arena_bytes_; }
+  const PlanSummary& summary() const { return summary_; }
 
  private:
+  Compiled(const Plan& plan, Device device, Effort effort);
+
   Backend* backend_;
   std::unique_ptr<Runner> runner_;
+  PlanSummary summary_;
   std::vector<Array> outputs_;  // without buffers
-  std::vector<Check> checks_;
-  KernelTable table_;  // null for a single op
-  std::size_t kernel_count_;
-  std::size_t arena_bytes_;
 };
 
 }  // namespace weft::detail

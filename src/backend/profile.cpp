@@ -18,9 +18,14 @@ thread_local Recorder* current_recorder = nullptr;
 
 }  // namespace
 
-Recorder::Recorder() : outer_(std::exchange(current_recorder, this)) {}
-Recorder::~Recorder() { current_recorder = outer_; }
-Recorder* Recorder::current() { return current_recorder; }
+Recorder::Recorder() : outer_(std::exchange(current_recorder, this)) { ++living_; }
+
+Recorder::~Recorder() {
+  --living_;
+  current_recorder = outer_;
+}
+
+Recorder* Recorder::on_this_thread() { return current_recorder; }
 
 std::span<KernelTime> Recorder::times_for(const KernelTable& table) {
   const auto known = std::ranges::find_if(functions_, [&](const auto& function) { return function.first == table; });

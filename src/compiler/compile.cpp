@@ -16,30 +16,50 @@ namespace weft::detail {
 
 namespace {
 
-Program run_passes(const Program& traced, const Target& target) {
-  PassLog log(traced.size() > traced.input_count + 1);
-  const auto noted = [&](std::string_view pass, Program result) {
+struct Pass {
+  std::string_view name;
+  /// Takes a simple Program, and gives nothing if it has no work to do.
+  std::optional<Program> (*run)(const Program& program, const Target& target);
+  int most_runs = 1;
+};
+
+constexpr std::array kPasses{
+    Pass{"loops",
+         [](const Program& program, const Target&) {
+           return has_loops(program) ? std::optional(optimise_loops(program)) : std::nullopt;
+         }},
+    Pass{"totals", sum_after_loops},
+    Pass{"resident", make_loops_resident},
+    Pass{"rows", work_on_rows},
+    Pass{"blocks", split_into_blocks, 4},  // a loss may have a few batches, or need one whole result on its way
+    Pass{"halves", multiply_halves},
+};
+
+Program run_passes(const Program& traced, const Target& target, PassLog& log) {
+  const auto simplified = [&](std::string_view pass, const Program& result) {
     log.note(pass, result);
-    return result;
+    Program simple = simplify(result);
+    log.note("simplify", simple);
+    return simple;
   };
-  log.note("tracing", traced);
-  Program program =
-      noted("simplify", is_native(traced) ? simplify(traced) : simplify(noted("legalise", legalise(traced))));
-  program = noted("loops", optimise_loops(std::move(program)));
-  if (target.resident_groups > 0) {
-    program = noted("totals", sum_after_loops(std::move(program)));
-    program = noted("resident", make_loops_resident(std::move(program), target));
+  const bool is_legal = is_native(traced);
+  if (!is_legal) log.note("tracing", traced);
+  Program program = is_legal ? simplified("tracing", traced) : simplified("legalise", legalise(traced));
+  for (const Pass& pass : kPasses) {
+    for (int run = 0; run < pass.most_runs; ++run) {
+      const std::optional<Program> changed = pass.run(program, target);
+      if (!changed) break;
+      program = simplified(pass.name, *changed);
+    }
   }
-  program = noted("rows", work_on_rows(std::move(program)));
-  program = noted("blocks", split_into_blocks(std::move(program), target.block_bytes));
-  if (target.multiplies_halves && !is_native(program)) program = noted("halves", multiply_halves(std::move(program)));
   return program;
 }
 
 }  // namespace
 
 Plan compile(const Program& program, const CompileOptions& options, const Target& target) {
-  const Program simple = run_passes(program, target);
+  PassLog log(program.size() > program.input_count + 1);
+  Program simple = run_passes(program, target, log);
   const Dataflow flow = resolve_views(simple, options, target);
   const Fusion fusion = fuse(flow, target);
 
@@ -47,12 +67,14 @@ Plan compile(const Program& program, const CompileOptions& options, const Target
   plan.input_count = simple.input_count;
   plan.update_count = options.update_count;
   plan.first_check = options.first_check;
-  plan.constants = simple.constants;
+  plan.constants = std::move(simple.constants);
+  simple = {};
   for (std::size_t index = options.update_count; index < program.outputs.size(); ++index) {
     plan.outputs.push_back(program[program.outputs[index]].spec);
   }
   const std::vector<std::int64_t> temporaries = lower(flow, fusion, schedule(flow, fusion), target, plan);
   plan_memory(temporaries, target, plan);
+  log.note(plan);
   return plan;
 }
 

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "codegen/plan_printer.hpp"
 #include "core/fail.hpp"
 #include "ir/printer.hpp"
 #include "ir/verify.hpp"
@@ -30,13 +31,19 @@ PassLog::PassLog(bool may_dump) : verifies_(setting("WEFT_VERIFY") == "1") {
   prefix_ = fmt::format("{}/{:03}", folder, dumped_compilations++);
 }
 
+void PassLog::dump(std::string_view stage, const std::string& text) {
+  const std::string path = fmt::format("{}-{}-{}.txt", prefix_, pass_count_++, stage);
+  if (!(std::ofstream(path) << text << std::flush))
+    fail("WEFT_DUMP: cannot write '{}'. Name a folder that you may write to.", path);
+}
+
 void PassLog::note(std::string_view pass, const Program& program) {
-  if (!prefix_.empty()) {
-    const std::string path = fmt::format("{}-{}-{}.txt", prefix_, pass_count_++, pass);
-    if (!(std::ofstream(path) << to_text(program) << std::flush))
-      fail("WEFT_DUMP: cannot write '{}'. Name a folder that you may write to.", path);
-  }
+  if (!prefix_.empty()) dump(pass, to_text(program));
   if (verifies_) verify(program, pass);
+}
+
+void PassLog::note(const Plan& plan) {
+  if (!prefix_.empty()) dump("plan", to_text(plan));
 }
 
 }  // namespace weft::detail

@@ -25,6 +25,10 @@ std::shared_ptr<const LoopDefinition> LoopDefinition::with_body(Program other, i
   return loop;
 }
 
+bool has_loops(const Program& program) {
+  return std::ranges::find(program.code, Op::loop, &Instruction::op) != program.code.end();
+}
+
 bool can_fail(Op op, const Attributes& attributes) {
   const LoopDefinition* loop = loop_of(op, attributes);
   if (loop == nullptr) return op == Op::require || op == Op::host;

@@ -75,6 +75,8 @@ inline const LoopDefinition* loop_of(Op op, const Attributes& attributes) {
   return op == Op::loop && attributes.has<SharedDefinition>() ? &attributes.definition<LoopDefinition>() : nullptr;
 }
 
+bool has_loops(const Program& program);
+
 /// Whether an op can end a run with an error.
 bool can_fail(Op op, const Attributes& attributes);
 

@@ -50,6 +50,15 @@ enum class OpKind : std::uint8_t {
   X(logaddexp, elementwise, 2, NoAttributes)                                                               \
   X(xlogy, elementwise, 2, NoAttributes)
 
+// These have formulas too, but are cheap enough for the interpreter to chain. Most also take integers.
+#define WEFT_PIECEWISE_OPS(X)                                                                              \
+  X(relu, elementwise, 1, NoAttributes)                                                                    \
+  X(confine, elementwise, 2, NoAttributes)        /* (x, limit): clamped, and 0 if subnormal */            \
+  X(mul_or_zero, elementwise, 2, NoAttributes)                                                             \
+  X(times_slope, elementwise, 2, NoAttributes)    /* mul_or_zero, but NaN * 0 is NaN */                    \
+  X(maximum, elementwise, 2, NoAttributes)                                                                 \
+  X(minimum, elementwise, 2, NoAttributes)
+
 // The operands of an element-wise op share one dtype, except that a complex product or quotient may have one real
 // operand, of the same precision.
 #define WEFT_OPS(X)                                                                                        \
@@ -75,14 +84,10 @@ enum class OpKind : std::uint8_t {
   X(abs, elementwise, 1, NoAttributes)                                                                     \
   X(sqrt, elementwise, 1, FlatAtZero)                                                                      \
   X(lgamma, elementwise, 1, NoAttributes)                                                                  \
-  X(relu, elementwise, 1, NoAttributes)                                                                    \
-  X(confine, elementwise, 2, NoAttributes)        /* (x, limit): clamped, and 0 if subnormal */            \
   X(refine, elementwise, 2, NoAttributes)         /* (rough, accurate): see refined() */                   \
   X(add, elementwise, 2, NoAttributes)                                                                     \
   X(subtract, elementwise, 2, NoAttributes)                                                                \
   X(multiply, elementwise, 2, NoAttributes)                                                                \
-  X(mul_or_zero, elementwise, 2, NoAttributes)                                                             \
-  X(times_slope, elementwise, 2, NoAttributes)    /* mul_or_zero, but NaN * 0 is NaN */                    \
   X(divide, elementwise, 2, NoAttributes)                                                                  \
   X(floor_divide, elementwise, 2, NoAttributes)   /* an integer divisor of 0 gives 0 */                    \
   X(remainder, elementwise, 2, NoAttributes)      /* likewise */                                           \
@@ -90,8 +95,6 @@ enum class OpKind : std::uint8_t {
   X(polygamma, elementwise, 2, NoAttributes)      /* (x, n): the nth derivative of digamma */              \
   X(copysign, elementwise, 2, NoAttributes)                                                                \
   X(nextafter, elementwise, 2, NoAttributes)                                                               \
-  X(maximum, elementwise, 2, NoAttributes)                                                                 \
-  X(minimum, elementwise, 2, NoAttributes)                                                                 \
   X(equal, elementwise, 2, NoAttributes)                                                                   \
   X(not_equal, elementwise, 2, NoAttributes)                                                               \
   X(less, elementwise, 2, NoAttributes)                                                                    \
@@ -126,6 +129,7 @@ enum class OpKind : std::uint8_t {
   X(custom, compound, kAny, SharedDefinition)     /* its last operands, with derivatives of its own */     \
   X(result, other, 1, Ordinal)                    /* picks one result of a compound op */                  \
   X(transfer, other, 1, NoAttributes)             /* between devices; never part of a Plan */              \
+  WEFT_PIECEWISE_OPS(X)                                                                                    \
   WEFT_MATHS_OPS(X)
 // clang-format on
 

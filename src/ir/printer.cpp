@@ -43,7 +43,7 @@ std::string describe_attributes(const Instruction& instruction) {
   const int rank = instruction.spec.shape.rank();
   return instruction.attributes.visit(Overloaded{
       [&](const Ordinal& x) { return instruction.op == Op::result ? fmt::format(" index={}", x.number) : ""; },
-      [](const FillValue& x) { return " " + format_number(x.value); },
+      [](const FillValue& x) { return fmt::format(" {}", format_number(x.value)); },
       [](const OneAxis& x) { return fmt::format(" axis={}", x.axis); },
       [](const ReducedAxes& x) { return describe_axes(x.axes); },
       [&](const AxisOrder& x) { return fmt::format(" order=[{}]", fmt::join(std::span(x.order).first(rank), ", ")); },

@@ -122,7 +122,7 @@ Tensor factored_determinant(const Tensor& a) {
   if (!detail::is_recorded(a) && detail::node_of(a).cuts.empty()) return value;
 
   const auto reordered = [](const Tensor& x, const Tensor& order, int axis) {
-    return apply(Op::gather, {x, broadcast_to(order, x.shape())}, OneAxis{x.rank() + axis});
+    return apply(Op::gather, {x, broadcast_to(order, x.shape())}, detail::OneAxis{x.rank() + axis});
   };
   // With pivots of 1, the determinant of no block leaves the range.
   const Tensor scales = transpose(where(abs(found[2]) >= finfo(a.dtype()).smallest_normal, found[2], 1));

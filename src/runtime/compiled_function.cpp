@@ -7,11 +7,11 @@
 #include "compiler/passes/partial.hpp"
 #include "core/fail.hpp"
 #include "ops/building.hpp"
+#include "runtime/recording.hpp"
 #include "tensor/node.hpp"
 #include "transform/autodiff/dependence.hpp"
 #include "transform/batching/vmap.hpp"
 #include "transform/evaluate.hpp"
-#include "transform/trace.hpp"
 
 namespace weft::detail {
 
@@ -100,7 +100,9 @@ void refuse_fixed_dropout(const Program& program, const Flags& varies) {
 CompiledFunction::CompiledFunction(const FlatFunction& f, const Signature& first_weights, const Leaves& examples)
     : weights(first_weights), inputs(specs_on_cpu(examples)) {
   const auto weight_count = static_cast<int>(weights.named.leaves.size());
-  const Trace traced = trace(f, join(specs_on_cpu(weights.named.leaves), inputs));
+  Recording recording;
+  recording.record("compile", f, join(specs_on_cpu(weights.named.leaves), inputs), &trace);
+  const Trace& traced = recording.trace;
   if (!traced.captures.empty()) {
     fail("compile: the function captured a {} that is being traced or differentiated. Pass it as a weight.",
          traced.captures[0].spec());
@@ -125,7 +127,7 @@ CompiledFunction::CompiledFunction(const FlatFunction& f, const Signature& first
   const PartialEvaluation parts = evaluate_partially(programs, weight_count);
   preparation.emplace(parts.preparation, Device::cpu(), CompileOptions(), Effort::replayed);
   for (const Program& rest : parts.rest) {
-    plans.emplace_back(compile(rest, {}, cpu::backend().target()), static_cast<int>(parts.preparation.outputs.size()));
+    plans.emplace_back(rest, static_cast<int>(parts.preparation.outputs.size()));
   }
   publish(first_weights);
 }

@@ -54,7 +54,7 @@ struct Executable::Own {
         inputs(make_ports(shared.inputs, shared.batch)),
         outputs(make_ports(shared.outputs, shared.batch)),
         contexts(shared.plans.begin(), shared.plans.end()),
-        can_fail(!shared.plans[0].checks().empty()) {
+        can_fail(!shared.plans[0].summary().checks.empty()) {
     std::size_t bytes = 0;
     std::intptr_t* argument = contexts[0].arguments();
     for (const Port& port : detail::join(inputs, outputs)) {
@@ -83,7 +83,7 @@ struct Executable::Own {
   }
 
   Status failed(std::size_t plan, Failure failure) const {
-    const detail::Check& check = function.plans[plan].checks()[failure.check];
+    const detail::Check& check = function.plans[plan].summary().checks[failure.check];
     return {Status::Code::failed_check, check.message, {failure.value, check.limit}};
   }
 
@@ -231,6 +231,12 @@ Status Executable::run_each(std::size_t count, std::span<const InputBuffer> inpu
 void Executable::publish_signature(const detail::Signature& weights) const {
   if (function_ == nullptr) Own::absent().check();
   function_->publish(weights);
+}
+
+JitStats Executable::stats() const {
+  if (function_ == nullptr) return {};
+  const detail::PlanSummary& plan = function_->plans[0].summary();
+  return {1, 1, plan.kernel_count, plan.arena_bytes, {}};
 }
 
 std::span<const Spec> Executable::inputs() const noexcept {

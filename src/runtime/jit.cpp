@@ -92,16 +92,14 @@ FlatResult run_entry(TraceCache& traces, const TraceCache::Entry& entry, const F
   std::list<Array> copies;
   std::vector<const Array*> inputs;
   inputs.reserve(program.input_count);
+  for (const Tensor& leaf : call.leaves) inputs.push_back(as_input(leaf, recording.device, copies));
   CutSet cuts;
   for (const Leaves* leaves : {&call.leaves, &captures}) {
-    for (const Tensor& leaf : *leaves) {
-      inputs.push_back(as_input(leaf, recording.device, copies));
-      cuts.add_unrecorded_gradients(node_of(leaf).cuts);
-    }
+    for (const Tensor& leaf : *leaves) cuts.add_unrecorded_gradients(node_of(leaf).cuts);
   }
   FlatResult result{{}, recording.skeleton};
   result.leaves.reserve(program.outputs.size());
-  std::vector<Array> computed = traces.compiled(entry, true).run(inputs);
+  std::vector<Array> computed = traces.run(entry, inputs, copies, true);
   auto next = computed.begin();
   for (const ValueId output : program.outputs) {
     // An argument that is returned as it came is not copied, unless the host may change it.

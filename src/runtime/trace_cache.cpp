@@ -1,8 +1,8 @@
 #include "runtime/trace_cache.hpp"
 
 #include <bit>
-
 #include <cstring>
+
 #include "backend/cpu/runtime/isa.hpp"
 #include "core/fail.hpp"
 #include "tensor/node.hpp"
@@ -192,8 +192,8 @@ const Compiled& TraceCache::compiled(const Entry& entry, bool skips_inputs) {
   if (const Compiled* known = entry.compiled.load(std::memory_order_acquire)) return *known;
   const auto fresh = (shares_plans_ ? shared_plan : compile_recording)(entry.recording, skips_inputs);
   content_.update([&](Content& content) {
-    content.stats.kernels = fresh->kernel_count();
-    content.stats.arena_bytes = fresh->arena_bytes();
+    content.stats.kernels = fresh->summary().kernel_count;
+    content.stats.arena_bytes = fresh->summary().arena_bytes;
   });
   const auto lock = lock_briefly(&entry);
   if (entry.compiled_owner == nullptr) {
@@ -201,6 +201,13 @@ const Compiled& TraceCache::compiled(const Entry& entry, bool skips_inputs) {
     entry.compiled = fresh.get();
   }
   return *entry.compiled;
+}
+
+std::vector<Array> TraceCache::run(const Entry& entry, std::vector<const Array*>& inputs, std::list<Array>& copies,
+                                   bool skips_inputs) {
+  const Recording& recording = entry.recording;
+  for (const Tensor& capture : recording.trace.captures) inputs.push_back(as_input(capture, recording.device, copies));
+  return compiled(entry, skips_inputs).run(inputs);
 }
 
 void TraceCache::clear() {

@@ -7,7 +7,7 @@
 #include <atomic>
 
 #include "core/shared_value.hpp"
-#include "transform/recording.hpp"
+#include "runtime/recording.hpp"
 #include "weft/transform/jit.hpp"
 
 namespace weft::detail {
@@ -58,8 +58,11 @@ class TraceCache {
 
   /// A trace that is right for this call. Throws if the function has changed in a way that could not be watched.
   std::shared_ptr<const Entry> find_or_trace(const CachedCall& call);
-  /// Its outputs lack those that are inputs, if `skips_inputs`.
-  const Compiled& compiled(const Entry& entry, bool skips_inputs);
+  /// Runs an entry's trace as a Plan, which it compiles at the first call. `inputs` holds the arguments, and gains the
+  /// captures; any copies of those are made in `copies`. The result lacks the outputs that are updates, and those that
+  /// are inputs if `skips_inputs`.
+  std::vector<Array> run(const Entry& entry, std::vector<const Array*>& inputs, std::list<Array>& copies,
+                         bool skips_inputs);
 
   void clear();
   JitStats stats() const;
@@ -70,6 +73,7 @@ class TraceCache {
     JitStats stats;
   };
 
+  const Compiled& compiled(const Entry& entry, bool skips_inputs);
   std::shared_ptr<const Entry> add(const CachedCall& call, const Content& known);
   std::shared_ptr<const Entry> renew(const CachedCall& call, const Entry& old, const char* reason);
   std::shared_ptr<const Entry> check(const CachedCall& call, std::shared_ptr<const Entry> old);

@@ -205,13 +205,12 @@ struct Trainer::Implementation {
     }
     const auto entry = cache.find_or_trace(Call(*this, task, form, input));
     const detail::Recording& recording = entry->recording;
-    for (const Tensor& capture : recording.trace.captures) inputs.push_back(detail::as_input(capture, device, copies));
     // A buffer that a snapshot or the caller still holds must not be overwritten.
     for (Array& array : std::span(values).first(recording.update_count)) {
       if (array.buffer.use_count() > 1) array = detail::copy_of(array);
     }
     if (updates_parameters(task)) note_change();
-    std::vector<Array> arrays = cache.compiled(*entry, false).run(inputs);
+    std::vector<Array> arrays = cache.run(*entry, inputs, copies, false);
     const Results& like = *static_cast<const Results*>(recording.skeleton.get());
     const bool is_plain =
         !like.state && like.outcome.statistics.empty() && like.outcome.gradients.empty() && !like.outcome.culprit;

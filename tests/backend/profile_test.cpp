@@ -23,6 +23,24 @@ TEST(Profile, CountsTheCallsOperationsAndBytesOfEachKernel) {
   EXPECT_TRUE(mentions((std::ostringstream() << report).str(), {"GFLOP/s", kernel.name, "outside the kernels"}));
 }
 
+TEST(Profile, SeesAnExecutableAsItSeesJit) {
+  const auto f = [](const Tensor& w, const Tensor& x) { return tanh(matmul(x, w)); };
+  const Tensor w = sample({4, 8});
+  const Tensor x = sample({1, 4});
+  Executable executable = compile(f, w, x);
+  const auto jitted = jit(f);
+  std::vector<float> y(8);
+  const Profile report = profile([&] {
+    jitted(w, x);
+    EXPECT_TRUE(executable.run({x.to_vector<float>()}, {y}).ok());
+  });
+  ASSERT_EQ(report.kernels.size(), 2);
+  EXPECT_EQ(report.kernels[1].name, report.kernels[0].name);
+  EXPECT_EQ(report.kernels[1].calls, 1);
+  EXPECT_EQ(executable.stats().kernels, jitted.stats().kernels);
+  EXPECT_TRUE(is_close(tensor(y), f(w, x)[0], 1e-6));
+}
+
 TEST(Profile, ListsALoopBeforeItsKernels) {
   const auto step = [](const Tensor& x) { return std::pair{sin(x), x}; };
   const auto f = jit([&](const Tensor& x) { return scan(step, x, 7).first; });

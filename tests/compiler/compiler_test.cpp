@@ -63,6 +63,17 @@ TEST(Fusion, AProductKeepsItsEpilogueAcrossABatchOfSequences) {
   EXPECT_EQ(plan_of(f, layer_inputs()).kernels, 1);
 }
 
+TEST(Fusion, AConvolutionWithBiasAndReluIsOneKernelWithoutScratch) {
+  for (const std::int64_t channels : {3, 40}) {
+    const Tensors inputs{sample({5, channels, 9, 9}), sample({channels, channels, 3, 3}), sample({channels})};
+    const auto forward = [](In in) { return relu(nn::conv(in[0], in[1], in[2], {.padding = 1}) + in[0]); };
+    const auto transposed = [](In in) { return relu(nn::conv_transpose(in[0], in[1], in[2])); };
+    EXPECT_EQ(plan_of(forward, inputs).kernels, 1);
+    EXPECT_EQ(plan_of(forward, inputs).arena_bytes, 0);
+    EXPECT_EQ(plan_of(transposed, inputs).kernels, 1);
+  }
+}
+
 TEST(Fusion, ViewsCostNoKernel) {
   const auto f = [](In in) { return exp(slice(transpose(reshape(in[0], {3, 11, 40})), 1, 0, 40, 2)); };
   EXPECT_EQ(plan_of(f, layer_inputs()).kernels, 1);

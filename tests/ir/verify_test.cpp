@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <fstream>
 
-#include "compiler/passes/simplify.hpp"
 #include "io/support.hpp"
 #include "ir/printer.hpp"
 #include "support/checks.hpp"
@@ -31,18 +30,9 @@ TEST(Verifier, NamesThePassTheInstructionAndTheFault) {
   EXPECT_ERROR(check({Op::slice, {{2, 2}, DType::f32}, {0}, detail::SliceRange{.axis = 1, .start = 2}}), "shape");
   EXPECT_ERROR(check({Op::transpose, {{2, 2}, DType::f32}, {0}, detail::AxisOrder{{1, 0}}}), "shape");
   EXPECT_ERROR(check({Op::sin, {{2, 3}, DType::f64}, {0}}), "dtype");
+  EXPECT_ERROR(check({Op::sum, {{2, 1}, DType::f32}, {0}, detail::OneAxis{1}}), "attributes");
   EXPECT_ERROR(check({Op::sin, {{2, 3}, DType::f32}, {2}}), "before it");
   EXPECT_ERROR(check({Op::constant, {{2, 3}, DType::f32}, {}, detail::Ordinal{0}}), "no such constant");
-}
-
-TEST(Simplify, TransposesTheOperandsOfAnOuterProduct) {
-  using detail::Op;
-  detail::Program program;
-  program.add_input({{8, 1}, DType::f32});
-  program.add_input({{1, 4}, DType::f32});
-  program.add({Op::multiply, {{8, 4}, DType::f32}, {0, 1}});
-  program.outputs = {program.add({Op::transpose, {{4, 8}, DType::f32}, {2}, detail::AxisOrder{{1, 0}}})};
-  EXPECT_TRUE(mentions(to_text(simplify(program)), {"%4: float32[4, 8] = multiply %2 %3\nreturn %4"}));
 }
 
 using Dumps = file_tests::FolderTest;
@@ -58,6 +48,7 @@ TEST_F(Dumps, HoldTheProgramAfterEachPass) {
   }
   EXPECT_TRUE(mentions(by_pass["tracing"], {"sin", "multiply"}));
   EXPECT_EQ(by_pass["simplify"], "%0: float32[3] = input\n%1: float32[3] = sin %0\nreturn %1\n");
+  EXPECT_EQ(by_pass["plan"], "region [3]\n  v0: float32 = input0[i0]\n  v1: float32 = sin v0\n  output0[i0] = v1\n");
 }
 
 }  // namespace

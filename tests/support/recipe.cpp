@@ -129,10 +129,12 @@ class Builder {
 
   void add_step() {
     using Maker = void (Builder::*)(int);
-    const auto maker = choose<Maker>(
-        {&Builder::unary, &Builder::unary, &Builder::binary, &Builder::binary, &Builder::binary, &Builder::with_number,
-         &Builder::select, &Builder::convert, &Builder::view, &Builder::view, &Builder::reduce, &Builder::reduce,
-         &Builder::normalise, &Builder::product, &Builder::join, &Builder::gather, &Builder::loop});
+    const auto maker = choose<Maker>({&Builder::unary,     &Builder::unary,       &Builder::binary, &Builder::binary,
+                                      &Builder::binary,    &Builder::with_number, &Builder::select, &Builder::convert,
+                                      &Builder::view,      &Builder::view,        &Builder::reduce, &Builder::reduce,
+                                      &Builder::normalise, &Builder::product,     &Builder::join,   &Builder::gather,
+                                      &Builder::loop,      &Builder::branch,      &Builder::repeat, &Builder::window,
+                                      &Builder::scatter,   &Builder::shift,       &Builder::in_half});
     const int x = pick();
     (this->*maker)(one_in(4) && values_[x].dtype() != DType::boolean ? x : floating(x));
   }
@@ -327,6 +329,100 @@ class Builder {
     const bool along = one_in(2);
     const int indices = source(along ? shape : Shape{count}, positions);
     add(x, [=](In v) { return along ? take_along_axis(v[x], v[indices], axis) : take(v[x], v[indices], axis); });
+  }
+
+  void scatter(int x) {
+    x = floating(x);
+    Shape shape = values_[x].shape();
+    if (shape.empty()) return;
+    const int indices = source({draw_size()}, indices_into(shape[0]));
+    shape[0] = values_[indices].size();
+    if (shape.elements() > kMostElements) return;
+    const int updates = source(shape);
+    add(x, [=](In v) { return scatter_add(v[x], v[indices], v[updates].to(v[x].dtype())); }, true);
+  }
+
+  void shift(int x) {
+    const Shape shape = values_[x].shape();
+    if (shape.empty()) return;
+    const int axis = below(shape.rank());
+    const int by = below(5) - 2;
+    std::vector<PadWidth> widths(shape.rank());
+    widths[axis] = {below(3), below(3)};
+    const bool rolls = one_in(2);
+    add(x, [=](In v) { return rolls ? roll(v[x], {by}, {axis}) : pad(v[x], widths); });
+  }
+
+  /// The operands are on a coarse grid, so that no rounding before the step moves them, and the half type holds them.
+  void in_half(int x) {
+    const DType half = choose({DType::f16, DType::bf16});
+    const Binary op = choose<Binary>({weft::add, subtract, multiply, maximum});
+    const int y = partner(x = floating(x));
+    add(
+        x,
+        [=](In v) {
+          const auto coarse = [&](const Tensor& a) { return stop_gradient(round(a * 4) / 4).to(half); };
+          return op(coarse(v[x]), coarse(v[y])).to(v[x].dtype()) * v[x];
+        },
+        true);
+  }
+
+  /// A convolution with the work that usually follows one, or a pooling.
+  void window(int x) {
+    x = floating(x);
+    const Shape shape = values_[x].shape();
+    if (shape.rank() < 3 || shape[1] > 33) return;
+    const int stride = 1 + below(2);
+    const int kind = below(4);
+    if (kind == 0) {
+      add(x, [=](In v) { return nn::max_pool(v[x], 2, {.stride = stride, .padding = 1}); });
+      return;
+    }
+    const std::int64_t outputs = choose({1, 3, 8, 33});
+    Shape filter = kind == 1 ? Shape{shape[1], outputs} : Shape{outputs, shape[1]};
+    while (filter.rank() < shape.rank()) filter.push_back(1 + below(3));
+    if (shape.elements() / shape[1] * outputs > kMostElements) return;
+    const int w = source(filter, {-0.3, 0.3});
+    const int result = add(
+        x,
+        [=](In v) {
+          const Tensor weight = v[w].to(v[x].dtype());
+          return kind == 1 ? nn::conv_transpose(v[x], weight, {.stride = stride})
+                           : nn::conv(v[x], weight, {.stride = stride, .padding = 1});
+        },
+        true);
+    if (one_in(3)) return;
+    add(x, [=, other = partner(result)](In v) { return v[result] + v[other]; }, true);
+    if (one_in(2)) unary(last());
+  }
+
+  void branch(int x) {
+    const int y = floating(partner(x = floating(x)));
+    const Binary op = draw_binary();
+    const bool nests = one_in(3);
+    add(
+        x,
+        [=](In v) {
+          const auto otherwise = [&](const Tensor& a) { return a * 0.5 - v[y]; };
+          const auto combine = [&](const Tensor& a) { return sin(op(a, v[y])); };
+          const auto chosen = [&](const Tensor& a) {
+            return nests ? cond(max(a) > 1, combine, otherwise, a) : combine(a);
+          };
+          return cond(sum(v[x]) > sum(v[y]), chosen, otherwise, v[x]);
+        },
+        true);
+  }
+
+  /// A loop that runs until its values are small.
+  void repeat(int x) {
+    x = floating(x);
+    add(
+        x,
+        [=](In v) {
+          return while_loop([](const Tensor& a) { return max(abs(a)) > 0.7; },
+                            [](const Tensor& a) { return 0.4 * a + 0.1 * sin(a); }, v[x], {.max_steps = 20});
+        },
+        true);
   }
 
   /// A scan whose carries are `x` and a reduction of it. A step updates one from the other in a few random ways, some

@@ -29,8 +29,9 @@ struct Profile {
   double seconds = 0;
 };
 
-/// Calls `work`, and times the kernels of each compiled function that it runs on this thread: those of `jit` and of a
-/// `Trainer`. Call them once before, to keep compiling out of the total. On a GPU a function is timed as a whole.
+/// Calls `work`, and times the kernels of each compiled function that it runs on this thread: those of `jit`, of a
+/// `Trainer` and of an `Executable`, whose runs may allocate meanwhile. Call them once before, to keep compiling out of
+/// the total. On a GPU a function is timed as a whole.
 Profile profile(const std::function<void()>& work);
 
 /// A table with each kernel's share of the time, its GFLOP/s and its bytes.

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "weft/transform/flat.hpp"
+#include "weft/transform/jit.hpp"
 #include "weft/transform/status.hpp"
 
 namespace weft {
@@ -87,6 +88,9 @@ class Executable {
   /// What the buffers of one call hold.
   std::span<const Spec> inputs() const noexcept;
   std::span<const Spec> outputs() const noexcept;
+
+  /// The kernels and the scratch memory of one call, as `jit` counts them.
+  JitStats stats() const;
 
  private:
   template <class F, class Weights, class... Inputs>

@@ -13,6 +13,14 @@ using FlatFunction = std::function<Leaves(const Leaves&)>;
 template <class F, class... Args>
 using ResultOf = std::decay_t<std::invoke_result_t<const F&, const Args&...>>;
 
+/// Gives one short error if a function cannot take some arguments. A transform skips its body unless `kFits`, so that
+/// no other errors follow.
+template <class F, class... Args>
+struct ArgumentCheck {
+  static constexpr bool kFits = std::is_invocable_v<const F&, Args...>;
+  static_assert(kFits, "The function cannot take these arguments. Check their number and their types.");
+};
+
 /// Copies of a call's arguments, as one tree. No tie crosses from one to another.
 template <class... Args>
 std::tuple<std::decay_t<const Args>...> pack(const Args&... args) {

@@ -59,15 +59,39 @@ Flags chosen_leaves(const X& x) {
 }
 
 template <class Result>
+constexpr bool starts_with_loss() {
+  if constexpr (requires { requires std::tuple_size<Result>::value > 0; }) {
+    return starts_with_loss<std::decay_t<std::tuple_element_t<0, Result>>>();
+  } else {
+    return OneTensor<Result>;
+  }
+}
+
+template <class F, class... Args>
+constexpr bool returns_loss() {
+  if constexpr (std::is_invocable_v<const F&, Args...>) {
+    return starts_with_loss<std::decay_t<std::invoke_result_t<const F&, Args...>>>();
+  } else {
+    return true;  // ArgumentCheck reports this
+  }
+}
+
+/// As ArgumentCheck, for the function that a gradient is taken of.
+template <class F, class... Args>
+struct LossCheck {
+  static_assert(returns_loss<F, Args...>(),
+                "grad needs a function that returns a Tensor, or a pair or tuple whose first element is one. A C++ "
+                "number has no derivative, so leave out .item().");
+  static constexpr bool kFits = ArgumentCheck<F, Args...>::kFits && returns_loss<F, Args...>();
+};
+
+template <class Result>
 const Tensor& loss_of(const Result& result) {
   if constexpr (std::same_as<Result, Tensor>) {
     return result;
   } else if constexpr (OneTensor<Result>) {
     return result.tensor();
   } else {
-    static_assert(
-        requires { std::tuple_size<Result>::value; },
-        "grad needs a function that returns a Tensor, or a pair or tuple whose first element is one.");
     return loss_of(std::get<0>(result));
   }
 }
@@ -79,12 +103,16 @@ const Tensor& loss_of(const Result& result) {
 template <class F = Tensor (*)(const Tensor&)>
 auto value_and_grad(F f) {
   return [f = std::move(f)]<class X, class... Rest>(const X& x, const Rest&... rest) {
-    const detail::Differentiation call(detail::flatten(x), detail::chosen_leaves(x));
-    auto result = std::invoke(f, detail::unflatten(x, call.variables()), rest...);
-    call.close();
-    Tensor loss = detail::loss_of(result);
-    auto value = detail::release_graphs(std::move(result));
-    return std::pair{std::move(value), detail::unflatten(x, call.gradient(std::move(loss)))};
+    if constexpr (detail::LossCheck<F, X, const Rest&...>::kFits) {
+      const detail::Differentiation call(detail::flatten(x), detail::chosen_leaves(x));
+      auto result = std::invoke(f, detail::unflatten(x, call.variables()), rest...);
+      call.close();
+      Tensor loss = detail::loss_of(result);
+      auto value = detail::release_graphs(std::move(result));
+      return std::pair{std::move(value), detail::unflatten(x, call.gradient(std::move(loss)))};
+    } else {
+      return std::pair{Tensor(), x};
+    }
   };
 }
 
@@ -108,11 +136,15 @@ auto grad(F f) {
 /// Forward mode: (f's result, its derivative in the direction `tangent`). The result may be any tree.
 template <class F = Tensor (*)(const Tensor&), class X, class... Rest>
 auto jvp(const F& f, const X& x, const std::type_identity_t<X>& tangent, const Rest&... rest) {
-  const detail::Leaves tangents = detail::aligned("jvp", detail::named_leaves(x), detail::named_leaves(tangent));
-  const detail::Differentiation call(detail::flatten(x), detail::chosen_leaves(x));
-  auto result = std::invoke(f, detail::unflatten(x, call.variables()), rest...);
-  auto derivative = detail::unflatten(result, call.jvp(detail::flatten(result), tangents));
-  return std::pair{detail::release_graphs(std::move(result)), std::move(derivative)};
+  if constexpr (detail::ArgumentCheck<F, X, const Rest&...>::kFits) {
+    const detail::Leaves tangents = detail::aligned("jvp", detail::named_leaves(x), detail::named_leaves(tangent));
+    const detail::Differentiation call(detail::flatten(x), detail::chosen_leaves(x));
+    auto result = std::invoke(f, detail::unflatten(x, call.variables()), rest...);
+    auto derivative = detail::unflatten(result, call.jvp(detail::flatten(result), tangents));
+    return std::pair{detail::release_graphs(std::move(result)), std::move(derivative)};
+  } else {
+    return std::pair{Tensor(), Tensor()};
+  }
 }
 
 /// Reverse mode: (f's result, a pullback). The pullback takes a cotangent shaped like the result, and gives one shaped

@@ -26,15 +26,19 @@ Tree tree_of_blocks(const NamedLeaves& outer, const NamedLeaves& inner, const Le
 template <class F>
 auto jacobian_function(F f, Mode mode, bool is_batch) {
   return [f = std::move(f), mode, is_batch]<class X, class... Rest>(const X& x, const Rest&... rest) {
-    const Differentiation call(flatten(x), chosen_leaves(x));
-    const auto result = std::invoke(f, unflatten(x, call.variables()), rest...);
-    const Leaves blocks = jacobian_blocks(call, flatten(result), mode, is_batch);
-    if constexpr (std::same_as<X, Tensor>) {
-      return std::pair{release_graphs(result), unflatten(result, blocks)};
-    } else if constexpr (std::same_as<decltype(result), const Tensor>) {
-      return std::pair{release_graphs(result), unflatten(x, blocks)};
+    if constexpr (ArgumentCheck<F, X, const Rest&...>::kFits) {
+      const Differentiation call(flatten(x), chosen_leaves(x));
+      const auto result = std::invoke(f, unflatten(x, call.variables()), rest...);
+      const Leaves blocks = jacobian_blocks(call, flatten(result), mode, is_batch);
+      if constexpr (std::same_as<X, Tensor>) {
+        return std::pair{release_graphs(result), unflatten(result, blocks)};
+      } else if constexpr (std::same_as<decltype(result), const Tensor>) {
+        return std::pair{release_graphs(result), unflatten(x, blocks)};
+      } else {
+        return std::pair{release_graphs(result), tree_of_blocks(named_leaves(result), named_leaves(x), blocks)};
+      }
     } else {
-      return std::pair{release_graphs(result), tree_of_blocks(named_leaves(result), named_leaves(x), blocks)};
+      return std::pair{Tensor(), Tensor()};
     }
   };
 }

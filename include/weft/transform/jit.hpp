@@ -48,6 +48,9 @@ auto bind_leaves(const F& f, [[maybe_unused]] std::span<const Tensor> leaves, co
   };
 }
 
+template <class F, class... Args>
+concept FunctionTakesTheseArguments = std::is_invocable_v<const F&, const Args&...>;
+
 class TraceCache;
 
 /// The traces and plans of one jitted function. Copies share them.
@@ -87,7 +90,8 @@ class Jitted {
   explicit Jitted(F f) : f_(std::move(f)) {}
 
   template <class... Args>
-  detail::ResultOf<F, Args...> operator()(const Args&... args) const {
+    requires detail::FunctionTakesTheseArguments<F, Args...>
+  auto operator()(const Args&... args) const {
     return cache_(f_, args...);
   }
 

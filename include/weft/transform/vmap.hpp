@@ -21,11 +21,15 @@ Leaves map_arguments(const FlatFunction& f, const std::vector<Leaves>& arguments
 template <class F = Tensor (*)(const Tensor&)>
 auto vmap(F f, VmapOptions options = {}) {
   return [f = std::move(f), options = std::move(options)]<class... Args>(const Args&... args) {
-    detail::Mould<detail::ResultOf<F, Args...>> result;
-    const auto flat = [&](const detail::Leaves& leaves) {
-      return result.flatten(std::apply(f, detail::unflatten(detail::pack(args...), leaves)));
-    };
-    return result.unflatten(detail::map_arguments(std::cref(flat), {detail::flatten(args)...}, options));
+    if constexpr (detail::ArgumentCheck<F, const Args&...>::kFits) {
+      detail::Mould<detail::ResultOf<F, Args...>> result;
+      const auto flat = [&](const detail::Leaves& leaves) {
+        return result.flatten(std::apply(f, detail::unflatten(detail::pack(args...), leaves)));
+      };
+      return result.unflatten(detail::map_arguments(std::cref(flat), {detail::flatten(args)...}, options));
+    } else {
+      return Tensor();
+    }
   };
 }
 

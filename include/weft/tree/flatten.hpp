@@ -28,12 +28,15 @@ class Structure {
       add(text.size());
       bytes_.append(text);
     } else if constexpr (!std::is_empty_v<T>) {
-      static_assert(std::equality_comparable<T>,
+      constexpr bool kHasEquality = std::equality_comparable<T>;  // a concept itself would add a page of notes
+      static_assert(kHasEquality,
                     "jit compiles once per value of anything that is not a Tensor, so this type needs operator==. "
                     "If it holds tensors, list them with WEFT_FIELDS.");
-      others_.push_back({value, [](const std::any& a, const std::any& b) {
-                           return a.type() == b.type() && *std::any_cast<T>(&a) == *std::any_cast<T>(&b);
-                         }});
+      if constexpr (kHasEquality) {
+        others_.push_back({value, [](const std::any& a, const std::any& b) {
+                             return a.type() == b.type() && *std::any_cast<T>(&a) == *std::any_cast<T>(&b);
+                           }});
+      }
     }
   }
 

@@ -77,14 +77,6 @@ HWY_INLINE void store_first(Vector<T> value, T* to, int64_t count) {
 #endif
 }
 
-template <class T>
-HWY_NOINLINE Vector<T> each_lane(T (*function)(T), Vector<T> x) {
-  std::array<T, kLanes<T>> lanes;
-  store(x, lanes.data());
-  for (T& lane : lanes) lane = function(lane);
-  return load(lanes.data());
-}
-
 /// Combines the halves of a vector until 128 bits are left, and stores those.
 template <class V, class T, class Combine>
 HWY_INLINE void store_folded(V v, T* to, [[maybe_unused]] Combine combine) {
@@ -118,15 +110,6 @@ HWY_INLINE std::array<hn::TFromV<V>, 4> across_lanes(const V (&v)[4], Combine co
   }
 #endif
   return totals;
-}
-
-/// By Horner's rule, so the highest power comes first.
-template <class T, std::size_t Terms>
-HWY_INLINE Vector<T> polynomial(const std::array<T, Terms>& coefficients, Vector<T> x) {
-  Vector<T> total = splat(coefficients[0]);
-#pragma GCC unroll 32
-  for (std::size_t term = 1; term < Terms; ++term) total = hn::MulAdd(total, x, splat(coefficients[term]));
-  return total;
 }
 
 // Highway's Max and Min treat NaN as each instruction set does. In these it wins.

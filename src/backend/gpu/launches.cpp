@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "backend/gpu/generator/support.hpp"
+#include "codegen/c_support.hpp"
 #include "core/fail.hpp"
 
 namespace weft::detail::gpu {
@@ -13,7 +13,9 @@ constexpr std::size_t kMostTogether = 16;
 }  // namespace
 
 LaunchBuilder::LaunchBuilder(const Dialect& dialect, bool literal_sizes, std::int64_t units)
-    : dialect_(dialect), literal_sizes_(literal_sizes), units_(units), source_(support_functions()) {}
+    : dialect_(dialect), literal_sizes_(literal_sizes), units_(units) {}
+
+std::string LaunchBuilder::source() const { return c::support_functions(source_) + source_; }
 
 void LaunchBuilder::add(Level& level, std::vector<Launch>& launches) {
   std::vector<Routine> together;

@@ -30,7 +30,7 @@ class LaunchBuilder {
   LaunchBuilder(const Dialect& dialect, bool literal_sizes, std::int64_t units);
 
   void add(Level& level, std::vector<Launch>& launches);
-  std::string source() && { return std::move(source_); }
+  std::string source() const;
 
  private:
   /// The name of a function with this text, which is added to the source unless it is there.

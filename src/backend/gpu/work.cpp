@@ -4,6 +4,8 @@
 #include <limits>
 #include <utility>
 
+#include "codegen/epilogue.hpp"
+
 namespace weft::detail::gpu {
 
 namespace {
@@ -103,7 +105,7 @@ std::vector<Work> library_work(const Product& product, const CodeOptions& option
   if (!is_direct) scratch.product_bytes = std::max(scratch.product_bytes, domain.elements() * size_of(product.dtype));
   if (product.guard != Guard::none) return {call, generate_epilogue(product, result, options)};
   Region epilogue = product.epilogue;
-  *std::ranges::find(epilogue.steps, Op::matmul, &Step::op) = load(result, domain, product.dtype);
+  load_product_from(epilogue, {result.slot, result.offset, contiguous_strides(domain)});
   return {call, generate(epilogue, {}, options)};
 }
 

@@ -54,7 +54,7 @@ class Blocker {
       if (renamed_[id] < 0 && is_needed_[id]) keep(id);
     }
     for (const ValueId output : program_.outputs) result_.outputs.push_back(renamed_[output]);
-    return simplify(result_);
+    return std::move(result_);
   }
 
  private:
@@ -193,18 +193,12 @@ class Blocker {
 
 }  // namespace
 
-Program split_into_blocks(Program program, std::int64_t block_bytes) {
-  // A loss may have a few batches, or need a result from the whole of one part of the way.
-  constexpr int kMostLoops = 4;
-  for (int loops = 0; loops < kMostLoops && block_bytes > 0; ++loops) {
-    std::optional<Batch> batch = find_batch(program, 2 * block_bytes);
-    if (!batch) break;
-    Blocker blocker(program, std::move(*batch));
-    const std::int64_t rows = blocker.choose_rows(block_bytes);
-    if (rows == 0) break;
-    program = blocker.run(rows);
-  }
-  return program;
+std::optional<Program> split_into_blocks(const Program& program, const Target& target) {
+  std::optional<Batch> batch = target.block_bytes > 0 ? find_batch(program, 2 * target.block_bytes) : std::nullopt;
+  if (!batch) return std::nullopt;
+  Blocker blocker(program, std::move(*batch));
+  const std::int64_t rows = blocker.choose_rows(target.block_bytes);
+  return rows > 0 ? std::optional(blocker.run(rows)) : std::nullopt;
 }
 
 }  // namespace weft::detail

@@ -204,7 +204,7 @@ class Hoister {
 }  // namespace
 
 Program optimise_loops(Program program) {
-  if (std::ranges::find(program.code, Op::loop, &Instruction::op) == program.code.end()) return program;
+  if (!has_loops(program)) return program;
   const auto hoist = [](ValueId, Instruction loop, Program& result) { return Hoister(std::move(loop), result).run(); };
   return prune(simplify(replace_loops(prune(join_twins(program)), hoist)));
 }

@@ -199,10 +199,10 @@ std::vector<ValueId> add_resident(const Instruction& instruction, const Target& 
 
 }  // namespace
 
-Program make_loops_resident(Program program, const Target& target) {
-  if (std::ranges::find(program.code, Op::loop, &Instruction::op) == program.code.end()) return program;
-  return simplify(replace_loops(
-      program, [&](ValueId, const Instruction& loop, Program& result) { return add_resident(loop, target, result); }));
+std::optional<Program> make_loops_resident(const Program& program, const Target& target) {
+  if (target.resident_groups == 0 || !has_loops(program)) return std::nullopt;
+  return replace_loops(
+      program, [&](ValueId, const Instruction& loop, Program& result) { return add_resident(loop, target, result); });
 }
 
 }  // namespace weft::detail

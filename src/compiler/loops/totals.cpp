@@ -143,8 +143,8 @@ class TotalMover {
 
 }  // namespace
 
-Program sum_after_loops(Program program) {
-  if (std::ranges::find(program.code, Op::loop, &Instruction::op) == program.code.end()) return program;
+std::optional<Program> sum_after_loops(const Program& program, const Target& target) {
+  if (target.resident_groups == 0 || !has_loops(program)) return std::nullopt;
   const auto move = [](ValueId, const Instruction& loop, Program& result) { return TotalMover(loop, result).run(); };
   return optimise_loops(replace_loops(program, move));
 }

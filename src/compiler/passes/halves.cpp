@@ -1,6 +1,6 @@
 #include "compiler/passes/halves.hpp"
 
-#include <numeric>
+#include <algorithm>
 
 namespace weft::detail {
 
@@ -29,7 +29,9 @@ bool multiplies_halves(const Program& program, const Instruction& instruction) {
 
 }  // namespace
 
-Program multiply_halves(Program program) {
+std::optional<Program> multiply_halves(const Program& program, const Target& target) {
+  const auto applies = [&](const Instruction& instruction) { return multiplies_halves(program, instruction); };
+  if (!target.multiplies_halves || std::ranges::none_of(program.code, applies)) return std::nullopt;
   Program result{.constants = program.constants, .input_count = program.input_count};
   std::vector<ValueId> renamed;
   for (Instruction instruction : program.code) {
@@ -39,10 +41,8 @@ Program multiply_halves(Program program) {
     }
     renamed.push_back(result.add(std::move(instruction)));
   }
-  for (ValueId& output : program.outputs) output = renamed[output];
-  std::vector<ValueId> inputs(program.input_count);
-  std::iota(inputs.begin(), inputs.end(), 0);
-  return cut(result, inputs, program.outputs);
+  for (const ValueId output : program.outputs) result.outputs.push_back(renamed[output]);
+  return result;
 }
 
 }  // namespace weft::detail

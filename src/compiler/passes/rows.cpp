@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "compiler/passes/simplify.hpp"
-
 namespace weft::detail {
 
 namespace {
@@ -28,7 +26,7 @@ class RowMover {
           result_.add(flat ? Instruction{Op::reshape, instruction.spec, {result_.add(*flat)}} : instruction));
     }
     for (const ValueId output : program.outputs) result_.outputs.push_back(renamed[output]);
-    return simplify(result_);
+    return std::move(result_);
   }
 
  private:
@@ -76,11 +74,11 @@ class RowMover {
 
 }  // namespace
 
-Program work_on_rows(Program program) {
+std::optional<Program> work_on_rows(const Program& program, const Target& /*target*/) {
   for (ValueId id = 0; id < program.size(); ++id) {
     if (unfolds_matrix(program, id)) return RowMover().run(program);
   }
-  return program;
+  return std::nullopt;
 }
 
 }  // namespace weft::detail

@@ -17,6 +17,13 @@ AxisOrder transposition(int rank, bool swap) {
   return axes;
 }
 
+/// Whether a value is the transpose of a product that nothing else uses.
+bool transposes_lone_product(const Program& program, const std::vector<int>& uses, ValueId id) {
+  const auto& [op, spec, operands, attributes] = program[id];
+  return op == Op::transpose && program[operands[0]].op == Op::matmul && uses[operands[0]] == 1 &&
+         attributes == transposition(spec.shape.rank(), true);
+}
+
 /// Rebuilds a Program one instruction at a time. Each rewrite sees operands that are already simple.
 class Simplifier {
  public:
@@ -25,13 +32,13 @@ class Simplifier {
     std::vector<ValueId> renamed(program.code.size());
     result_.input_count = program.input_count;
     result_.constants = program.constants;
+    result_.code.reserve(program.code.size());
     for (ValueId id = 0; id < program.size(); ++id) {
       if (uses[id] == 0 && program[id].op != Op::input) continue;
       Instruction instruction = program[id];
-      const bool transposes_product = instruction.op == Op::transpose && uses[instruction.operands[0]] == 1 &&
-                                      program[instruction.operands[0]].op == Op::matmul;
       for (ValueId& operand : instruction.operands) operand = renamed[operand];
-      renamed[id] = transposes_product ? emit_transposed_product(instruction) : emit(std::move(instruction));
+      renamed[id] = transposes_lone_product(program, uses, id) ? emit_transposed_product(instruction)
+                                                               : emit(std::move(instruction));
     }
     for (const ValueId output : program.outputs) result_.outputs.push_back(renamed[output]);
     return cut(result_, id_range(0, result_.input_count), result_.outputs);
@@ -56,9 +63,8 @@ class Simplifier {
 
   /// (a b)^T = b^T a^T, so that a weight's gradient is made in the weight's own layout.
   ValueId emit_transposed_product(const Instruction& transpose) {
-    const int rank = transpose.spec.shape.rank();
     const Instruction product = result_[transpose.operands[0]];
-    if (product.op != Op::matmul || transpose.attributes != transposition(rank, true)) return emit(transpose);
+    if (product.op != Op::matmul) return emit(transpose);
     const auto transposed = [&](ValueId id) {
       Spec spec = result_[id].spec;
       std::swap(spec.shape[-1], spec.shape[-2]);
@@ -217,6 +223,13 @@ std::vector<int> count_live_uses(const Program& program, std::span<const ValueId
   return uses;
 }
 
-Program simplify(const Program& program) { return Simplifier().run(program); }
+// One round settles every rewrite that looks only at operands. One rewrite also counts uses, which the round may lower.
+Program simplify(const Program& program) {
+  for (Program simple = Simplifier().run(program);; simple = Simplifier().run(simple)) {
+    const std::vector<int> uses = count_live_uses(simple, simple.outputs);
+    const auto is_unsettled = [&](ValueId id) { return transposes_lone_product(simple, uses, id); };
+    if (std::ranges::none_of(id_range(0, simple.size()), is_unsettled)) return simple;
+  }
+}
 
 }  // namespace weft::detail

@@ -5,7 +5,7 @@
 namespace weft::detail {
 
 /// An equivalent Program without dead code, repeated work, or operations that change nothing. Afterwards only inputs
-/// and fills can be empty. NaN and infinity behave as before.
+/// and fills can be empty, and a second call would change nothing. NaN and infinity behave as before.
 Program simplify(const Program& program);
 
 /// Per value: how often `outputs`, and the instructions that they need, use it.

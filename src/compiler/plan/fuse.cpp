@@ -57,6 +57,10 @@ class Fuser {
            (target_.fuses_after_any_axes || space.axes == axis_bit(space.domain.rank() - 1));
   }
 
+  bool takes_epilogue(Op op) const {
+    return op == Op::matmul || (target_.fuses_after_convolution && (op == Op::conv || op == Op::conv_input));
+  }
+
   bool is_region(const Group& group) const { return group.product >= 0 || flow_[group.members.front()].is_pointwise(); }
 
   void find_row_origins() {
@@ -79,7 +83,7 @@ class Fuser {
   void add_member(int index, int id, bool reduced) {
     Group& group = fusion_.groups[index];
     group.members.push_back(id);
-    if (flow_[id].op == Op::matmul) group.product = id;
+    if (takes_epilogue(flow_[id].op)) group.product = id;
     fusion_.group_of[id] = index;
     fusion_.reduced[id] = reduced;
   }
@@ -105,7 +109,7 @@ class Fuser {
     const Value& value = flow_[id];
     // A check is a kernel of its own, so that it can run before anything is overwritten.
     if (flow_.users[id].empty() || value.op == Op::require) return false;
-    if (!value.is_pointwise() && value.op != Op::matmul) return false;
+    if (!value.is_pointwise() && !takes_epilogue(value.op)) return false;
 
     int index = 0;
     for (const User user : flow_.users[id]) index = std::max(index, fusion_.group_of[user.value]);
@@ -136,7 +140,7 @@ class Fuser {
     const bool is_reduced = reduced == true || becomes_tail;
     if (value.is_reduction() && (!is_reduced || space != space_of(value))) return false;
     if (is_reduced && (group.product >= 0 || !can_reuse_rows(space))) return false;
-    if (value.op == Op::matmul && (group.product >= 0 || space.axes != 0)) return false;
+    if (takes_epilogue(value.op) && (group.product >= 0 || space.axes != 0)) return false;
     // A sum over the batch is a dead end. What others need too does better to stay with its own producers.
     if (stored && !is_reduced && has_axis(space.axes, 0)) return false;
 

@@ -19,7 +19,7 @@ struct IterationSpace {
 struct Group {
   IterationSpace space;
   std::vector<int> members{};  // in order
-  int product = -1;            // the matmul whose epilogue the other members are
+  int product = -1;            // the matmul or convolution whose epilogue the other members are
   bool can_fail = false;
   int accesses = 0;  // at least as many as its loads and stores
 };

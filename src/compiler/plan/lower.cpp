@@ -1,4 +1,6 @@
 #include "compiler/plan/lower.hpp"
+#include "codegen/epilogue.hpp"
+#include "codegen/region.hpp"
 #include "ir/shape_rule.hpp"
 
 #include <algorithm>
@@ -16,42 +18,6 @@ Strides spread(const Strides& strides, int rank, AxisMask skipped) {
     if (!has_axis(skipped, axis)) result[axis] = strides[next++];
   }
   return result;
-}
-
-std::vector<Strides*> all_strides(Region& region) {
-  std::vector<Strides*> strides;
-  for (Step& step : region.steps) {
-    if (step.access.slot >= 0 || step.op == Op::iota) strides.push_back(&step.access.strides);
-  }
-  for (Store& store : region.stores) strides.push_back(&store.access.strides);
-  return strides;
-}
-
-/// Drops axes of size 1, and joins neighbours that every access walks evenly, so that loops are few and long.
-Region coalesced(Region region) {
-  const std::vector<Strides*> strides = all_strides(region);
-  Shape domain;
-  AxisMask axes = 0;
-  AxisMask dropped = unit_axes(region.domain);
-  int outer = -1;
-  for (int axis = 0; axis < region.domain.rank(); ++axis) {
-    const std::int64_t size = region.domain[axis];
-    if (size == 1) continue;
-    const auto is_even = [&](const Strides* walk) { return (*walk)[outer] == (*walk)[axis] * size; };
-    if (outer >= 0 && has_axis(region.axes, outer) == has_axis(region.axes, axis) &&
-        std::ranges::all_of(strides, is_even)) {
-      domain[-1] *= size;
-      dropped |= axis_bit(outer);
-    } else {
-      if (has_axis(region.axes, axis)) axes |= axis_bit(domain.rank());
-      domain.push_back(size);
-    }
-    outer = axis;
-  }
-  for (Strides* walk : strides) *walk = without_axes(*walk, dropped);
-  region.domain = domain;
-  region.axes = axes;
-  return region;
 }
 
 int add_step(Region& region, Step step) {
@@ -146,7 +112,7 @@ class Lowering {
 
   void lower_group(const Group& group) {
     if (group.product >= 0) {
-      lower_product(group);
+      flow_[group.product].op == Op::matmul ? lower_product(group) : lower_convolution(group);
     } else if (flow_[group.members[0]].is_pointwise()) {
       plan_.kernels.emplace_back(coalesced(build_region(group)));
     } else if (flow_[group.members[0]].op == Op::loop) {
@@ -154,7 +120,7 @@ class Lowering {
     } else if (flow_[group.members[0]].op == Op::host) {
       lower_host_call(group.members[0]);
     } else if (kind_of(flow_[group.members[0]].op) == OpKind::window) {
-      lower_window(group.members[0]);
+      plan_.kernels.emplace_back(sliding_window(group.members[0], whole(group.members[0])));
     } else {
       lower_assembly(group.members[0]);
     }
@@ -171,7 +137,7 @@ class Lowering {
       const Value& value = flow_[id];
       const bool reads_reduced = fusion_.reads_reduced(flow_, id);
       Step step{value.op, value.dtype, fusion_.reduced[id]};
-      for (const Use& use : value.op == Op::matmul ? std::span<const Use>() : value.uses) {
+      for (const Use& use : id == group.product ? std::span<const Use>() : value.uses) {
         const Layout layout = over_region(use.layout, value.domain, reads_reduced);
         if (use.in_memory) {
           step.access = access(use.value, layout);
@@ -197,33 +163,65 @@ class Lowering {
     return region;
   }
 
+  /// Its domain is the whole shape of the product, with the axes of size 1.
+  Region build_epilogue(const Group& group) {
+    const Shape& shape = flow_[group.product].shape;
+    Region epilogue = build_region(group);
+    epilogue.domain = shape;
+    for (Strides* walk : all_strides(epilogue)) *walk = spread(*walk, shape.rank(), unit_axes(shape));
+    return epilogue;
+  }
+
   void lower_product(const Group& group) {
     const Value& product = flow_[group.product];
-    Region epilogue = build_region(group);
-    epilogue.domain = product.shape;
-    for (Strides* walk : all_strides(epilogue)) *walk = spread(*walk, product.shape.rank(), unit_axes(product.shape));
     plan_.kernels.emplace_back(Product{product.dtype, flow_[product.uses[0].value].dtype, product.uses[0].shape.back(),
-                                       access(product.uses[0]), access(product.uses[1]), std::move(epilogue),
+                                       access(product.uses[0]), access(product.uses[1]), build_epilogue(group),
                                        is_floating(product.dtype) ? product.attributes.as<Guard>() : Guard::none});
   }
 
   Access whole(int id) const { return access(id, {contiguous_strides(flow_[id].shape)}); }
 
-  void lower_window(int id) {
+  SlidingWindow sliding_window(int id, const Access& destination) const {
     const Value& value = flow_[id];
-    const Use result{id, {contiguous_strides(value.shape)}, value.shape};
-    const Use& first = value.uses.front();
-    const Use& last = value.uses.back();
-    std::array<const Use*, 3> roles{&first, &last, &result};  // x, w and y
-    if (value.op == Op::conv_input || value.op == Op::pool_spread) roles = {&result, &last, &first};
-    if (value.op == Op::conv_weight) roles = {&first, &result, &last};
+    using Role = std::pair<Access, Shape>;
+    const Role result{destination, value.shape};
+    const Role first{access(value.uses.front()), value.uses.front().shape};
+    const Role last{access(value.uses.back()), value.uses.back().shape};
+    std::array roles{first, last, result};
+    if (value.op == Op::conv_input || value.op == Op::pool_spread) roles = {result, last, first};
+    if (value.op == Op::conv_weight) roles = {first, result, last};
     const auto with_every_axis = [](Shape shape) {
       while (shape.rank() < kLeadingAxes + kMaxWindowRank) shape = splice(shape, kLeadingAxes, 0, {1});
       return shape;
     };
-    plan_.kernels.emplace_back(SlidingWindow{value.op, value.dtype, value.attributes.as<WindowAxes>(),
-                                             with_every_axis(roles[0]->shape), with_every_axis(roles[2]->shape),
-                                             access(*roles[0]), access(*roles[1]), access(*roles[2])});
+    const auto& [x, w, y] = roles;
+    return {value.op,
+            value.dtype,
+            value.attributes.as<WindowAxes>(),
+            with_every_axis(x.second),
+            with_every_axis(y.second),
+            x.first,
+            w.first,
+            y.first};
+  }
+
+  /// A convolution always writes its result to memory, if it can to where the epilogue's result will replace it.
+  void lower_convolution(const Group& group) {
+    const Value& value = flow_[group.product];
+    Region epilogue = build_epilogue(group);
+    std::optional<Access> destination = take_destination(epilogue, true);
+    if (!destination) {
+      destination = {add_temporary(value.shape.elements() * size_of(value.dtype)), 0, contiguous_strides(value.shape)};
+      load_product_from(epilogue, *destination);
+    }
+    SlidingWindow sliding = sliding_window(group.product, *destination);
+    const bool has_work = !epilogue.stores.empty();
+    const std::int64_t positions = extent(value.shape, ~all_axes(kLeadingAxes));
+    const Shape by_channel = splice(value.shape, kLeadingAxes, value.shape.rank() - kLeadingAxes, {positions});
+    const std::optional<Region> fused = has_work ? reshaped(epilogue, by_channel) : std::nullopt;
+    if (fused) sliding.epilogue = *fused;
+    plan_.kernels.emplace_back(std::move(sliding));
+    if (has_work && !fused) plan_.kernels.emplace_back(coalesced(std::move(epilogue)));
   }
 
   /// Each carry starts as a copy in its result, where the body updates it.

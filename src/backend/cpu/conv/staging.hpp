@@ -10,7 +10,7 @@
 #include <span>
 #include <vector>
 
-#include "compiler/plan/plan.hpp"
+#include "codegen/plan.hpp"
 
 namespace weft::detail::cpu {
 

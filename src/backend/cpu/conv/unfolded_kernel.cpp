@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "backend/cpu/conv/image_epilogue.hpp"
 #include "backend/cpu/runtime/kernel.hpp"
 #include "platform/parallel.hpp"
 
@@ -18,9 +19,10 @@ using std::int64_t;
 
 class UnfoldedKernel final : public CpuKernel {
  public:
-  UnfoldedKernel(const SlidingWindow& sliding, const FloatKernels& kernels)
+  UnfoldedKernel(const SlidingWindow& sliding, const VectorKernels& kernels)
       : sliding_(sliding),
-        kernels_(kernels),
+        kernels_(kernels[sliding.dtype]),
+        epilogue_(sliding.epilogue, kernels),
         size_(size_of(sliding.dtype)),
         groups_(sliding.image[1]),
         inputs_(sliding.image[2]),
@@ -29,35 +31,37 @@ class UnfoldedKernel final : public CpuKernel {
         image_size_(extent(sliding.image, ~all_axes(kLeadingAxes))),
         response_size_(extent(sliding.response, ~all_axes(kLeadingAxes))) {
     constexpr int64_t kMostRows = 320;
-    const int64_t panel = kernels.product.panel_width;
+    const int64_t panel = kernels_.product.panel_width;
     const int64_t positions = sliding.image[0] * response_size_;
     channels_ = even_block(inputs_, std::max<int64_t>(kMostRows / taps_, 1), 1);
-    columns_ = round_up(even_block(positions, 1024 / size_, panel / 2), kernels.lanes);
+    columns_ = round_up(even_block(positions, 1024 / size_, panel / 2), kernels_.lanes);
     // Only the forward product reads the unfolded image in panels.
     pitch_ = sliding.op == Op::conv ? panel : columns_;
     for (int64_t first = 0; first < positions; first += columns_) {
       tiles_.push_back(unfolding(sliding, first, std::min(columns_, positions - first), pitch_, panel_size()));
     }
-    unfolded_bytes_ = round_up((ceil_div(columns_, pitch_) * panel_size() + kernels.lanes) * size_, 64);
+    unfolded_bytes_ = round_up((ceil_div(columns_, pitch_) * panel_size() + kernels_.lanes) * size_, 64);
     response_bytes_ = round_up(outputs_ * round_up(columns_, panel) * size_, 64);
     packed_bytes_ = round_up(std::max(columns_ * round_up(channels_ * taps_, panel), kTileRows * outputs_) * size_, 64);
   }
 
-  int64_t scratch_bytes() const override { return unfolded_bytes_ + response_bytes_ + packed_bytes_; }
+  int64_t scratch_bytes() const override { return own_bytes() + epilogue_.scratch_bytes(); }
 
   void run(const RunMemory& memory) const override {
     const int tasks = task_count(sliding_.response.elements() * (inputs_ * taps_ / 2), memory.threads);
     parallel(tasks, [&](Task task) {
       std::byte* scratch = memory.for_task(task.index).scratch;
       // Stale bits in unused lanes could be slow subnormal numbers.
-      std::memset(scratch, 0, scratch_bytes());
+      std::memset(scratch, 0, own_bytes());
       for (int64_t group = 0; group < groups_; ++group) {
         const Operands operands{memory.address(sliding_.x) + group * inputs_ * image_size_ * size_,
                                 memory.address(sliding_.w) + group * outputs_ * inputs_ * taps_ * size_,
                                 memory.address(sliding_.y) + group * outputs_ * response_size_ * size_,
                                 scratch,
                                 scratch + unfolded_bytes_,
-                                scratch + unfolded_bytes_ + response_bytes_};
+                                scratch + unfolded_bytes_ + response_bytes_,
+                                group,
+                                {memory.slots, scratch + own_bytes()}};
         if (sliding_.op == Op::conv) {
           make_response(operands, task);
         } else {
@@ -76,7 +80,11 @@ class UnfoldedKernel final : public CpuKernel {
     std::byte* unfolded;
     std::byte* response;  // of one tile
     std::byte* packed;
+    int64_t group;
+    TaskMemory epilogue;
   };
+
+  int64_t own_bytes() const { return unfolded_bytes_ + response_bytes_ + packed_bytes_; }
 
   int64_t panel_size() const { return channels_ * taps_ * pitch_; }
 
@@ -135,6 +143,12 @@ class UnfoldedKernel final : public CpuKernel {
       });
       copy_response(at, tile, outputs, columns_,
                     [](auto* whole, auto* own, int64_t bytes) { std::memcpy(whole, own, bytes); });
+      for (int64_t example = tile.first / response_size_; example * response_size_ < tile.first + tile.count;
+           ++example) {
+        const int64_t first = tile.first - example * response_size_;
+        epilogue_.run(at.epilogue, example, at.group, {top, outputs.end(outputs_)},
+                      {std::max<int64_t>(first, 0), std::min(first + tile.count, response_size_)});
+      }
     }
   }
 
@@ -157,6 +171,9 @@ class UnfoldedKernel final : public CpuKernel {
                                    .a_buffer = at.packed});
         kernels_.window.unstage(block, tile);
       });
+    }
+    for (int64_t example = 0; example < sliding_.image[0]; ++example) {
+      epilogue_.run(at.epilogue, example, at.group, {task.begin(inputs_), task.end(inputs_)}, {0, image_size_});
     }
   }
 
@@ -185,6 +202,7 @@ class UnfoldedKernel final : public CpuKernel {
 
   SlidingWindow sliding_;
   FloatKernels kernels_;
+  ImageEpilogue epilogue_;
   int64_t size_;
   int64_t groups_;
   int64_t inputs_;
@@ -204,7 +222,7 @@ class UnfoldedKernel final : public CpuKernel {
 
 }  // namespace
 
-std::unique_ptr<CpuKernel> make_unfolded_kernel(const SlidingWindow& sliding, const FloatKernels& kernels) {
+std::unique_ptr<CpuKernel> make_unfolded_kernel(const SlidingWindow& sliding, const VectorKernels& kernels) {
   const bool is_wide = sliding.image[2] >= 16 && sliding.response[2] >= 32;
   return is_wide ? std::make_unique<UnfoldedKernel>(sliding, kernels) : nullptr;
 }

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <limits>
 
+#include "backend/cpu/conv/image_epilogue.hpp"
 #include "backend/cpu/matmul/guard.hpp"
 #include "backend/cpu/runtime/kernel.hpp"
 #include "platform/parallel.hpp"
@@ -66,8 +67,9 @@ class StagedKernel : public CpuKernel {
 
 class ConvolutionKernel final : public StagedKernel {
  public:
-  ConvolutionKernel(const SlidingWindow& sliding, const FloatKernels& kernels)
-      : StagedKernel(sliding, kernels, tile_positions(sliding, kernels)),
+  ConvolutionKernel(const SlidingWindow& sliding, const VectorKernels& kernels)
+      : StagedKernel(sliding, kernels[sliding.dtype], tile_positions(sliding, kernels[sliding.dtype])),
+        epilogue_(sliding.epilogue, kernels),
         groups_(sliding.image[1]),
         inputs_(sliding.image[2]),
         outputs_(sliding.response[2]),
@@ -84,7 +86,7 @@ class ConvolutionKernel final : public StagedKernel {
 
   int64_t scratch_bytes() const override {
     const bool has_partial_sums = sliding_.op == Op::conv_weight;
-    return all_staged_bytes() + (has_partial_sums ? round_up(groups_ * group_bytes(), 64) : 0);
+    return all_staged_bytes() + (has_partial_sums ? round_up(groups_ * group_bytes(), 64) : epilogue_.scratch_bytes());
   }
 
   void run(const RunMemory& memory) const override {
@@ -134,6 +136,8 @@ class ConvolutionKernel final : public StagedKernel {
     for (const StagedTile& tile : staging_.tiles) {
       kernels_.stage(channels(memory, sliding_.x, slab * inputs_, inputs_, staged), tile, 0);
       kernels_.respond(rows, {staged, response(memory, slab * outputs_ + first, tile), tile.count});
+      epilogue_.run({memory.slots, staged + all_staged_bytes()}, slab / groups_, slab % groups_,
+                    {first, first + rows.rows}, {tile.first, tile.first + tile.count});
     }
   }
 
@@ -154,6 +158,8 @@ class ConvolutionKernel final : public StagedKernel {
         kernels_.unstage(channels(memory, sliding_.x, slab * inputs_ + first, count, staged), tile);
       }
     }
+    epilogue_.run({memory.slots, staged + all_staged_bytes()}, slab / groups_, slab % groups_, {begin, end},
+                  {0, image_size_});
   }
 
   void make_filter(const RunMemory& memory, Task task, std::byte* staged) const {
@@ -176,6 +182,7 @@ class ConvolutionKernel final : public StagedKernel {
     }
   }
 
+  ImageEpilogue epilogue_;
   int64_t groups_;
   int64_t inputs_;
   int64_t outputs_;
@@ -233,8 +240,8 @@ class PoolKernel final : public StagedKernel {
 
 std::unique_ptr<CpuKernel> make_kernel(const SlidingWindow& sliding, const VectorKernels& kernels) {
   if (is_convolution(sliding.op)) {
-    std::unique_ptr<CpuKernel> kernel = make_unfolded_kernel(sliding, kernels[sliding.dtype]);
-    if (kernel == nullptr) kernel = std::make_unique<ConvolutionKernel>(sliding, kernels[sliding.dtype]);
+    std::unique_ptr<CpuKernel> kernel = make_unfolded_kernel(sliding, kernels);
+    if (kernel == nullptr) kernel = std::make_unique<ConvolutionKernel>(sliding, kernels);
     if (sliding.op != Op::conv_weight) return kernel;
     return with_guard(std::move(kernel), sliding, kernels[sliding.dtype]);
   }

@@ -14,8 +14,8 @@ namespace weft::detail::cpu::HWY_NAMESPACE {
 
 template <class V>
 HWY_INLINE V product_or_zero(V a, V b) {
-  const V zero = hn::Zero(hn::DFromV<V>());
 #if HWY_TARGET == HWY_AVX3
+  const V zero = hn::Zero(hn::DFromV<V>());
   // Highway has no masked comparison, which saves two of five instructions.
   if constexpr (sizeof(hn::TFromV<V>) == 4) {
     const auto counts = _mm512_mask_cmpneq_ps_mask(_mm512_cmpneq_ps_mask(a.raw, zero.raw), b.raw, zero.raw);
@@ -25,31 +25,8 @@ HWY_INLINE V product_or_zero(V a, V b) {
     return V{_mm512_maskz_mul_pd(counts, a.raw, b.raw)};
   }
 #else
-  return hn::IfThenZeroElse(hn::Or(hn::Eq(a, zero), hn::Eq(b, zero)), hn::Mul(a, b));
+  return Math<hn::TFromV<V>>::mul_or_zero(a, b).lanes;
 #endif
-}
-
-template <class V>
-HWY_INLINE V product_with_slope(V seed, V slope) {
-  const V zero = hn::Zero(hn::DFromV<V>());
-#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
-  // If either operand is NaN, x86 gives the second as the minimum.
-  const auto is_zero = hn::Eq(hn::Min(hn::Abs(slope), hn::Abs(seed)), zero);
-#else
-  const auto is_zero = hn::Or(hn::Eq(seed, zero), hn::And(hn::Eq(slope, zero), hn::Eq(seed, seed)));
-#endif
-  return hn::IfThenZeroElse(is_zero, hn::Mul(seed, slope));
-}
-
-template <class V>
-HWY_INLINE V confined(V x, V limit) {
-#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
-  const V size = hn::Min(limit, hn::Abs(x));
-#else
-  const V size = HWY_NAMESPACE::minimum(hn::Abs(x), limit);
-#endif
-  const auto is_tiny = hn::Lt(size, splat(std::numeric_limits<hn::TFromV<V>>::min()));
-  return hn::IfThenZeroElse(is_tiny, hn::CopySignToAbs(size, x));
 }
 
 /// The hardware's result, bit for bit. Intel's divider takes 19 cycles for 16 float32 roots, and these steps about 6.
@@ -76,6 +53,7 @@ HWY_INLINE V square_root(V x) {
 template <LinkCode Code, class V>
 HWY_INLINE V apply_link(V a, V b) {
   const hn::DFromV<V> tag;
+  using Formulas = Math<hn::TFromV<V>>;
   using enum LinkCode;
   if constexpr (Code == load) return b;
   if constexpr (Code == add) return hn::Add(a, b);
@@ -83,14 +61,14 @@ HWY_INLINE V apply_link(V a, V b) {
   if constexpr (Code == subtract_from) return hn::Sub(b, a);
   if constexpr (Code == multiply) return hn::Mul(a, b);
   if constexpr (Code == mul_or_zero) return product_or_zero(a, b);
-  if constexpr (Code == times_slope) return product_with_slope(a, b);
-  if constexpr (Code == slope_times) return product_with_slope(b, a);
+  if constexpr (Code == times_slope) return Formulas::times_slope(a, b).lanes;
+  if constexpr (Code == slope_times) return Formulas::times_slope(b, a).lanes;
   if constexpr (Code == divide) return hn::Div(a, b);
   if constexpr (Code == divide_into) return hn::Div(b, a);
-  if constexpr (Code == maximum) return HWY_NAMESPACE::maximum(a, b);
-  if constexpr (Code == minimum) return HWY_NAMESPACE::minimum(a, b);
-  if constexpr (Code == confine) return confined(a, b);
-  if constexpr (Code == confine_other) return confined(b, a);
+  if constexpr (Code == maximum) return Formulas::maximum(a, b).lanes;
+  if constexpr (Code == minimum) return Formulas::minimum(a, b).lanes;
+  if constexpr (Code == confine) return Formulas::confine(a, b).lanes;
+  if constexpr (Code == confine_other) return Formulas::confine(b, a).lanes;
   if constexpr (Code == equal) return hn::VecFromMask(tag, hn::Eq(a, b));
   if constexpr (Code == not_equal) return hn::VecFromMask(tag, hn::Not(hn::Eq(a, b)));
   if constexpr (Code == less) return hn::VecFromMask(tag, hn::Lt(a, b));
@@ -102,9 +80,9 @@ HWY_INLINE V apply_link(V a, V b) {
   if constexpr (Code == bit_xor) return hn::Xor(a, b);
   if constexpr (Code == square) return hn::Mul(a, a);
   if constexpr (Code == sqrt) return square_root(a);
-  if constexpr (Code == relu) return hn::IfThenZeroElse(hn::Lt(a, hn::Zero(tag)), a);
-  if constexpr (Code == tanh) return Math<hn::TFromV<V>>::tanh(a);
-  if constexpr (Code == sigmoid) return Math<hn::TFromV<V>>::sigmoid(a);
+  if constexpr (Code == relu) return Formulas::relu(a).lanes;
+  if constexpr (Code == tanh) return Formulas::tanh(a).lanes;
+  if constexpr (Code == sigmoid) return Formulas::sigmoid(a).lanes;
 }
 
 /// `Count` whole vectors from each of `Rows` rows; or, if `Count` is 0, the first `lanes` of one vector from each.

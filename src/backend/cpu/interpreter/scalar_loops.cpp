@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "backend/cpu/interpreter/gamma.hpp"
 #include "backend/cpu/interpreter/scalar_math.hpp"
-#include "compiler/plan/plan.hpp"
+#include "codegen/maths/scalar.hpp"
+#include "codegen/plan.hpp"
 #include "core/fail.hpp"
 
 namespace weft::detail::cpu {
@@ -57,8 +57,15 @@ LoopFunction dispatch_reduction(Op op, DType dtype, F f) {
 template <std::floating_point T>
 LoopFunction find_map(Op op) {
   switch (op) {
-    case Op::lgamma: return map<T>([](T x) { return static_cast<T>(log_gamma(x)); });
-    case Op::polygamma: return map<T, T>([](T x, T n) { return static_cast<T>(polygamma(x, n)); });
+    case Op::floor_divide: return map<T, T>([](T x, T y) { return scalar::Floats<T>::floor_divide(x, y); });
+    case Op::remainder: return map<T, T>([](T x, T y) { return scalar::Floats<T>::remainder(x, y); });
+    case Op::lgamma:
+      return map<T>([](T x) {
+        int sign = 0;  // std::lgamma would write it to a global
+        return static_cast<T>(lgamma_r(x, &sign));
+      });
+    case Op::polygamma:
+      return map<T, T>([](T x, T n) { return static_cast<T>(scalar::Floats<double>::polygamma(x, n)); });
     case Op::nextafter: return map<T, T>([](T x, T y) { return std::nextafter(x, y); });
     case Op::pow: return map<T, T>([](T x, T y) { return std::pow(x, y); });
     default: return nullptr;
@@ -77,7 +84,18 @@ LoopFunction find_map(Op op) {
     case Op::multiply:
     case Op::times_slope:
     case Op::mul_or_zero: return map<T, T>([](T x, T y) { return wrapping_multiply(x, y); });
-    case Op::pow: return map<T, T>([](T x, T y) { return integer_pow(x, y); });
+    case Op::floor_divide:
+      return map<T, T>([](T x, T y) {
+        return static_cast<T>(std::is_signed_v<T> || y == T{} ? scalar::floor_divide_i64(x, y) : x / y);
+      });
+    case Op::remainder:
+      return map<T, T>([](T x, T y) {
+        return static_cast<T>(std::is_signed_v<T> || y == T{} ? scalar::remainder_i64(x, y) : x % y);
+      });
+    case Op::pow:
+      return map<T, T>([](T x, T y) {
+        return std::is_signed_v<T> ? static_cast<T>(scalar::pow_i64(x, y)) : static_cast<T>(scalar::pow_u64(x, y));
+      });
     case Op::maximum:
     case Op::logical_or: return map<T, T>([](T x, T y) { return std::max(x, y); });
     case Op::minimum:
@@ -199,12 +217,9 @@ void accumulate(const TileLoop& loop, const TileView* views, int64_t rows, int64
 
 LoopFunction scalar_map(Op op, DType dtype) {
   using std::uint64_t;
-  if (op == Op::threefry) return map<uint64_t, uint64_t>([](uint64_t key, uint64_t at) { return threefry(key, at); });
-  const LoopFunction found = dispatch(dtype, [&]<class T>(T) {
-    if (op == Op::floor_divide) return map<T, T>([](T x, T y) { return floored_division(x, y).quotient; });
-    if (op == Op::remainder) return map<T, T>([](T x, T y) { return floored_division(x, y).remainder; });
-    return find_map<T>(op);
-  });
+  if (op == Op::threefry)
+    return map<uint64_t, uint64_t>([](uint64_t key, uint64_t at) { return scalar::threefry(key, at); });
+  const LoopFunction found = dispatch(dtype, [&]<class T>(T) { return find_map<T>(op); });
   if (found == nullptr) fail("{}: the CPU has no kernel for {}.", name_of(op), dtype);
   return found;
 }

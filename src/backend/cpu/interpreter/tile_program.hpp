@@ -3,10 +3,10 @@
 // A Region, translated into TileLoops. Its domain is read as [outer..., rows, columns], and a tile is a rectangle of
 // rows and columns at one outer position.
 
-#include <deque>
+#include <forward_list>
 
 #include "backend/cpu/vector_kernels.hpp"
-#include "compiler/plan/plan.hpp"
+#include "codegen/plan.hpp"
 
 namespace weft::detail::cpu {
 
@@ -64,11 +64,11 @@ struct TileProgram {
   std::vector<std::int64_t> outer_steps;  // per origin, per outer axis
   int outer_rank = 0;
   std::vector<Totals> totals;
-  std::int64_t scratch_bytes = 0;  // the TileViews come first
-  std::deque<Scalar> constants;
+  std::int64_t scratch_bytes = 0;       // the TileViews come first
+  std::forward_list<Scalar> constants;  // origins hold their addresses
 
   TileProgram() = default;
-  TileProgram(TileProgram&&) = default;  // NOLINT(performance-noexcept-move-constructor): std::deque's may throw
+  TileProgram(TileProgram&&) = default;
   TileProgram& operator=(TileProgram&&) = default;
 
   void run(const TaskMemory& memory, const Tile& tile) const;
@@ -86,8 +86,11 @@ struct TileProgram {
 /// With leading axes of size 1, if it has fewer than two.
 Region with_two_axes(Region region);
 
+/// Whether a tile as wide as the domain is always run at its full width.
+enum class Rows : std::uint8_t { stay_whole, may_be_cut };
+
 /// The domain must have at least two axes. Reduced steps other than reductions need tiles of whole rows.
-TileProgram translate(const Region& region, TileShape tile, const VectorKernels& kernels);
+TileProgram translate(const Region& region, TileShape tile, const VectorKernels& kernels, Rows rows = Rows::stay_whole);
 
 /// The rows and columns that a TileLoop is called with.
 inline TileShape extent_of(const TileLoop& loop, TileShape tile) {

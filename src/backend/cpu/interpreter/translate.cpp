@@ -34,9 +34,10 @@ std::optional<LinkCode> link_for(Op op) {
 
 class Translator {
  public:
-  Translator(const Region& region, TileShape tile, const VectorKernels& kernels) : region_(region), kernels_(kernels) {
+  Translator(const Region& region, TileShape tile, const VectorKernels& kernels, Rows rows)
+      : region_(region), kernels_(kernels) {
     program_.tile = tile;
-    program_.has_whole_rows = tile.columns == region.domain[-1];
+    program_.has_whole_rows = rows == Rows::stay_whole && tile.columns == region.domain[-1];
     program_.outer_rank = region.domain.rank() - 2;
   }
 
@@ -87,7 +88,7 @@ class Translator {
   int memory(DType dtype, const Access& access) { return add_place(place_in_memory(dtype, access, size_of(dtype))); }
 
   int constant(Scalar value) {
-    const auto address = reinterpret_cast<std::intptr_t>(program_.constants.emplace_back(value).bytes());
+    const auto address = reinterpret_cast<std::intptr_t>(program_.constants.emplace_front(value).bytes());
     return add_place({.dtype = value.dtype(), .reduced = reduced_, .origin = Origin{Origin::kAbsolute, address}});
   }
   int constant_bits(DType dtype, std::uint64_t bits) { return constant(Scalar::from_bytes(dtype, &bits)); }
@@ -302,8 +303,8 @@ class Translator {
 
 }  // namespace
 
-TileProgram translate(const Region& region, TileShape tile, const VectorKernels& kernels) {
-  return Translator(region, tile, kernels).run();
+TileProgram translate(const Region& region, TileShape tile, const VectorKernels& kernels, Rows rows) {
+  return Translator(region, tile, kernels, rows).run();
 }
 
 }  // namespace weft::detail::cpu

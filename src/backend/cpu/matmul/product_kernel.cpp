@@ -7,9 +7,10 @@
 #include <utility>
 
 #include "backend/cpu/interpreter/scalar_math.hpp"
-#include "backend/cpu/matmul/epilogue.hpp"
 #include "backend/cpu/matmul/guard.hpp"
+#include "backend/cpu/matmul/method.hpp"
 #include "backend/cpu/runtime/kernel.hpp"
+#include "codegen/epilogue.hpp"
 #include "platform/parallel.hpp"
 
 namespace weft::detail::cpu {
@@ -39,14 +40,14 @@ void multiply_integers(const Block& block) {
 
 class ProductKernel final : public CpuKernel {
  public:
-  ProductKernel(const Product& product, const VectorKernels& kernels)
+  ProductKernel(const Product& product, const VectorKernels& kernels, ProductMethod method)
       : product_(product),
         guard_(product, kernels),
         size_(size_of(product.dtype)),
         m_(domain()[-2]),
         n_(domain()[-1]),
         k_(product.depth) {
-    choose_method(kernels);
+    choose_blocks(kernels, method);
     const int64_t tile_rows = 2 * columns_ <= panel_width_ ? kTallTileRows : kTileRows;
     rows_ = std::min(m_, std::max<int64_t>(kL1Bytes / size_ / columns_ / tile_rows, 1) * tile_rows);
     band_ = depth_ < k_ ? std::min(m_, round_up(kMaxPartialRows, rows_)) : m_;
@@ -150,22 +151,22 @@ class ProductKernel final : public CpuKernel {
     return (column / columns_ * k_ + k) * round_up(columns_, panel_width_) * size_;
   }
 
-  void choose_method(const VectorKernels& all_kernels) {
+  void choose_blocks(const VectorKernels& all_kernels, ProductMethod method) {
     const Strides& a = product_.a.strides;
     const Strides& b = product_.b.strides;
     depth_ = k_;
     columns_ = std::min<int64_t>(n_, 512);
-    if (!is_floating(product_.dtype)) {
+    if (method == ProductMethod::integers) {
       multiply_ = dispatch(product_.dtype, []<class T>(T) { return &multiply_integers<T>; });
       return;
     }
     const FloatKernels& kernels = all_kernels[product_.dtype];
-    if (std::min(m_, n_) <= 4 && a[-1] == 1 && b[-2] == 1 && k_ >= kernels.lanes) {
+    if (method == ProductMethod::dots) {
       multiply_ = kernels.product.dot;
       return;
     }
     depth_ = even_block(k_, kMaxDepth, 4);
-    if (n_ <= kNarrowColumns && n_ < kernels.lanes && m_ > n_ && a[-2] == 1 && k_ >= 8) {
+    if (method == ProductMethod::narrow) {
       multiply_ = kernels.product.narrow;
       return;
     }
@@ -275,8 +276,9 @@ class ProductKernel final : public CpuKernel {
 
 }  // namespace
 
-std::unique_ptr<CpuKernel> make_kernel(const Product& product, const VectorKernels& kernels) {
-  return std::make_unique<ProductKernel>(product, kernels);
+std::unique_ptr<CpuKernel> make_block_kernel(const Product& product, const VectorKernels& kernels,
+                                             ProductMethod method) {
+  return std::make_unique<ProductKernel>(product, kernels, method);
 }
 
 }  // namespace weft::detail::cpu

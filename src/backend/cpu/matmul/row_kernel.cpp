@@ -1,9 +1,10 @@
 // A small product of one row, as in a network at batch 1. It is over in tens of nanoseconds, so everything about it is
 // decided beforehand.
 
-#include "backend/cpu/matmul/epilogue.hpp"
 #include "backend/cpu/matmul/guard.hpp"
+#include "backend/cpu/matmul/method.hpp"
 #include "backend/cpu/runtime/call_list.hpp"
+#include "codegen/epilogue.hpp"
 
 namespace weft::detail::cpu {
 
@@ -11,16 +12,14 @@ namespace {
 
 class RowKernel final : public CpuKernel {
  public:
-  enum class Method : std::uint8_t { direct, packed, dots };
-
-  RowKernel(const Product& product, const VectorKernels& kernels, Method method)
+  RowKernel(const Product& product, const VectorKernels& kernels, ProductMethod method)
       : product_(product),
         guard_(product, kernels),
         kernels_(kernels[product.dtype].product),
         shape_{product.epilogue.domain[-1], product.depth, product.a.strides[-1],
-               product.b.strides[method == Method::dots ? -1 : -2], kernels_.panel_width},
-        multiply_(method == Method::dots ? kernels_.row_dots : kernels_.row_multiply(shape_.columns)),
-        is_packed_(method == Method::packed),
+               product.b.strides[method == ProductMethod::row_dots ? -1 : -2], kernels_.panel_width},
+        multiply_(method == ProductMethod::row_dots ? kernels_.row_dots : kernels_.row_multiply(shape_.columns)),
+        is_packed_(method == ProductMethod::row_packed),
         addend_(take_addend(product_.epilogue).value_or(Access())),
         destination_(take_destination(product_.epilogue).value_or(Access())) {
     if (is_packed_) shape_.b_stride = kernels_.panel_width;
@@ -91,20 +90,8 @@ class RowKernel final : public CpuKernel {
 
 }  // namespace
 
-std::unique_ptr<CpuKernel> make_row_kernel(const Product& product, const VectorKernels& kernels, bool b_is_fixed) {
-  const Shape& domain = product.epilogue.domain;
-  const std::int64_t columns = domain[-1];
-  if (!is_floating(product.dtype) || domain.elements() != columns || columns > kMaxRow ||
-      product.depth > kL2Bytes / size_of(product.dtype) / columns) {
-    return nullptr;
-  }
-  const auto make = [&](RowKernel::Method method) { return std::make_unique<RowKernel>(product, kernels, method); };
-  const Strides& b = product.b.strides;
-  const bool suits_dots = product.a.strides[-1] == 1 && b[-2] == 1;
-  const std::int64_t lanes = kernels[product.dtype].lanes;
-  if (b[-1] == 1 && columns % lanes == 0) return make(RowKernel::Method::direct);
-  if (b_is_fixed && (columns > 4 || !suits_dots)) return make(RowKernel::Method::packed);
-  return suits_dots && (product.depth >= lanes || columns <= 4) ? make(RowKernel::Method::dots) : nullptr;
+std::unique_ptr<CpuKernel> make_row_kernel(const Product& product, const VectorKernels& kernels, ProductMethod method) {
+  return std::make_unique<RowKernel>(product, kernels, method);
 }
 
 }  // namespace weft::detail::cpu

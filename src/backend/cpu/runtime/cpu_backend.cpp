@@ -101,6 +101,7 @@ class CpuBackend final : public Backend {
   std::string description() const override { return instruction_set(); }
   Target target() const override {
     return {.max_fused_row = kMaxRow,
+            .fuses_after_convolution = true,
             .block_bytes = kL2Bytes,
             .vector_bytes = vector_kernels().f32.lanes * size_of(DType::f32)};
   }

@@ -17,10 +17,10 @@ std::size_t table_rows(const Kernel& kernel) {
 
 std::unique_ptr<CpuKernel> choose_kernel(const Kernel& kernel, const VectorKernels& vector,
                                          const std::vector<bool>& fixed_slots) {
-  if (const auto* product = std::get_if<Product>(&kernel)) {
-    if (auto row = make_row_kernel(*product, vector, !fixed_slots.empty() && fixed_slots[product->b.slot])) return row;
-  }
-  return std::visit([&](const auto& work) { return make_kernel(work, vector); }, kernel);
+  const auto for_product = [&](const Product& product) {
+    return make_kernel(product, vector, !fixed_slots.empty() && fixed_slots[product.b.slot]);
+  };
+  return std::visit(Overloaded{for_product, [&](const auto& work) { return make_kernel(work, vector); }}, kernel);
 }
 
 }  // namespace

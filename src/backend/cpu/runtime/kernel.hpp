@@ -46,16 +46,15 @@ class CpuKernel {
 };
 
 std::unique_ptr<CpuKernel> make_kernel(const Region& region, const VectorKernels& kernels);
-std::unique_ptr<CpuKernel> make_kernel(const Product& product, const VectorKernels& kernels);
+/// `b_is_fixed` says that the right operand stays the same for many runs.
+std::unique_ptr<CpuKernel> make_kernel(const Product& product, const VectorKernels& kernels, bool b_is_fixed);
 std::unique_ptr<CpuKernel> make_kernel(const Scatter& scatter, const VectorKernels& kernels);
 std::unique_ptr<CpuKernel> make_kernel(const SlidingWindow& sliding, const VectorKernels& kernels);
 std::unique_ptr<CpuKernel> make_kernel(const PlanLoop& loop, const VectorKernels& kernels);
 std::unique_ptr<CpuKernel> make_kernel(const HostCall& call, const VectorKernels& kernels);
 
-/// Null unless the product is small and has one row.
-std::unique_ptr<CpuKernel> make_row_kernel(const Product& product, const VectorKernels& kernels, bool b_is_fixed);
 /// Null unless the convolution has enough channels.
-std::unique_ptr<CpuKernel> make_unfolded_kernel(const SlidingWindow& sliding, const FloatKernels& kernels);
+std::unique_ptr<CpuKernel> make_unfolded_kernel(const SlidingWindow& sliding, const VectorKernels& kernels);
 /// Null unless the pooling fits `Pairs`.
 std::unique_ptr<CpuKernel> make_pair_kernel(const SlidingWindow& sliding, const FloatKernels& kernels);
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "backend/cpu/runtime/cpu_backend.hpp"
+
 namespace weft::detail::cpu {
 
 namespace {
@@ -26,11 +28,14 @@ std::shared_ptr<Buffer> allocate_touched(std::int64_t bytes) {
   return buffer;
 }
 
+RealTimePlan::RealTimePlan(const Program& program, int fixed_count)
+    : RealTimePlan(compile(program, {}, backend().target()), fixed_count) {}
+
 RealTimePlan::RealTimePlan(const Plan& plan, int fixed_count)
     : fixed_count_(fixed_count),
       list_(plan, vector_kernels(), first_slots(plan, fixed_count)),
       constants_(plan.constants),
-      checks_(plan.checks),
+      summary_(plan, backend().target(), Effort::replayed),
       first_constant_slot_(plan.first_constant_slot()),
       slot_bytes_(slot_table_bytes(plan)),
       arena_bytes_(plan.arena_bytes) {}
@@ -80,6 +85,12 @@ void RealTimePlan::Context::record_calls() {
       calls_.add(kernel);
     }
   }
+}
+
+void RealTimePlan::Context::run_timed() const {
+  RunMemory timed = memory_;
+  timed.times = plan_.summary_.times();
+  plan_.list_.run(timed);
 }
 
 void RealTimePlan::Context::bind_fixed(std::span<const Array> fixed, const Buffer& packed) noexcept {

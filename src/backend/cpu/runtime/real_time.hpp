@@ -3,6 +3,7 @@
 // A Plan for a caller that may not allocate or wait. It runs on that caller's thread, in a Context made beforehand.
 
 #include "backend/cpu/runtime/call_list.hpp"
+#include "backend/plan_summary.hpp"
 #include "platform/float_mode.hpp"
 
 namespace weft::detail::cpu {
@@ -10,12 +11,12 @@ namespace weft::detail::cpu {
 class RealTimePlan {
  public:
   /// The first `fixed_count` inputs seldom change, so products keep them packed.
-  RealTimePlan(const Plan& plan, int fixed_count);
+  RealTimePlan(const Program& program, int fixed_count);
 
   /// The form in which the kernels read some of the fixed inputs.
   std::shared_ptr<Buffer> pack(std::span<const Array> fixed) const;
 
-  const std::vector<Check>& checks() const { return checks_; }
+  const PlanSummary& summary() const { return summary_; }
 
   /// All the memory that a run writes, but for its outputs. Its pages have been touched.
   class Context {
@@ -31,13 +32,14 @@ class RealTimePlan {
     Failure run() noexcept {
       *failure_ = {};
       const FloatMode mode(FloatMode::WithoutTraps{});
-      calls_.run(memory_);
+      Recorder::current() == nullptr ? calls_.run(memory_) : run_timed();
       return *failure_;
     }
 
    private:
     /// It allocates only the first time for each state of the arguments.
     void record_calls();
+    void run_timed() const;
 
     const RealTimePlan& plan_;
     std::shared_ptr<Buffer> buffer_;
@@ -49,10 +51,12 @@ class RealTimePlan {
   };
 
  private:
+  RealTimePlan(const Plan& plan, int fixed_count);
+
   int fixed_count_;
   KernelList list_;
   std::vector<Array> constants_;
-  std::vector<Check> checks_;
+  PlanSummary summary_;
   int first_constant_slot_;
   std::int64_t slot_bytes_;
   std::int64_t arena_bytes_;

@@ -35,8 +35,9 @@ typedef double f64; typedef float2 c64; typedef double2 c128;
 #define BARRIER __syncthreads()
 #define CLAIM(flag) (atomicExch(flag, 1) == 0)
 #define AS_F32(bits) __uint_as_float(bits)
-#define BITS_OF(number) __float_as_uint(number)
+#define BITS_OF_F32(number) __float_as_uint(number)
 #define AS_F64(bits) __longlong_as_double((i64)bits)
+#define BITS_OF_F64(number) (u64)__double_as_longlong(number)
 #define PRAGMA(text) _Pragma(#text)
 #define UNROLL(count) PRAGMA(unroll count)
 #if __CUDA_ARCH__ >= 900
@@ -70,8 +71,9 @@ typedef double f64; typedef double2 c128;
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define CLAIM(flag) (atomic_xchg(flag, 1) == 0)
 #define AS_F32(bits) as_float(bits)
-#define BITS_OF(number) as_uint(number)
+#define BITS_OF_F32(number) as_uint(number)
 #define AS_F64(bits) as_double(bits)
+#define BITS_OF_F64(number) as_ulong(number)
 #define UNROLL(count)
 #define ENTER
 )",

@@ -6,7 +6,7 @@
 #include <functional>
 #include <string>
 
-#include "compiler/plan/plan.hpp"
+#include "codegen/plan.hpp"
 
 namespace weft::detail::gpu {
 

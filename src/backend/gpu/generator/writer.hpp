@@ -1,10 +1,12 @@
 #pragma once
 
-#include "backend/gpu/generator/expression.hpp"
 #include "backend/gpu/generator/routine.hpp"
+#include "codegen/c_expression.hpp"
 #include "core/fail.hpp"
 
 namespace weft::detail::gpu {
+
+using c::combination, c::expression, c::literal, c::multiply_add, c::type_name;
 
 /// Builds the text and the arguments of one Routine.
 ///

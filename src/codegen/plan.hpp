@@ -1,6 +1,8 @@
 #pragma once
 
-// What the compiler hands to a back end: a flat list of kernels over numbered slots of memory.
+// A Plan is the upper level of the kernel IR, and what the compiler hands to a back end: a flat list of kernels over
+// numbered slots of memory. A kernel is a loop nest (a Region), a call of a library kernel, or a loop over another
+// Plan.
 //
 // Read Access, then Region, then Plan. Views are gone by now: they have become the strides of Accesses.
 
@@ -25,11 +27,11 @@ struct Access {
 
 /// One value inside a Region. Besides the element-wise ops and the reductions, `op` may be:
 ///   input   a load from `access`
-///   fill    `attributes.as<FillValue>().value`
+///   fill    a constant, in a FillValue
 ///   iota    the position that `access` gives, with its offset in elements and without a slot
-///   gather  a load from `access`, moved by `attributes.step` elements per unit of its one operand
+///   gather  a load from `access`, at the index that its one operand gives
 ///   matmul  the element of the Product whose epilogue this is
-/// A `require` has the number of its check as `attributes.as<Ordinal>().number`.
+/// A `require` has the number of its check, in an Ordinal.
 struct Step {
   Op op;
   DType dtype;
@@ -99,6 +101,9 @@ struct SlidingWindow {
   Access x;
   Access w;  // or the keys
   Access y;
+  /// Element-wise work that loads a convolution's result, over [examples, groups, channels, positions]. It is absent
+  /// if it has no stores.
+  Region epilogue{};
 
   /// Of one channel.
   std::int64_t taps() const { return std::int64_t{window[0].size} * window[1].size * window[2].size; }
@@ -194,6 +199,7 @@ void for_each_access(K& kernel, F f) {
     f(scatter->result, true);
   } else if (auto* sliding = std::get_if<SlidingWindow>(&kernel)) {
     for (auto* access : {&sliding->x, &sliding->w, &sliding->y}) visit(*access, access == sliding->written());
+    visit_region(sliding->epilogue);
   } else if (auto* loop = std::get_if<PlanLoop>(&kernel)) {
     for (auto& argument : loop->arguments) visit(argument.access, argument.is_written);
     visit(loop->count, false);

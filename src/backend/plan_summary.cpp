@@ -1,4 +1,4 @@
-#include "backend/kernel_table.hpp"
+#include "backend/plan_summary.hpp"
 
 #include <algorithm>
 
@@ -69,10 +69,11 @@ KernelProfile row_for(const SlidingWindow& sliding) {
     const AxisMask unused = unit_axes(sliding.image) & unit_axes(sliding.response) & ~axis_bit(0);
     return without_axes(shape, unused);
   };
-  return {.name = fmt::format("{}, input {}, output {}", name_of(sliding.op), as_given(sliding.image),
-                              as_given(sliding.response)),
-          .flops = response * taps * (is_convolution(sliding.op) ? 2 : 1),
-          .bytes = (image + response + third) * static_cast<double>(size_of(sliding.dtype))};
+  return with_steps({.name = fmt::format("{}, input {}, output {}", name_of(sliding.op), as_given(sliding.image),
+                                         as_given(sliding.response)),
+                     .flops = response * taps * (is_convolution(sliding.op) ? 2 : 1),
+                     .bytes = (image + response + third) * static_cast<double>(size_of(sliding.dtype))},
+                    sliding.epilogue);
 }
 
 KernelProfile row_for(const HostCall& call) { return {fmt::format("{} on the host", call.definition->name)}; }
@@ -101,13 +102,20 @@ KernelProfile add_rows(const Plan& plan, int depth, std::vector<KernelProfile>& 
   return total;
 }
 
-}  // namespace
-
+/// With `as_one`, there is one row for the whole Plan.
 KernelTable describe_kernels(const Plan& plan, bool as_one) {
   std::vector<KernelProfile> rows;
   KernelProfile total = add_rows(plan, 0, rows);
   total.name = fmt::format("{} kernels", rows.size());
   return std::make_shared<const std::vector<KernelProfile>>(as_one ? std::vector{total} : std::move(rows));
 }
+
+}  // namespace
+
+PlanSummary::PlanSummary(const Plan& plan, const Target& target, Effort effort)
+    : checks(plan.checks),
+      table(effort == Effort::replayed ? describe_kernels(plan, target.concurrent_kernels) : nullptr),
+      kernel_count(plan.kernels.size()),
+      arena_bytes(plan.arena_bytes) {}
 
 }  // namespace weft::detail

@@ -1,13 +1,14 @@
-#include "backend/cpu/matmul/epilogue.hpp"
+#include "codegen/epilogue.hpp"
 
 #include <algorithm>
 
-namespace weft::detail::cpu {
+namespace weft::detail {
 
 namespace {
 
 int product_step(const Region& epilogue) {
-  return static_cast<int>(std::ranges::find(epilogue.steps, Op::matmul, &Step::op) - epilogue.steps.begin());
+  const auto is_product = [](const Step& step) { return step.op == Op::matmul || is_convolution(step.op); };
+  return static_cast<int>(std::ranges::find_if(epilogue.steps, is_product) - epilogue.steps.begin());
 }
 
 }  // namespace
@@ -37,7 +38,7 @@ std::optional<Access> take_addend(Region& epilogue) {
   return addend;
 }
 
-std::optional<Access> take_destination(Region& epilogue) {
+std::optional<Access> take_destination(Region& epilogue, bool needs_no_gaps) {
   std::vector<Step>& steps = epilogue.steps;
   const int product = product_step(epilogue);
   int last_use = product;
@@ -48,6 +49,7 @@ std::optional<Access> take_destination(Region& epilogue) {
     const auto reads_old_value = [&](const Step& step) {
       return step.access.slot == store.access.slot && step.access.offset == store.access.offset;
     };
+    if (needs_no_gaps && !is_contiguous(epilogue.domain, store.access.strides)) return false;
     return (store.step == product || store.step >= last_use) && steps[store.step].dtype == steps[product].dtype &&
            epilogue.has_contiguous_rows(store.access) && std::ranges::none_of(steps, reads_old_value);
   };
@@ -57,9 +59,14 @@ std::optional<Access> take_destination(Region& epilogue) {
 
   const Access destination = store->access;
   if (store->step == product) epilogue.stores.erase(store);
-  steps[product].op = Op::input;
-  steps[product].access = destination;
+  load_product_from(epilogue, destination);
   return destination;
 }
 
-}  // namespace weft::detail::cpu
+void load_product_from(Region& epilogue, const Access& source) {
+  Step& step = epilogue.steps[product_step(epilogue)];
+  step.op = Op::input;
+  step.access = source;
+}
+
+}  // namespace weft::detail

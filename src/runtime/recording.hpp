@@ -8,7 +8,8 @@
 
 namespace weft::detail {
 
-/// A trace that later calls may replay, with what tells whether they still can.
+/// The first stage of `jit`, `Trainer` and `Executable`: a trace that later calls may replay, with what tells whether
+/// they still can.
 struct Recording {
   /// Its captures that are not recorded, such as views, are read again at each call.
   Trace trace{};
@@ -24,8 +25,10 @@ struct Recording {
   int threads = 0;
   std::int64_t instruction_set = 0;
 
-  /// Traces `f`, which puts a Watch on `readings` around all of the user's code that it calls.
-  void record(std::string_view caller, const FlatFunction& f, std::span<const Spec> inputs);
+  /// Traces `f`, which puts a Watch on `readings` around all of the user's code that it calls. With `trace` as
+  /// the tracer, views are frozen into constants.
+  void record(std::string_view caller, const FlatFunction& f, std::span<const Spec> inputs,
+              decltype(&detail::trace) tracer = &trace_with_live_views);
   /// Whether the function captured a tensor that an enclosing transform is recording. Then this is good for one call.
   bool is_enclosed() const;
 };

@@ -4,7 +4,7 @@
 
 #include <array>
 
-namespace weft::detail::cpu {
+namespace weft::detail {
 
 template <class T>
 struct Polynomials;
@@ -48,4 +48,4 @@ struct Polynomials<double> {
       1.021582705242023};
 };
 
-}  // namespace weft::detail::cpu
+}  // namespace weft::detail

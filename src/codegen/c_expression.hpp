@@ -1,13 +1,13 @@
 #pragma once
 
-// Device code for single elements. It agrees with the CPU on overflow, saturation and NaN.
+// C expressions for single elements of any dtype. They agree with the interpreter on overflow, saturation and NaN.
 
 #include <span>
 #include <string>
 
 #include "ir/op.hpp"
 
-namespace weft::detail::gpu {
+namespace weft::detail::c {
 
 std::string_view type_name(DType dtype);
 std::string literal(Scalar value);
@@ -19,4 +19,4 @@ std::string combination(Op reduction, DType dtype, const std::string& a, const s
 /// a * b + c, rounded once.
 std::string multiply_add(DType dtype, const std::string& a, const std::string& b, const std::string& c);
 
-}  // namespace weft::detail::gpu
+}  // namespace weft::detail::c

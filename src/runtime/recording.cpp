@@ -1,4 +1,4 @@
-#include "transform/recording.hpp"
+#include "runtime/recording.hpp"
 
 #include "backend/cpu/runtime/isa.hpp"
 #include "backend/eager.hpp"
@@ -27,8 +27,9 @@ bool same_instruction(const Instruction& a, const Instruction& b) {
 
 }  // namespace
 
-void Recording::record(std::string_view caller, const FlatFunction& f, std::span<const Spec> inputs) {
-  trace = trace_with_live_views(f, inputs);
+void Recording::record(std::string_view caller, const FlatFunction& f, std::span<const Spec> inputs,
+                       decltype(&detail::trace) tracer) {
+  trace = tracer(f, inputs);
   readings.settle();
   Program& program = trace.program;
   for (std::size_t index = 0; index < trace.captures.size(); ++index) {

@@ -1,68 +1,16 @@
-#include "backend/gpu/generator/expression.hpp"
+#include "codegen/c_expression.hpp"
 
 #include <bit>
 
+#include "codegen/c_printer.hpp"
 #include "core/dispatch.hpp"
 #include "core/fail.hpp"
 
-namespace weft::detail::gpu {
+namespace weft::detail::c {
 
 namespace {
 
-// In these patterns {name} is the op's, {0} to {2} are the operands, {T} is their type, {U} is an unsigned type in
-// which T wraps, and {least} is T's smallest normal number.
-
-std::string_view float_pattern(Op op) {
-  switch (op) {
-    case Op::negative: return "-{0}";
-    case Op::abs: return "fabs({0})";
-    case Op::round: return "rint({0})";
-    case Op::floor:
-    case Op::ceil:
-    case Op::trunc:
-    case Op::sqrt:
-    case Op::exp:
-    case Op::expm1:
-    case Op::log:
-    case Op::log1p:
-    case Op::log2:
-    case Op::log10:
-    case Op::sin:
-    case Op::cos:
-    case Op::sinh:
-    case Op::cosh:
-    case Op::tanh:
-    case Op::asinh:
-    case Op::erf:
-    case Op::erfc:
-    case Op::lgamma: return "{name}({0})";
-    case Op::sigmoid: return "({0} < 0 ? exp(-fabs({0})) : ({T})1) / (1 + exp(-fabs({0})))";
-    case Op::softplus: return "({0} < 0 ? ({T})0 : {0}) + log1p(exp(-fabs({0})))";
-    case Op::add: return "{0} + {1}";
-    case Op::subtract: return "{0} - {1}";
-    case Op::multiply: return "{0} * {1}";
-    case Op::mul_or_zero: return "{0} == 0 || {1} == 0 ? ({T})0 : {0} * {1}";
-    case Op::times_slope: return "{0} == 0 || ({1} == 0 && {0} == {0}) ? ({T})0 : {0} * {1}";
-    case Op::confine: return "fabs({0}) > {1} ? copysign({1}, {0}) : fabs({0}) < {least} ? ({T})0 : {0}";
-    case Op::tanh_slope:
-      return "fabs({1}) > 2 ? (1 + fabs({0})) * (1 + fabs({0})) * exp(-2 * fabs({1})) : 1 - {0} * {0}";
-    case Op::sigmoid_slope: return "{0} * ({1} > 2 ? {0} * exp(-{1}) : 1 - {0})";
-    case Op::divide: return "{0} / {1}";
-    case Op::pow:
-    case Op::hypot:
-    case Op::atan2:
-    case Op::copysign:
-    case Op::nextafter: return "{name}({0}, {1})";
-    case Op::floor_divide:
-    case Op::remainder:
-    case Op::polygamma: return "{name}_{T}({0}, {1})";
-    case Op::logaddexp: return "({0} > {1} ? {0} : {1}) + log1p(exp({0} == {1} ? ({T})0 : -fabs({0} - {1})))";
-    case Op::xlogy: return "{0} == 0 && {1} == {1} ? ({T})0 : {0} * log({1})";
-    case Op::maximum: return "{0} > {1} || {0} != {0} ? {0} : {1}";
-    case Op::minimum: return "{0} < {1} || {0} != {0} ? {0} : {1}";
-    default: return "";
-  }
-}
+// In these patterns {0} to {2} are the operands, {T} is their type, and {U} is an unsigned type in which T wraps.
 
 std::string_view integer_pattern(Op op, DType dtype) {
   switch (op) {
@@ -76,9 +24,8 @@ std::string_view integer_pattern(Op op, DType dtype) {
     case Op::floor_divide:
       return is_signed_integer(dtype) ? "({T})floor_divide_i64({0}, {1})" : "{1} == 0 ? 0 : {0} / {1}";
     case Op::remainder: return is_signed_integer(dtype) ? "({T})remainder_i64({0}, {1})" : "{1} == 0 ? 0 : {0} % {1}";
-    case Op::pow:
-      return is_signed_integer(dtype) ? "{1} < 0 && {0} != 1 && {0} != -1 ? ({T})0 : ({T})power((u64){0}, (u64){1})"
-                                      : "({T})power({0}, {1})";
+    case Op::pow: return is_signed_integer(dtype) ? "({T})pow_i64({0}, {1})" : "({T})pow_u64({0}, {1})";
+    case Op::relu: return "{0} < 0 ? ({T})0 : {0}";
     case Op::maximum:
     case Op::logical_or: return "{0} > {1} ? {0} : {1}";
     case Op::minimum:
@@ -94,19 +41,19 @@ std::string_view integer_pattern(Op op, DType dtype) {
   }
 }
 
+/// Empty for an op on floats that Code can express.
 std::string_view pattern(Op op, DType dtype) {
   switch (op) {
     case Op::copy: return "{0}";
     case Op::real: return "{0}.x";
     case Op::imag: return "{0}.y";
     case Op::make_complex: return "make_complex_{T}({0}, {1})";
-    case Op::relu: return "{0} < 0 ? ({T})0 : {0}";
     case Op::equal: return "{0} == {1}";
     case Op::not_equal: return "{0} != {1}";
     case Op::less: return "{0} < {1}";
     case Op::less_equal: return "{0} <= {1}";
     case Op::where: return "{0} ? {1} : {2}";
-    default: return is_floating(dtype) ? float_pattern(op) : integer_pattern(op, dtype);
+    default: return is_floating(dtype) ? "" : integer_pattern(op, dtype);
   }
 }
 
@@ -148,11 +95,10 @@ std::string literal(Scalar value) {
 std::string expression(Op op, DType operand, DType result, std::span<const std::string> in) {
   if (op == Op::cast) return cast(in[0], operand, result);
   const std::string_view text = pattern(op, operand);
-  if (text.empty()) fail("{}: the GPU has no kernel for {}.", name_of(op), operand);
-  return fmt::format(
-      fmt::runtime(text), in.front(), in[in.size() / 2], in.back(), fmt::arg("T", type_name(operand)),
-      fmt::arg("U", size_of(operand) == 8 ? "u64" : "u32"), fmt::arg("name", name_of(op)),
-      fmt::arg("least", op == Op::confine ? literal(Scalar(finfo(operand).smallest_normal).to(operand)) : ""));
+  if (text.empty() && is_floating(operand)) return float_expression(op, operand, in);
+  if (text.empty()) fail("{}: there is no C code for {}.", name_of(op), operand);
+  return fmt::format(fmt::runtime(text), in.front(), in[in.size() / 2], in.back(), fmt::arg("T", type_name(operand)),
+                     fmt::arg("U", size_of(operand) == 8 ? "u64" : "u32"));
 }
 
 std::string combination(Op reduction, DType dtype, const std::string& a, const std::string& b) {
@@ -165,4 +111,4 @@ std::string multiply_add(DType dtype, const std::string& a, const std::string& b
   return combination(Op::sum, dtype, expression(Op::multiply, dtype, dtype, std::array{a, b}), c);
 }
 
-}  // namespace weft::detail::gpu
+}  // namespace weft::detail::c

@@ -1,0 +1,33 @@
+#include "backend/cpu/matmul/method.hpp"
+
+#include <algorithm>
+
+namespace weft::detail::cpu {
+
+ProductMethod choose_product_method(const Product& product, std::int64_t lanes, bool b_is_fixed) {
+  if (!is_floating(product.dtype)) return ProductMethod::integers;
+  const Shape& domain = product.epilogue.domain;
+  const std::int64_t rows = domain[-2];
+  const std::int64_t columns = domain[-1];
+  const std::int64_t depth = product.depth;
+  const Strides& a = product.a.strides;
+  const Strides& b = product.b.strides;
+  const bool has_contiguous_depth = a[-1] == 1 && b[-2] == 1;
+
+  if (domain.elements() == columns && columns <= kMaxRow && depth <= kL2Bytes / size_of(product.dtype) / columns) {
+    if (b[-1] == 1 && columns % lanes == 0) return ProductMethod::row_direct;
+    if (b_is_fixed && (columns > 4 || !has_contiguous_depth)) return ProductMethod::row_packed;
+    if (has_contiguous_depth && (depth >= lanes || columns <= 4)) return ProductMethod::row_dots;
+  }
+  if (std::min(rows, columns) <= 4 && has_contiguous_depth && depth >= lanes) return ProductMethod::dots;
+  const bool is_narrow = columns <= kNarrowColumns && columns < lanes && rows > columns && a[-2] == 1 && depth >= 8;
+  return is_narrow ? ProductMethod::narrow : ProductMethod::tiles;
+}
+
+std::unique_ptr<CpuKernel> make_kernel(const Product& product, const VectorKernels& kernels, bool b_is_fixed) {
+  const ProductMethod method = choose_product_method(product, kernels[product.dtype].lanes, b_is_fixed);
+  const bool is_row = method >= ProductMethod::row_direct && method <= ProductMethod::row_dots;
+  return (is_row ? make_row_kernel : make_block_kernel)(product, kernels, method);
+}
+
+}  // namespace weft::detail::cpu

@@ -1,0 +1,116 @@
+#include "codegen/c_printer.hpp"
+
+#include <fmt/format.h>
+
+#include "codegen/element.hpp"
+#include "core/fail.hpp"
+
+namespace weft::detail::c {
+
+namespace {
+
+std::string_view code_type_name(CodeType type) {
+  return std::array{"f32", "f64", "u32", "u64", "bool", "bool"}[static_cast<int>(type)];
+}
+
+/// {0} to {2} are the operands, and {3} is the immediate.
+std::string_view line_pattern(const Line& line) {
+  const auto by_type = [&](auto... patterns) { return std::array{patterns...}[static_cast<int>(line.type)]; };
+  switch (line.opcode) {
+    case Opcode::constant: return by_type("AS_F32({3:#x}U)", "AS_F64({3:#x}UL)", "{3:#x}U", "{3:#x}UL");
+    case Opcode::add: return "{0} + {1}";
+    case Opcode::subtract: return "{0} - {1}";
+    case Opcode::multiply: return "{0} * {1}";
+    case Opcode::divide: return "{0} / {1}";
+    case Opcode::fma: return "fma({0}, {1}, {2})";
+    case Opcode::fms: return "fma({0}, {1}, -{2})";
+    case Opcode::fnma: return "fma(-{0}, {1}, {2})";
+    case Opcode::negative: return "-{0}";
+    case Opcode::abs: return "fabs({0})";
+    case Opcode::sqrt: return "sqrt({0})";
+    case Opcode::copysign: return "copysign({0}, {1})";
+    case Opcode::lesser: return "{0} < {1} ? {0} : {1}";
+    case Opcode::greater: return "{0} > {1} ? {0} : {1}";
+    case Opcode::bit_and: return "{0} & {1}";
+    case Opcode::bit_or: return "{0} | {1}";
+    case Opcode::bit_xor: return "{0} ^ {1}";
+    case Opcode::shift_left: return "{0} << {3}";
+    case Opcode::shift_right: return "{0} >> {3}";
+    case Opcode::reinterpret: return by_type("AS_F32({0})", "AS_F64({0})", "BITS_OF_F32({0})", "BITS_OF_F64({0})");
+    case Opcode::equal: return "{0} == {1}";
+    case Opcode::not_equal: return "{0} != {1}";
+    case Opcode::less: return "{0} < {1}";
+    case Opcode::less_equal: return "{0} <= {1}";
+    default: return "{0} ? {1} : {2}";
+  }
+}
+
+/// `names` has one for each line.
+std::string line_text(const Line& line, std::span<const std::string> names) {
+  std::array<std::string_view, 3> in;
+  int count = 0;
+  for (; count < 3 && line.operands[count] >= 0; ++count) in[count] = names[line.operands[count]];
+  if (line.opcode != Opcode::call) {
+    const auto immediate = static_cast<std::uint64_t>(line.immediate);
+    return fmt::format(fmt::runtime(line_pattern(line)), in[0], in[1], in[2], immediate);
+  }
+  // These three are in maths/scalar_floats-inl.hpp, and the rest in the C library.
+  const auto op = static_cast<Op>(line.immediate);
+  const bool is_own = op == Op::floor_divide || op == Op::remainder || op == Op::polygamma;
+  return fmt::format("{}{}{}({})", name_of(op), is_own ? "_" : "", is_own ? code_type_name(line.type) : "",
+                     fmt::join(std::span(in).first(count), ", "));
+}
+
+/// The arguments come first, and the result last.
+Code code_for(Op op, DType dtype) {
+  const CodeType type = dtype == DType::f32 ? CodeType::f32 : CodeType::f64;
+  CodeBuilder builder;
+  std::vector<LineId> arguments;
+  for (int number = 0; number < info_of(op).operand_count; ++number) {
+    arguments.push_back(builder.add({.opcode = Opcode::argument, .type = type, .immediate = number}));
+  }
+  add_element(builder, op, arguments);
+  return std::move(builder).finish();
+}
+
+}  // namespace
+
+std::string formula_name(Op op, DType dtype) {
+  return fmt::format("{}_{}", name_of(op), dtype == DType::f32 ? "f32" : "f64");
+}
+
+std::string float_expression(Op op, DType dtype, std::span<const std::string> in) {
+  if (has_formula(op)) return fmt::format("{}({})", formula_name(op, dtype), fmt::join(in, ", "));
+  return line_text(code_for(op, dtype).back(), in);
+}
+
+std::string formula_function(Op op, DType dtype) {
+  const Code code = code_for(op, dtype);
+  const std::string_view type = code_type_name(code.back().type);
+  std::vector<std::string> names;
+  std::vector<std::string> parameters;
+  std::vector<std::size_t> open_patches;  // the line of each begin_patch, which names the variable for its result
+  std::string body;
+  for (const Line& line : code) {
+    std::string name = fmt::format("v{}", names.size());
+    if (line.opcode == Opcode::argument) {
+      parameters.push_back(fmt::format("{} {}", type, name));
+    } else if (line.opcode == Opcode::constant) {
+      name = line_text(line, names);
+    } else if (line.opcode == Opcode::begin_patch) {
+      open_patches.push_back(names.size());
+      body += fmt::format("{} {};\nif ({}) {{\n", type, name, names[line.operands[0]]);
+    } else if (line.opcode == Opcode::end_patch) {
+      name = names[open_patches.back()];
+      open_patches.pop_back();
+      body += fmt::format("{0} = {1};\n}} else {0} = {2};\n", name, names[line.operands[1]], names[line.operands[2]]);
+    } else {
+      body += fmt::format("const {} {} = {};\n", code_type_name(line.type), name, line_text(line, names));
+    }
+    names.push_back(std::move(name));
+  }
+  return fmt::format("DEVICE {} {}({}) {{\n{}return {};\n}}\n", type, formula_name(op, dtype),
+                     fmt::join(parameters, ", "), body, names.back());
+}
+
+}  // namespace weft::detail::c

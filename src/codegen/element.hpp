@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+
+#include "codegen/code.hpp"
+#include "ir/op.hpp"
+
+namespace weft::detail {
+
+/// Whether an element-wise op on floats is one of the formulas in codegen/maths, and so takes many lines.
+bool has_formula(Op op);
+
+/// Adds the lines that compute an element-wise op on floats, other than a cast, and returns the result.
+LineId add_element(CodeBuilder& builder, Op op, std::span<const LineId> operands);
+
+}  // namespace weft::detail

@@ -1,0 +1,40 @@
+// What the C computes is tested on OpenCL, in tests/gpu.
+
+#include "codegen/c_printer.hpp"
+
+#include "codegen/c_support.hpp"
+#include "codegen/element.hpp"
+#include "support/checks.hpp"
+
+namespace weft::test {
+namespace {
+
+using detail::Op;
+using detail::Opcode;
+
+TEST(CodeBuilder, SharesEqualLinesButNotThoseInsideAPatch) {
+  detail::CodeBuilder builder;
+  const detail::LineId x = builder.add({Opcode::argument, detail::CodeType::f64});
+  EXPECT_EQ(builder.add(Opcode::abs, x), builder.add(Opcode::abs, x));
+  detail::LineId inside = -1;
+  builder.add_patch(builder.add_comparison(Opcode::less, x, x), x,
+                    [&] { return inside = builder.add(Opcode::sqrt, x); });
+  EXPECT_NE(builder.add(Opcode::sqrt, x), inside);
+}
+
+TEST(CPrinter, WritesAnOperatorInPlaceAndAFormulaAsAFunction) {
+  const std::array<std::string, 2> in{"a", "b"};
+  EXPECT_EQ(detail::c::float_expression(Op::subtract, DType::f32, in), "a - b");
+  EXPECT_EQ(detail::c::float_expression(Op::hypot, DType::f64, in), "hypot_f64(a, b)");
+  EXPECT_EQ(detail::c::formula_function(Op::relu, DType::f32),
+            "DEVICE f32 relu_f32(f32 v0) {\nconst f32 v2 = AS_F32(0x0U) > v0 ? AS_F32(0x0U) : v0;\nreturn v2;\n}\n");
+}
+
+TEST(CPrinter, DefinesOnlyTheFormulasThatAreCalled) {
+  const std::string support = detail::c::support_functions("y = tanh_f32(x);");
+  EXPECT_TRUE(mentions(support, {"DEVICE f32 tanh_f32("}));
+  EXPECT_EQ(support.find("tanh_f64"), std::string::npos);
+}
+
+}  // namespace
+}  // namespace weft::test
