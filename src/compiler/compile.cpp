@@ -60,18 +60,21 @@ Program run_passes(const Program& traced, const Target& target, PassLog& log) {
 Plan compile(const Program& program, const CompileOptions& options, const Target& target) {
   PassLog log(program.size() > program.input_count + 1);
   Program simple = run_passes(program, target, log);
-  const Dataflow flow = resolve_views(simple, options, target);
-  const Fusion fusion = fuse(flow, target);
-
   Plan plan;
+  std::vector<ValueId> outputs;
+  for (std::size_t index = 0; index < program.outputs.size(); ++index) {
+    if (options.skips_inputs && program.outputs[index] < program.input_count) continue;
+    if (std::ssize(outputs) >= options.update_count) plan.outputs.push_back(program[program.outputs[index]].spec);
+    outputs.push_back(simple.outputs[index]);
+  }
+  simple.outputs = std::move(outputs);
+  const Dataflow flow = resolve_views(simple, options, target);
   plan.input_count = simple.input_count;
   plan.update_count = options.update_count;
   plan.first_check = options.first_check;
   plan.constants = std::move(simple.constants);
-  simple = {};
-  for (std::size_t index = options.update_count; index < program.outputs.size(); ++index) {
-    plan.outputs.push_back(program[program.outputs[index]].spec);
-  }
+  simple = Program();
+  const Fusion fusion = fuse(flow, target);
   const std::vector<std::int64_t> temporaries = lower(flow, fusion, schedule(flow, fusion), target, plan);
   plan_memory(temporaries, target, plan);
   log.note(plan);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <charconv>
 #include <ostream>
 
@@ -13,7 +14,22 @@ namespace {
 constexpr std::array<std::string_view, 3> kDeviceNames{"cpu", "cuda", "opencl"};
 }  // namespace
 
-void detail::throw_rank_too_high() { fail("A tensor has at most {} axes.", kMaxRank); }
+std::int64_t* Shape::copy_to_heap() const {
+  auto* sizes = new std::int64_t[kMaxRank];
+  std::copy(begin(), end(), sizes);
+  return sizes;
+}
+
+void Shape::free_heap() noexcept {
+  if (is_long()) delete[] sizes_.many;
+  rank_ = 0;
+}
+
+void Shape::push_back_on_heap(std::int64_t size) {
+  if (rank_ == kMaxRank) detail::fail("A tensor has at most {} axes.", kMaxRank);
+  if (!is_long()) sizes_.many = copy_to_heap();
+  sizes_.many[rank_++] = size;
+}
 
 Device Device::parse(std::string_view name) {
   const std::size_t colon = name.find(':');

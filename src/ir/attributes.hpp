@@ -69,9 +69,9 @@ constexpr Guard swapped(Guard guard) { return guard_of(guards(guard, 1), guards(
 
 /// A well-known function that is written in simpler ops, such as softmax.
 struct Composite {
-  std::string_view name;  // a literal
-  AxisMask axes = 0;      // that it works along
-  double parameter = 0;   // a norm's epsilon, or the scale of attention's scores
+  const char* name;      // a literal
+  AxisMask axes = 0;     // that it works along
+  double parameter = 0;  // a norm's epsilon, or the scale of attention's scores
   bool operator==(const Composite&) const = default;
 };
 
@@ -105,27 +105,40 @@ struct VariableMark {
 };
 
 class Attributes {
-  using Any = std::variant<NoAttributes, Ordinal, FillValue, OneAxis, ReducedAxes, AxisOrder, SliceRange, WindowAxes,
+  /// A window is twice as large as any other type here, and rare.
+  struct BoxedWindow {
+    std::shared_ptr<const WindowAxes> axes;
+    bool operator==(const BoxedWindow& other) const { return *axes == *other.axes; }
+  };
+  using Any = std::variant<NoAttributes, Ordinal, FillValue, OneAxis, ReducedAxes, AxisOrder, SliceRange, BoxedWindow,
                            Check, Guard, Composite, SharedDefinition, FlatAtZero, DropoutMask, VariableMark>;
 
  public:
   Attributes() = default;
   template <std::convertible_to<Any> T>
   Attributes(T attributes) : any_(std::move(attributes)) {}
+  Attributes(const WindowAxes& window) : any_(BoxedWindow{std::make_shared<WindowAxes>(window)}) {}
 
   template <class T>
   bool has() const {
-    return std::holds_alternative<T>(any_);
+    return std::holds_alternative<std::conditional_t<std::same_as<T, WindowAxes>, BoxedWindow, T>>(any_);
   }
   template <class T>
   const T& as() const {
-    return std::get<T>(any_);
+    if constexpr (std::same_as<T, WindowAxes>) {
+      return *std::get<BoxedWindow>(any_).axes;
+    } else {
+      return std::get<T>(any_);
+    }
   }
   template <class T>
+    requires(!std::same_as<T, WindowAxes>)
   T& as() {
     return std::get<T>(any_);
   }
-  decltype(auto) visit(const auto& visitor) const { return std::visit(visitor, any_); }
+  decltype(auto) visit(const auto& visitor) const {
+    return has<WindowAxes>() ? visitor(as<WindowAxes>()) : std::visit(visitor, any_);
+  }
 
   /// Of a OneAxis or a SliceRange.
   int axis() const { return has<OneAxis>() ? as<OneAxis>().axis : as<SliceRange>().axis; }

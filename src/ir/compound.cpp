@@ -4,7 +4,7 @@
 
 namespace weft::detail {
 
-std::shared_ptr<const LoopDefinition> LoopDefinition::with_body(Program other, int carries, int scanned) const {
+std::shared_ptr<LoopDefinition> LoopDefinition::with_body(Program other, int carries, int scanned) const {
   auto loop = std::make_shared<LoopDefinition>();
   loop->name = name;
   loop->body = std::move(other);

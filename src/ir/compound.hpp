@@ -33,9 +33,11 @@ struct LoopDefinition final : Definition {
   bool is_parallel = false;
   /// Whether it has no carries, and each step is so small that one group of a GPU's threads runs all of its kernels.
   bool is_resident = false;
+  /// Whether the body is known to be simple, with its loops joined, at every depth.
+  bool is_tidy = false;
 
   /// The same kind of loop around another body.
-  std::shared_ptr<const LoopDefinition> with_body(Program other, int carries, int scanned) const;
+  std::shared_ptr<LoopDefinition> with_body(Program other, int carries, int scanned) const;
 };
 
 /// A loop's operands, or anything that there is one of per operand.

@@ -1,5 +1,7 @@
 #include "ir/program.hpp"
 
+#include <utility>
+
 namespace weft::detail {
 
 std::size_t hash_of(const Instruction& instruction) {
@@ -63,6 +65,31 @@ Program cut(const Program& program, std::span<const ValueId> inputs, std::span<c
   }
   for (const ValueId output : outputs) result.outputs.push_back(renamed[output]);
   return result;
+}
+
+Program without_dead_code(Program program) {
+  std::vector<bool> needed(program.code.size());
+  for (const ValueId output : program.outputs) needed[output] = true;
+  for (ValueId id = program.size() - 1; id >= 0; --id) {
+    if (!needed[id]) continue;
+    for (const ValueId operand : program[id].operands) needed[operand] = true;
+  }
+  std::vector<ValueId> renamed = id_range(0, program.size());
+  const std::vector<Array> constants = std::exchange(program.constants, {});
+  ValueId kept = program.input_count;
+  for (ValueId id = program.input_count; id < program.size(); ++id) {
+    if (!needed[id]) continue;
+    Instruction instruction = std::move(program.code[id]);
+    for (ValueId& operand : instruction.operands) operand = renamed[operand];
+    if (instruction.op == Op::constant) {
+      std::int64_t& number = instruction.attributes.as<Ordinal>().number;
+      program.constants.push_back(constants[std::exchange(number, std::ssize(program.constants))]);
+    }
+    program.code[renamed[id] = kept++] = std::move(instruction);
+  }
+  program.code.erase(program.code.begin() + kept, program.code.end());
+  for (ValueId& output : program.outputs) output = renamed[output];
+  return program;
 }
 
 Program definition_of(const Program& program, ValueId composite) {

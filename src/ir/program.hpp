@@ -49,6 +49,9 @@ struct Program {
 /// The part of `program` that computes `outputs` from `inputs`, which may be any of its values that suffice.
 Program cut(const Program& program, std::span<const ValueId> inputs, std::span<const ValueId> outputs);
 
+/// Drops the instructions and the constants that no output needs. The inputs stay.
+Program without_dead_code(Program program);
+
 /// A `composite` as a function of its inputs, in simpler ops.
 Program definition_of(const Program& program, ValueId composite);
 

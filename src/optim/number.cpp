@@ -1,10 +1,12 @@
 #include "optim/number.hpp"
 
 #include <cmath>
+#include <utility>
 
 #include "core/fail.hpp"
 #include "tensor/node.hpp"
 #include "weft/ops/creation.hpp"
+#include "weft/ops/manipulation.hpp"
 
 namespace weft {
 
@@ -13,7 +15,59 @@ Tensor detail::as_step(const Operand& step) {
   return given.to(widest_float(given.device()));
 }
 
+namespace detail {
+
+namespace {
+
+thread_local SharedArithmetic* shared_arithmetic = nullptr;
+
+/// A C++ number becomes a new tensor each time, so those count by value.
+bool is_same_operand(const Tensor& a, const Tensor& b) {
+  const Node& first = node_of(a);
+  const Node& second = node_of(b);
+  const auto is_number = [](const Node& node) {
+    return node.has_data() && node.value.is_filled() && node.scopes.empty();
+  };
+  return &first == &second ||
+         (is_number(first) && is_number(second) && a.spec() == b.spec() && first.value.first() == second.value.first());
+}
+
+}  // namespace
+
+SharedArithmetic::SharedArithmetic() : outer_(std::exchange(shared_arithmetic, this)) {}
+SharedArithmetic::~SharedArithmetic() { shared_arithmetic = outer_; }
+
+Tensor SharedArithmetic::once(std::intptr_t function, const Tensor& a, const Tensor& b,
+                              const std::function<Tensor()>& compute) {
+  // Past this many, the sums differ from leaf to leaf, and searching them would itself take quadratic time.
+  constexpr std::size_t kMostKnown = 128;
+  if (shared_arithmetic == nullptr) return compute();
+  std::vector<Known>& known = shared_arithmetic->known_;
+  for (const auto& [earlier, operands, result] : known) {
+    if (earlier == function && is_same_operand(operands[0], a) && is_same_operand(operands[1], b)) return result;
+  }
+  Tensor result = compute();
+  if (known.size() < kMostKnown) known.push_back({function, {a, b}, result});
+  return result;
+}
+
+}  // namespace detail
+
 namespace optim {
+
+using detail::SharedArithmetic;
+
+Number Number::unary(Tensor (*f)(const Tensor&), const Number& x) {
+  const Tensor values = x.values();
+  return {SharedArithmetic::once(reinterpret_cast<std::intptr_t>(f), values, values, [&] { return of(f, x).values_; }),
+          x.leaf_};
+}
+
+Number Number::binary(Tensor (*f)(const Operand&, const Operand&), const Number& a, const Number& b) {
+  const auto compute = [&] { return of(f, a, b).values_; };
+  return {SharedArithmetic::once(reinterpret_cast<std::intptr_t>(f), a.values(), b.values(), compute),
+          std::max(a.leaf_, b.leaf_)};
+}
 
 Number::Number(const Tensor& value) : leaf_(kShared) {
   if (value.rank() != 0 || is_complex(value.dtype())) {
@@ -34,9 +88,16 @@ Tensor Number::at(const Operand& step) const {
   return leaf_ == kShared ? values_ : values_[leaf_];
 }
 
-Tensor Number::like(const Tensor& x) const {
-  const Tensor converted = values().to(is_inexact(x.dtype()) ? real_dtype(x.dtype()) : dtype_beside({x}));
-  return leaf_ == kShared ? converted : converted[leaf_];
+Tensor Number::values_like(const Tensor& x) const {
+  const Tensor all = values();
+  const DType dtype = is_inexact(x.dtype()) ? real_dtype(x.dtype()) : dtype_beside({x});
+  return SharedArithmetic::once(static_cast<std::intptr_t>(dtype), all, all, [&] { return all.to(dtype); });
+}
+
+Tensor Number::like(const Tensor& x) const { return leaf_ == kShared ? values_like(x) : values_like(x)[leaf_]; }
+
+Tensor Number::beside(const Tensor& x) const {
+  return leaf_ == kShared || x.rank() == 0 ? like(x) : slice(values_like(x), 0, leaf_, leaf_ + 1);
 }
 
 void Number::require(std::string_view what, bool (*holds)(double)) const {

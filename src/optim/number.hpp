@@ -20,6 +20,29 @@ struct NumberAccess {
   }
 };
 
+/// While one lives, this thread does each piece of arithmetic on Numbers once. A Number holds a vector with a value for
+/// every leaf, so doing it again for each leaf would take quadratic time.
+class SharedArithmetic {
+ public:
+  SharedArithmetic();
+  SharedArithmetic(const SharedArithmetic&) = delete;
+  SharedArithmetic& operator=(const SharedArithmetic&) = delete;
+  ~SharedArithmetic();
+
+  /// `compute()`, unless that has been called before for the same `function` and operands.
+  static Tensor once(std::intptr_t function, const Tensor& a, const Tensor& b, const std::function<Tensor()>& compute);
+
+ private:
+  struct Known {
+    std::intptr_t function;
+    std::array<Tensor, 2> operands;
+    Tensor result;
+  };
+
+  SharedArithmetic* outer_;
+  std::vector<Known> known_;
+};
+
 /// `step` as a tensor of the widest float.
 Tensor as_step(const Operand& step);
 

@@ -75,6 +75,7 @@ void run_stage(const Stage& stage, const NamedLeaves& model, std::vector<Passage
   if (gradients.empty()) return;
   const Tensor surveyed = stage.rule->survey(hyperparameters_of(stage, numbers, stage.leaves[0]), gradients);
 
+  const SharedArithmetic shared;
   for (std::size_t member = 0; member < stage.leaves.size(); ++member) {
     const std::size_t leaf = stage.leaves[member];
     Passage& passage = passages[leaf];

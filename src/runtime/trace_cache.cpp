@@ -48,9 +48,8 @@ bool same_captures(const Recording& a, const Recording& b) {
 }
 
 std::shared_ptr<const Compiled> compile_recording(const Recording& recording, bool skips_inputs) {
-  Program program = recording.trace.program;
-  if (skips_inputs) std::erase_if(program.outputs, [&](ValueId output) { return output < program.input_count; });
-  const CompileOptions options{.update_count = recording.update_count};
+  const Program& program = recording.trace.program;
+  const CompileOptions options{.update_count = recording.update_count, .skips_inputs = skips_inputs};
   return std::make_shared<const Compiled>(program, recording.device, options, Effort::replayed);
 }
 

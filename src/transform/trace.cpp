@@ -44,6 +44,7 @@ Trace extract(const Leaves& inputs, const Leaves& outputs, Owns owns, Plain plai
   }
   add_captures(outputs, graph.roots());
 
+  program.code.reserve(program.code.size() + std::size_t{2} * graph.size());  // constants too
   std::vector<ValueId> inside;
   const auto ids_of = [&](std::span<const Tensor> tensors, std::span<const int> positions) {
     std::vector<ValueId> ids;

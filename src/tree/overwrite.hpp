@@ -7,6 +7,8 @@
 namespace weft::detail {
 
 struct TreeAccess {
+  /// What is at `path`, without a copy, or null.
+  static const Tree* find(const Tree& tree, std::string_view path) { return tree.lookup(path); }
   /// What is at `path`, which is an empty branch if it had to be made. Writing to it takes no notice of ties.
   static Tree& make_way(Tree& tree, std::string_view path);
   /// Adds an end at a new path. A path that leads through a leaf, such as "w.scale" beside "w", becomes a name with a

@@ -68,6 +68,7 @@ TEST(Numerics, AdaptiveRulesTakeTheirUsualStepsOnHugeGradients) {
 
 TEST(Numerics, EagerOpsSetOffNoTrapInSpareLanes) {
   const Tensor x = tensor<float>({1, 2, 3});
+  feclearexcept(FE_ALL_EXCEPT);  // the x87 unit would trap on what an earlier test raised
   if (feenableexcept(FE_INVALID | FE_DIVBYZERO) < 0) GTEST_SKIP() << "This processor has no traps.";
   const Tensor y = log(x / x);
   fedisableexcept(FE_ALL_EXCEPT);

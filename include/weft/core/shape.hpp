@@ -6,6 +6,7 @@
 #include <initializer_list>
 #include <iosfwd>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace weft {
@@ -21,8 +22,6 @@ struct AnyInteger {
   std::int64_t value;
 };
 
-[[noreturn]] void throw_rank_too_high();
-
 }  // namespace detail
 
 /// The sizes of a tensor's axes, outermost first. At most `kMaxRank` of them.
@@ -33,13 +32,35 @@ class Shape {
   using iterator = std::int64_t*;
 
   Shape() = default;
-  Shape(std::initializer_list<detail::AnyInteger> sizes) {
+  Shape(std::initializer_list<detail::AnyInteger> sizes) : Shape() {
     for (const auto size : sizes) push_back(size.value);
   }
   template <std::integral T>
-  Shape(const std::vector<T>& sizes) {
+  Shape(const std::vector<T>& sizes) : Shape() {
     for (const T size : sizes) push_back(static_cast<std::int64_t>(size));
   }
+
+  Shape(const Shape& other) : sizes_(other.sizes_), rank_(other.rank_) {
+    if (is_long()) sizes_.many = copy_to_heap();
+  }
+  Shape(Shape&& other) noexcept : sizes_(other.sizes_), rank_(other.rank_) {
+    if (is_long()) other.rank_ = 0;
+  }
+  Shape& operator=(Shape other) noexcept {
+    std::swap(sizes_, other.sizes_);
+    std::swap(rank_, other.rank_);
+    return *this;
+  }
+  // If the initialisation of a nested aggregate throws, GCC 12 destroys some members twice, and warns of its own fault.
+  // `free_heap` makes the second time harmless.
+#pragma GCC diagnostic push
+#if !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+  ~Shape() {
+    if (rank_ > kInlineRank) free_heap();
+  }
+#pragma GCC diagnostic pop
 
   int rank() const { return rank_; }
   /// The number of axes, as for any container. `elements()` multiplies them.
@@ -56,14 +77,14 @@ class Shape {
   std::int64_t& operator[](std::int64_t axis) { return begin()[axis < 0 ? axis + rank_ : axis]; }
   std::int64_t back() const { return (*this)[-1]; }
 
-  const_iterator begin() const { return sizes_.data(); }
+  const_iterator begin() const { return is_long() ? sizes_.many : sizes_.few.data(); }
   const_iterator end() const { return begin() + rank_; }
-  iterator begin() { return sizes_.data(); }
+  iterator begin() { return is_long() ? sizes_.many : sizes_.few.data(); }
   iterator end() { return begin() + rank_; }
 
   void push_back(std::int64_t size) {
-    if (rank_ == kMaxRank) detail::throw_rank_too_high();
-    begin()[rank_++] = size;
+    if (rank_ >= kInlineRank) return push_back_on_heap(size);
+    sizes_.few[static_cast<std::size_t>(rank_++)] = size;
   }
 
   friend bool operator==(const Shape& a, const Shape& b) {
@@ -75,7 +96,21 @@ class Shape {
   }
 
  private:
-  std::array<std::int64_t, kMaxRank> sizes_{};
+  /// Every op of a graph holds several Shapes, and few have more axes than this. The rest go on the heap.
+  static constexpr int kInlineRank = 4;
+
+  bool is_long() const { return rank_ > kInlineRank; }
+  /// With room for kMaxRank sizes.
+  std::int64_t* copy_to_heap() const;
+  void push_back_on_heap(std::int64_t size);
+  [[gnu::noinline]] void free_heap() noexcept;
+
+  union Sizes {
+    std::array<std::int64_t, kInlineRank> few;
+    std::int64_t* many;
+  };
+
+  Sizes sizes_{};
   int rank_ = 0;
 };
 

@@ -56,22 +56,22 @@ class Number {
   /// In [0, 1).
   void require_fraction() const;
 
-  friend Number operator+(const Number& a, const Number& b) { return of(add, a, b); }
-  friend Number operator-(const Number& a, const Number& b) { return of(subtract, a, b); }
-  friend Number operator*(const Number& a, const Number& b) { return of(multiply, a, b); }
-  friend Number operator/(const Number& a, const Number& b) { return of(divide, a, b); }
-  friend Number operator-(const Number& x) { return of(negative, x); }
-  friend Number pow(const Number& base, const Number& exponent) { return of(&weft::pow, base, exponent); }
-  friend Number sqrt(const Number& x) { return of(weft::sqrt, x); }
+  friend Number operator+(const Number& a, const Number& b) { return binary(add, a, b); }
+  friend Number operator-(const Number& a, const Number& b) { return binary(subtract, a, b); }
+  friend Number operator*(const Number& a, const Number& b) { return binary(multiply, a, b); }
+  friend Number operator/(const Number& a, const Number& b) { return binary(divide, a, b); }
+  friend Number operator-(const Number& x) { return unary(negative, x); }
+  friend Number pow(const Number& base, const Number& exponent) { return binary(&weft::pow, base, exponent); }
+  friend Number sqrt(const Number& x) { return unary(weft::sqrt, x); }
 
-  friend Tensor operator+(const Tensor& x, const Number& number) { return x + number.like(x); }
-  friend Tensor operator-(const Tensor& x, const Number& number) { return x - number.like(x); }
-  friend Tensor operator*(const Tensor& x, const Number& number) { return x * number.like(x); }
-  friend Tensor operator/(const Tensor& x, const Number& number) { return x / number.like(x); }
+  friend Tensor operator+(const Tensor& x, const Number& number) { return x + number.beside(x); }
+  friend Tensor operator-(const Tensor& x, const Number& number) { return x - number.beside(x); }
+  friend Tensor operator*(const Tensor& x, const Number& number) { return x * number.beside(x); }
+  friend Tensor operator/(const Tensor& x, const Number& number) { return x / number.beside(x); }
   friend Tensor operator+(const Number& number, const Tensor& x) { return x + number; }
-  friend Tensor operator-(const Number& number, const Tensor& x) { return number.like(x) - x; }
+  friend Tensor operator-(const Number& number, const Tensor& x) { return number.beside(x) - x; }
   friend Tensor operator*(const Number& number, const Tensor& x) { return x * number; }
-  friend Tensor operator/(const Number& number, const Tensor& x) { return number.like(x) / x; }
+  friend Tensor operator/(const Number& number, const Tensor& x) { return number.beside(x) / x; }
 
  private:
   friend struct detail::NumberAccess;
@@ -80,6 +80,15 @@ class Number {
   static constexpr std::int64_t kShared = -1;
 
   Number(Tensor values, std::int64_t leaf) : values_(std::move(values)), leaf_(leaf) {}
+
+  // As `of`, but an update does each such sum once, and not again for every parameter.
+  static Number unary(Tensor (*f)(const Tensor&), const Number& x);
+  static Number binary(Tensor (*f)(const Operand&, const Operand&), const Number& a, const Number& b);
+
+  /// All the values, in the dtype of `x`.
+  Tensor values_like(const Tensor& x) const;
+  /// As `like`, in whichever shape broadcasts with `x` in the fewest ops.
+  Tensor beside(const Tensor& x) const;
 
   static Tensor constant(double value);
   /// float64, unless one of these is on a device that has none.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "compiler/loops/prune.hpp"
 #include "compiler/loops/rewriting.hpp"
 #include "compiler/passes/simplify.hpp"
 
@@ -48,69 +49,17 @@ Program join_twins(const Program& program) {
   });
 }
 
-Program prune(Program program);
-
-/// Keeps the results in `wanted` and what they need. Returns the new number of each result that is kept.
-std::vector<int> prune_loop(Instruction& instruction, std::vector<bool> wanted) {
-  const LoopDefinition& loop = definition(instruction);
-  if (loop.limit == Limit::condition) wanted[0] = true;
-  const Program whole = join_twins(simplify(loop.body));
-  std::vector<int> numbers(wanted.size());
-  Program body;
-  std::vector<int> uses;
-  for (bool grew = true; grew;) {
-    body = whole;
-    body.outputs.clear();
-    for (std::size_t index = 0; index < wanted.size(); ++index) {
-      numbers[index] = static_cast<int>(body.outputs.size());
-      if (wanted[index]) body.outputs.push_back(whole.outputs[index]);
-    }
-    body = prune(std::move(body));
-    uses = count_live_uses(body, body.outputs);
-    grew = false;
-    for (int carry = 0; carry < loop.carry_count; ++carry) {
-      if (uses[carry] > 0 && !wanted[carry]) wanted[carry] = grew = true;
-    }
+/// Simplifies the bodies of loops, and joins twins, from the outside in.
+Program tidied(const Program& program) {
+  Program result = join_twins(program);
+  for (Instruction& instruction : result.code) {
+    if (instruction.op != Op::loop || definition(instruction).is_tidy) continue;
+    const LoopDefinition& loop = definition(instruction);
+    const auto tidy = loop.with_body(tidied(simplify(loop.body)), loop.carry_count, loop.scanned_count);
+    tidy->is_tidy = true;
+    instruction.attributes = SharedDefinition(tidy);
   }
-
-  std::vector<ValueId> inputs;
-  std::vector<ValueId> operands;
-  for (ValueId input = 0; input < std::ssize(instruction.operands); ++input) {
-    const bool is_count = input == body.input_count;
-    if (!is_count && (input < loop.carry_count ? !wanted[input] : uses[input] == 0)) continue;
-    if (!is_count) inputs.push_back(input);
-    operands.push_back(instruction.operands[input]);
-  }
-  const auto kept_below = [&](int end) {
-    return static_cast<int>(std::ranges::lower_bound(inputs, end) - inputs.begin());
-  };
-  const int carries = kept_below(loop.carry_count);
-  const int scanned = kept_below(loop.carry_count + loop.scanned_count) - carries;
-  instruction.operands = std::move(operands);
-  instruction.attributes = loop.with_body(cut(body, inputs, body.outputs), carries, scanned);
-  return numbers;
-}
-
-/// Drops the results, carries and operands of loops that no output depends on.
-Program prune(Program program) {
-  std::vector<bool> live(program.code.size());
-  std::multimap<ValueId, ValueId> live_results;
-  for (const ValueId output : program.outputs) live[output] = true;
-  for (ValueId id = program.size() - 1; id >= 0; --id) {
-    if (!live[id]) continue;
-    Instruction& instruction = program.code[id];
-    if (instruction.op == Op::result) live_results.emplace(instruction.operands[0], id);
-    if (instruction.op == Op::loop) {
-      const auto [first, last] = live_results.equal_range(id);
-      const auto number = [&](ValueId result) -> auto& { return program.code[result].attributes.as<Ordinal>().number; };
-      std::vector<bool> wanted(definition(instruction).results.size());
-      for (auto entry = first; entry != last; ++entry) wanted[number(entry->second)] = true;
-      const std::vector<int> numbers = prune_loop(instruction, std::move(wanted));
-      for (auto entry = first; entry != last; ++entry) number(entry->second) = numbers[number(entry->second)];
-    }
-    for (const ValueId operand : instruction.operands) live[operand] = true;
-  }
-  return cut(program, id_range(0, program.input_count), program.outputs);
+  return result;
 }
 
 /// Moves what does not change from step to step out of one loop.
@@ -206,7 +155,7 @@ class Hoister {
 Program optimise_loops(Program program) {
   if (!has_loops(program)) return program;
   const auto hoist = [](ValueId, Instruction loop, Program& result) { return Hoister(std::move(loop), result).run(); };
-  return prune(simplify(replace_loops(prune(join_twins(program)), hoist)));
+  return prune_loops(tidied(simplify(replace_loops(prune_loops(tidied(program)), hoist))));
 }
 
 }  // namespace weft::detail

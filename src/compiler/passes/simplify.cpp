@@ -41,7 +41,7 @@ class Simplifier {
                                                                : emit(std::move(instruction));
     }
     for (const ValueId output : program.outputs) result_.outputs.push_back(renamed[output]);
-    return cut(result_, id_range(0, result_.input_count), result_.outputs);
+    return without_dead_code(std::move(result_));
   }
 
  private:

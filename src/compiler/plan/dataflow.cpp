@@ -21,6 +21,7 @@ class ViewResolver {
       const bool unchanged = index < options_.update_count && program_.outputs[index] == index;
       if (!unchanged) mark_output(views_[program_.outputs[index]], index);
     }
+    views_ = std::vector<Use>();
     flow_.users.resize(flow_.values.size());
     for (int id = 0; id < flow_.size(); ++id) {
       for (int use = 0; use < std::ssize(flow_[id].uses); ++use) {
@@ -38,7 +39,7 @@ class ViewResolver {
   }
 
   Use copy_of(const Use& view) {
-    Value copy{Op::copy, flow_[view.value].dtype, view.shape, view.shape};
+    Value copy{Op::copy, flow_[view.value].dtype, view.shape};
     copy.uses.push_back(view);
     return add(std::move(copy));
   }
@@ -83,12 +84,11 @@ class ViewResolver {
       return {id, {contiguous_strides(spec.shape)}, spec.shape};
     }
 
-    Value value{op, spec.dtype, spec.shape, spec.shape, attributes};
+    Value value{op, spec.dtype, spec.shape, attributes};
+    value.uses.reserve(operands.size());
     for (const ValueId operand : operands) value.uses.push_back(views_[operand]);
     if (kind_of(op) == OpKind::elementwise) {
       for (Use& use : value.uses) use.layout = broadcast_layout(use.shape, use.layout, spec.shape);
-    } else if (value.is_reduction()) {
-      value.domain = value.uses[0].shape;
     } else if (op == Op::gather) {
       Use& source = value.uses[0] = from_memory(value.uses[0]);
       source.index_stride = std::exchange(source.layout.strides[attributes.axis()], 0);
@@ -96,7 +96,7 @@ class ViewResolver {
       for (Use& use : value.uses) use = from_memory(use);
     } else if (kind_of(op) == OpKind::window) {
       for (Use& use : value.uses) use = whole_in_memory(use);
-    } else {
+    } else if (!value.is_reduction()) {
       for (Use& use : value.uses) use.in_memory = true;
     }
 
@@ -104,7 +104,6 @@ class ViewResolver {
       value.uses = {transposed(value.uses[1]), transposed(value.uses[0])};
       value.attributes = swapped(attributes.as<Guard>());
       std::swap(value.shape[-2], value.shape[-1]);
-      value.domain = value.shape;
       return transposed(add(std::move(value)));
     }
 
@@ -117,7 +116,7 @@ class ViewResolver {
 
   Use resolve_compound(const Instruction& instruction) {
     const LoopDefinition* loop = loop_of(instruction.op, instruction.attributes);
-    Value value{instruction.op, instruction.spec.dtype, {}, {}, instruction.attributes};
+    Value value{instruction.op, instruction.spec.dtype, {}, instruction.attributes};
     for (const ValueId operand : instruction.operands) {
       Use use = views_[operand];
       // A carry is copied from wherever it is.
@@ -130,7 +129,7 @@ class ViewResolver {
     }
     const Use compound = add(std::move(value));
     for (const Spec& result : instruction.attributes.definition().results) {
-      add({Op::result, result.dtype, result.shape, result.shape});
+      add({Op::result, result.dtype, result.shape});
     }
     return compound;
   }
@@ -165,8 +164,8 @@ class ViewResolver {
 std::optional<AxisMask> Dataflow::repeated_axes(User user) const {
   const Use& use = (*this)[user];
   if (use.in_memory || use.layout.offset != 0) return std::nullopt;
-  const AxisMask units = unit_axes(values[user.value].domain);
-  const Shape domain = without_axes(values[user.value].domain, units);
+  const AxisMask units = unit_axes(values[user.value].domain());
+  const Shape domain = without_axes(values[user.value].domain(), units);
   const Strides strides = without_axes(use.layout.strides, units);
   AxisMask repeated = 0;
   for (int axis = 0; axis < domain.rank(); ++axis) {

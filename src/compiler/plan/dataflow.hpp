@@ -22,13 +22,13 @@ struct Value {
   Op op;
   DType dtype;
   Shape shape;
-  /// What it iterates over: its operand's shape for a reduction, and otherwise its own.
-  Shape domain;
   Attributes attributes{};
   std::vector<Use> uses{};
   /// Which of the Program's outputs it is, if any. Each output has a value of its own.
   int output = -1;
 
+  /// What it iterates over.
+  const Shape& domain() const { return is_reduction() ? uses[0].shape : shape; }
   bool is_source() const { return kind_of(op) == OpKind::source; }
   /// Its results are the values right after it.
   bool is_compound() const { return kind_of(op) == OpKind::compound; }

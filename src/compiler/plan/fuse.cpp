@@ -18,11 +18,11 @@ constexpr std::size_t kMaxMembers = 256;
 
 IterationSpace space_of(const Value& value) {
   IterationSpace space;
-  for (int axis = 0; axis < value.domain.rank(); ++axis) {
-    if (value.domain[axis] == 1) continue;
+  for (int axis = 0; axis < value.domain().rank(); ++axis) {
+    if (value.domain()[axis] == 1) continue;
     if (value.is_reduction() && has_axis(value.attributes.as<ReducedAxes>().axes, axis))
       space.axes |= axis_bit(space.domain.rank());
-    space.domain.push_back(value.domain[axis]);
+    space.domain.push_back(value.domain()[axis]);
   }
   return space;
 }

@@ -138,7 +138,7 @@ class Lowering {
       const bool reads_reduced = fusion_.reads_reduced(flow_, id);
       Step step{value.op, value.dtype, fusion_.reduced[id]};
       for (const Use& use : id == group.product ? std::span<const Use>() : value.uses) {
-        const Layout layout = over_region(use.layout, value.domain, reads_reduced);
+        const Layout layout = over_region(use.layout, value.domain(), reads_reduced);
         if (use.in_memory) {
           step.access = access(use.value, layout);
           step.access.index_stride = use.index_stride;
@@ -160,6 +160,7 @@ class Lowering {
           slots_[id] < 0 ? forward->second : std::pair{id, Layout{contiguous_strides(value.shape)}};
       region.stores.push_back({step_of_[id], access(owner, over_region(layout, value.shape, fusion_.reduced[id]))});
     }
+    region.steps.shrink_to_fit();
     return region;
   }
 

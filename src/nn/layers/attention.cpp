@@ -237,7 +237,7 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
   if (options.dropout_p != 0) return result;
   std::vector inputs{query, key, value};
   if (options.attn_mask.defined()) inputs.push_back(options.attn_mask);
-  const std::string_view name = options.is_causal ? "causal_attention" : "attention";
+  const char* name = options.is_causal ? "causal_attention" : "attention";
   return detail::as_composite({.name = name, .parameter = score_scale(query, options)}, result, std::move(inputs));
 }
 

@@ -78,8 +78,12 @@ Tensor LayerCall::next_key() {
 
 Tree LayerCall::child(std::size_t position, const Tree& x) {
   const std::string& name = layer.children[position].first;
-  auto [output, next] = within(
-      name, [&] { return layer.children[position].second.apply(x, part_of(params, name), part_of(state, name)); });
+  // The parameters are not copied, since each level of a deep model would copy all those below it.
+  const Tree none;
+  const Tree* own = TreeAccess::find(params, name);
+  auto [output, next] = within(name, [&] {
+    return layer.children[position].second.apply(x, own != nullptr ? *own : none, part_of(state, name));
+  });
   set_part(state, name, std::move(next));
   return std::move(output);
 }
