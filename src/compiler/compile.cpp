@@ -68,7 +68,7 @@ Plan compile(const Program& program, const CompileOptions& options, const Target
     outputs.push_back(simple.outputs[index]);
   }
   simple.outputs = std::move(outputs);
-  const Dataflow flow = resolve_views(simple, options, target);
+  Dataflow flow = resolve_views(simple, options, target);
   plan.input_count = simple.input_count;
   plan.update_count = options.update_count;
   plan.first_check = options.first_check;

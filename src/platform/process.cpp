@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <malloc.h>
 #include <cstdlib>
 #include <memory>
 
@@ -32,6 +33,12 @@ int terminal_columns(std::FILE* terminal) {
 std::string demangled(const char* name) {
   const std::unique_ptr<char, void (*)(void*)> full(abi::__cxa_demangle(name, nullptr, nullptr, nullptr), std::free);
   return full != nullptr ? full.get() : name;
+}
+
+void release_free_memory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
 }
 
 }  // namespace weft::detail

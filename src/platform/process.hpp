@@ -20,4 +20,7 @@ int terminal_columns(std::FILE* terminal);
 /// A name from `std::type_info` as it is written in C++.
 std::string demangled(const char* name);
 
+/// Gives the free pages inside the heap back to the system.
+void release_free_memory();
+
 }  // namespace weft::detail

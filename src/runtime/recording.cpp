@@ -3,6 +3,7 @@
 #include "backend/cpu/runtime/isa.hpp"
 #include "backend/eager.hpp"
 #include "ir/compound.hpp"
+#include "platform/process.hpp"
 #include "tensor/node.hpp"
 #include "weft/backend/threads.hpp"
 
@@ -32,6 +33,8 @@ void Recording::record(std::string_view caller, const FlatFunction& f, std::span
   trace = tracer(f, inputs);
   readings.settle();
   Program& program = trace.program;
+  // A large graph leaves many small gaps in the heap, which the compiler's long arrays cannot use.
+  if (program.size() > 100'000) release_free_memory();
   for (std::size_t index = 0; index < trace.captures.size(); ++index) {
     if (node_of(trace.captures[index]).value.is_filled())
       program.code[inputs.size() + index].spec.device = program.device();

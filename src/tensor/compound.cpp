@@ -25,9 +25,10 @@ std::vector<Tensor> apply_compound(Op op, std::shared_ptr<const Definition> defi
   node->value.spec.device = device;
   if (has_data) {
     note_views_read(operands);
-    node->results = compute_compound(op, values, attributes);
+    node->results = std::make_unique<std::vector<Array>>(compute_compound(op, values, attributes));
   } else {
-    for (const Spec& spec : attributes.definition().results) node->results.push_back({spec, {}, nullptr});
+    node->results = std::make_unique<std::vector<Array>>();
+    for (const Spec& spec : attributes.definition().results) node->results->push_back({spec, {}, nullptr});
   }
   return results_of(record(std::move(node), op, operands, attributes));
 }
@@ -43,7 +44,7 @@ std::vector<Tensor> apply_host(HostDefinition definition, std::span<const Tensor
 
 std::vector<Tensor> results_of(const Tensor& compound) {
   std::vector<Tensor> results;
-  for (const Array& value : node_of(compound).results) {
+  for (const Array& value : *node_of(compound).results) {
     const Ordinal which{std::ssize(results)};
     results.push_back(record(std::make_shared<Node>(value), Op::result, std::span(&compound, 1), which));
   }

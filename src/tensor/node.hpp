@@ -28,7 +28,7 @@ struct Node {
 
   Array value;
   /// Of a compound op, whose own value is a dummy.
-  std::vector<Array> results;
+  std::unique_ptr<std::vector<Array>> results;
   /// See promotion.hpp. It is set before the node is shared.
   mutable std::shared_ptr<const Recipe> recipe;
   CutSet cuts;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <deque>
 #include <queue>
 
 #include "tensor/node.hpp"
@@ -27,7 +28,7 @@ class Subgraph {
       queue.pop();
       if (std::exchange(last, next.serial) != next.serial) {
         const Node& node = node_of(*next.tensor);
-        entries_.push_back({*next.tensor, sources_.size(), node.inputs.size()});
+        entries_.push_back({*next.tensor, static_cast<int>(sources_.size()), static_cast<int>(node.inputs.size())});
         for (std::size_t input = 0; input < node.inputs.size(); ++input)
           refer(node.inputs[input], follows(node, input));
       }
@@ -59,11 +60,11 @@ class Subgraph {
 
   struct Entry {
     Tensor tensor;
-    std::size_t first_source;
-    std::size_t input_count;
+    int first_source;
+    int input_count;
   };
 
-  std::vector<Entry> entries_;
+  std::deque<Entry> entries_;
   std::vector<int> sources_;
   std::size_t root_count_;
 };

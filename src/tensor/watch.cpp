@@ -65,7 +65,15 @@ void Watch::note_tensor(std::atomic<Mark*>& mark) {
   for (Watch* watch = innermost_watch; watch != nullptr && watch->seen_.insert(own).second; watch = watch->outer_) {
     ++own->holders;
     watch->readings_.marks_.emplace_back(own);
+    if (watch->seen_.size() >= watch->next_purge_) watch->purge();
   }
+}
+
+void Watch::purge() {
+  if (!readings_.is_settled_) {
+    std::erase_if(readings_.marks_, [&](const auto& mark) { return mark->has_changed && seen_.erase(mark.get()) > 0; });
+  }
+  next_purge_ = 2 * seen_.size() + kFirstPurge;
 }
 
 void Watch::note_elements(const Array& view) {

@@ -58,9 +58,15 @@ class Watch {
   static void note_new_view();
 
  private:
+  static constexpr std::size_t kFirstPurge = 1024;
+
+  /// Forgets the objects that are gone. Most are the function's temporaries, which would otherwise pile up.
+  void purge();
+
   Readings& readings_;
   Watch* outer_;
   std::unordered_set<const Mark*> seen_;
+  std::size_t next_purge_ = kFirstPurge;
 };
 
 }  // namespace weft::detail

@@ -14,14 +14,12 @@ class ViewResolver {
 
   Dataflow run() {
     flow_.update_count = options_.update_count;
-    flow_.values.reserve(program_.code.size());
-    views_.reserve(program_.code.size());
-    for (const Instruction& instruction : program_.code) views_.push_back(resolve(instruction));
+    for (const Instruction& instruction : program_.code) remember(resolve(instruction));
     for (int index = 0; index < std::ssize(program_.outputs); ++index) {
       const bool unchanged = index < options_.update_count && program_.outputs[index] == index;
-      if (!unchanged) mark_output(views_[program_.outputs[index]], index);
+      if (!unchanged) mark_output(view_of(program_.outputs[index]), index);
     }
-    views_ = std::vector<Use>();
+    views_.clear();
     flow_.users.resize(flow_.values.size());
     for (int id = 0; id < flow_.size(); ++id) {
       for (int use = 0; use < std::ssize(flow_[id].uses); ++use) {
@@ -32,10 +30,19 @@ class ViewResolver {
   }
 
  private:
+  Use whole(int id) const { return {id, {contiguous_strides(flow_[id].shape)}, flow_[id].shape}; }
+
+  /// Most instructions are a whole value, and need no Use of their own.
+  void remember(Use view) {
+    const bool is_whole = view.shape == flow_[view.value].shape && view.layout == whole(view.value).layout;
+    resolved_.push_back(is_whole ? view.value : -1 - static_cast<int>(views_.size()));
+    if (!is_whole) views_.push_back(std::move(view));
+  }
+  Use view_of(ValueId id) const { return resolved_[id] >= 0 ? whole(resolved_[id]) : views_[-1 - resolved_[id]]; }
+
   Use add(Value value) {
-    const Shape shape = value.shape;
     flow_.values.push_back(std::move(value));
-    return {flow_.size() - 1, {contiguous_strides(shape)}, shape};
+    return whole(flow_.size() - 1);
   }
 
   Use copy_of(const Use& view) {
@@ -80,13 +87,13 @@ class ViewResolver {
     if (kind_of(op) == OpKind::view) return resolve_view(instruction);
     if (kind_of(op) == OpKind::compound) return resolve_compound(instruction);
     if (op == Op::result) {
-      const int id = views_[operands[0]].value + 1 + static_cast<int>(attributes.as<Ordinal>().number);
+      const int id = view_of(operands[0]).value + 1 + static_cast<int>(attributes.as<Ordinal>().number);
       return {id, {contiguous_strides(spec.shape)}, spec.shape};
     }
 
     Value value{op, spec.dtype, spec.shape, attributes};
     value.uses.reserve(operands.size());
-    for (const ValueId operand : operands) value.uses.push_back(views_[operand]);
+    for (const ValueId operand : operands) value.uses.push_back(view_of(operand));
     if (kind_of(op) == OpKind::elementwise) {
       for (Use& use : value.uses) use.layout = broadcast_layout(use.shape, use.layout, spec.shape);
     } else if (op == Op::gather) {
@@ -118,7 +125,7 @@ class ViewResolver {
     const LoopDefinition* loop = loop_of(instruction.op, instruction.attributes);
     Value value{instruction.op, instruction.spec.dtype, {}, instruction.attributes};
     for (const ValueId operand : instruction.operands) {
-      Use use = views_[operand];
+      Use use = view_of(operand);
       // A carry is copied from wherever it is.
       const bool is_carry = loop != nullptr && std::ssize(value.uses) < loop->carry_count;
       if (!is_carry && use.shape.elements() > 0) {
@@ -135,7 +142,7 @@ class ViewResolver {
   }
 
   Use resolve_view(const Instruction& instruction) {
-    const Use& operand = views_[instruction.operands[0]];
+    const Use operand = view_of(instruction.operands[0]);
     const Shape& shape = instruction.spec.shape;
     if (const auto layout = view_layout(instruction.op, instruction.attributes, operand.shape, operand.layout, shape)) {
       return {operand.value, *layout, shape};
@@ -156,7 +163,8 @@ class ViewResolver {
   const CompileOptions& options_;
   const Target& target_;
   Dataflow flow_;
-  std::vector<Use> views_;  // one per instruction
+  std::vector<int> resolved_;  // per instruction: a value, or if negative a place in `views_`
+  std::deque<Use> views_;
 };
 
 }  // namespace

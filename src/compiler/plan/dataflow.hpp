@@ -2,6 +2,8 @@
 
 // A Program with its views folded away: each remaining value reads others through a Layout.
 
+#include <deque>
+
 #include "compiler/compile.hpp"
 
 namespace weft::detail {
@@ -43,7 +45,8 @@ struct User {
 };
 
 struct Dataflow {
-  std::vector<Value> values;  // the inputs first, and users after what they use
+  /// The inputs first, and users after what they use. Unlike a vector, a deque fits in the gaps that the graph left.
+  std::deque<Value> values;
   std::vector<std::vector<User>> users;
   int update_count = 0;
 

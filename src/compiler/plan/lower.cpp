@@ -29,7 +29,7 @@ int add_step(Region& region, Step step) {
 
 class Lowering {
  public:
-  Lowering(const Dataflow& flow, const Fusion& fusion, const KernelOrder& schedule, const Target& target, Plan& plan)
+  Lowering(Dataflow& flow, const Fusion& fusion, const KernelOrder& schedule, const Target& target, Plan& plan)
       : flow_(flow), fusion_(fusion), schedule_(schedule), target_(target), plan_(plan), step_of_(flow.values.size()) {}
 
   std::vector<std::int64_t> run() {
@@ -37,8 +37,10 @@ class Lowering {
       if (flow_[id].op == Op::concat && !flow_.is_update(id)) forward_parts(id);
     }
     for (int id = 0; id < flow_.size(); ++id) slots_.push_back(choose_slot(id));
+    plan_.kernels.reserve(schedule_.order.size());
     for (const int index : schedule_.order) {
       lower_group(fusion_.groups[index]);
+      for (const int member : fusion_.groups[index].members) flow_.values[member].uses = std::vector<Use>();
       if (fusion_.groups[index].can_fail) plan_.checked_after = static_cast<int>(plan_.kernels.size());
     }
     for (int id = 0; id < flow_.size(); ++id) {
@@ -297,7 +299,7 @@ class Lowering {
     }
   }
 
-  const Dataflow& flow_;
+  Dataflow& flow_;
   const Fusion& fusion_;
   const KernelOrder& schedule_;
   const Target& target_;
@@ -310,8 +312,8 @@ class Lowering {
 
 }  // namespace
 
-std::vector<std::int64_t> lower(const Dataflow& flow, const Fusion& fusion, const KernelOrder& schedule,
-                                const Target& target, Plan& plan) {
+std::vector<std::int64_t> lower(Dataflow& flow, const Fusion& fusion, const KernelOrder& schedule, const Target& target,
+                                Plan& plan) {
   return Lowering(flow, fusion, schedule, target, plan).run();
 }
 

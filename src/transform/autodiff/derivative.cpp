@@ -124,7 +124,7 @@ std::vector<VariableCotangent> reverse_pass(const Scope& scope, Leaves outputs, 
       if (!found.empty()) add_all(sources, pull_back_compound(out, found.mapped(), active_inputs(sources)));
     } else if (dy.defined() && node.op == Op::result) {
       Leaves& results = result_totals[sources[0]];
-      results.resize(node_of(node.inputs[0]).results.size());
+      results.resize(node_of(node.inputs[0]).results->size());
       Tensor& total = results[node.attributes.as<Ordinal>().number];
       total = total.defined() ? total + dy : dy;
     } else if (dy.defined() && node.op == Op::slice) {
