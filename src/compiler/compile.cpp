@@ -18,7 +18,7 @@ namespace {
 
 struct Pass {
   std::string_view name;
-  /// Takes a simple Program, and gives nothing if it has no work to do.
+  /// Takes a simplified Program. Returns nullopt if the pass finds nothing to change.
   std::optional<Program> (*run)(const Program& program, const Target& target);
   int most_runs = 1;
 };

@@ -8,7 +8,7 @@ namespace weft::detail {
 struct Target {
   /// The longest reduction whose result can be used in the kernel that computes it.
   std::int64_t max_fused_row = 4096;
-  /// Whether that holds over any axes, or only over the last.
+  /// Whether such a reduction may run over any axes. If false, it must run over the last axis only.
   bool fuses_after_any_axes = false;
   /// Whether a convolution can run the element-wise work that follows it, as its epilogue.
   bool fuses_after_convolution = false;
@@ -16,13 +16,15 @@ struct Target {
   int max_accesses = 256;
   /// Whether independent kernels run at the same time. The Plan then lists their dependencies.
   bool concurrent_kernels = false;
-  /// Of each temporary, in bytes.
+  /// The alignment of each temporary in the arena, in bytes.
   std::int64_t alignment = 64;
   /// Whether a product can read half types, and sum in float32.
   bool multiplies_halves = false;
-  /// What the products on one block of a batch should write, to stay in the cache. With 0 a batch is never cut.
+  /// How many bytes the matrix products on one block of a batch should write, so that the block stays in the cache.
+  /// With 0, batches are never cut into blocks.
   std::int64_t block_bytes = 0;
-  /// Of the vectors that a product lays along the rows of its result. 0 if narrow rows waste nothing.
+  /// The size in bytes of the SIMD vectors with which a matrix product fills the rows of its result. It is 0 on a
+  /// device where rows shorter than a vector cost nothing extra.
   std::int64_t vector_bytes = 0;
   /// How many groups of threads can each take all the steps of a loop at the same time. 0 if starting a kernel is so
   /// cheap that a step may as well start its own.

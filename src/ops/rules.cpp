@@ -71,7 +71,8 @@ Tensor apply_again(const Tensor& out, std::vector<Tensor> inputs) {
 
 Tensor push_through_linear(const Tensor& out, std::span<const Tensor> tangents) {
   const Node& node = node_of(out);
-  // A term of a sum needs no zero beside it. Its map is its own transpose.
+  // If only one operand of `add` or `subtract` has a tangent, there is no need to make zeros for the other. The op then
+  // multiplies that tangent by 1 or -1, which is also what its transpose rule does.
   if ((node.op == Op::add || node.op == Op::subtract) && tangents[0].defined() != tangents[1].defined()) {
     const std::size_t input = tangents[0].defined() ? 0 : 1;
     return broadcast_to(rule_for(node.op)->transpose(call_of(out), tangents[input], input), out.shape());

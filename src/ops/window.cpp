@@ -30,7 +30,8 @@ constexpr std::array kWindowRules{
              [](const Call& c, const Tensor& d, std::size_t i) {
                return i == 0 ? via(Op::conv_input, c, i, conj(c.y), d) : via(Op::conv, c, i, conj(c.x), d);
              }),
-    // Near any image, `max_pool` is the linear map that `pool_pick` makes of that image as its keys.
+    // The derivative of `max_pool` at x selects the elements that won in x. That is `pool_pick` with x as its keys,
+    // whose transpose is `pool_spread`.
     linear(Op::max_pool,
            [](const Call& c, const Tensor& d, std::size_t) {
              return via(Op::pool_spread, c, 0, d, pool_keys(c.x, c.attributes.as<WindowAxes>()));
@@ -70,7 +71,8 @@ Tensor apply_window(Op op, const Shape& shape, std::initializer_list<Tensor> ope
 }
 
 Tensor pool_keys(const Tensor& x, const WindowAxes& window) {
-  // The first of equal keys wins, so only padding in front can.
+  // Padding is -inf and the first of equal keys wins, so padding before the image would beat a real -inf. Raising the
+  // keys to the lowest finite number prevents that. Padding after the image never wins.
   const bool is_padded = std::ranges::any_of(window, [](const WindowAxis& axis) { return axis.before > 0; });
   return is_padded ? maximum(without_gradient(x), -finfo(x.dtype()).max) : x;
 }

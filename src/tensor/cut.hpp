@@ -15,11 +15,13 @@ struct Cut {
   enum class Cause : std::uint8_t { unrecorded_gradient, tree_tool };
 
   Cause cause;
-  /// Nobody can ask for the gradient of one that is gone.
+  /// The variables that the value was cut off from. The pointers are weak, since nobody can ask for the gradient of a
+  /// variable that has been destroyed.
   std::vector<std::weak_ptr<const Node>> variables;
 };
 
-/// Nodes share one list until they meet another.
+/// The Cuts that a node has inherited from its inputs. The list is immutable and shared between nodes. A new one is
+/// made only when different sets are merged.
 class CutSet {
  public:
   bool empty() const { return list_ == nullptr; }

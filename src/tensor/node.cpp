@@ -53,7 +53,8 @@ Tensor record(std::shared_ptr<Node> node, Op op, std::span<const Tensor> inputs,
 
 Node::~Node() {
   if (inputs.empty()) return;
-  // The outermost destructor on this thread drops the edges one by one. Those that it sets off only hand theirs over.
+  // Destroying the inputs recursively would overflow the stack on a long chain. So the outermost destructor on this
+  // thread releases them in a loop, and each destructor that this triggers only appends its own inputs to that loop.
   thread_local std::vector<Tensor>* pending = nullptr;
   if (pending != nullptr) {
     for (Tensor& input : inputs) pending->push_back(std::move(input));

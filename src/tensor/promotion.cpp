@@ -8,7 +8,8 @@
 
 namespace weft::detail {
 
-/// It keeps no float32 values.
+/// The ops that made a tensor whose dtype is float32 only by default. It holds no rounded float32 values, only exact
+/// inputs and other Recipes, so the tensor can be computed again in float64.
 struct Recipe {
   struct Ingredient {
     std::shared_ptr<const Recipe> recipe;
@@ -31,7 +32,8 @@ namespace {
 
 /// It bounds the memory that a long chain of ops keeps alive. A deeper Recipe has no inputs, and cannot be followed.
 constexpr int kMostDepth = 100;
-/// The Recipe of so few elements, such as a counter or a clock, is followed when it gets that deep, and starts afresh.
+/// A Recipe for at most this many elements, such as a counter or a clock, does not stop at kMostDepth. It is evaluated
+/// in float64 there, and a new Recipe starts from that result.
 constexpr std::int64_t kMostRenewed = 16;
 
 bool is_single(DType dtype) { return dtype == DType::f32 || dtype == DType::c64; }
@@ -55,7 +57,7 @@ std::shared_ptr<const Recipe> make_recipe(Op op, const Spec& result, std::span<c
   for (const Tensor& input : inputs) {
     const std::shared_ptr<const Recipe>& own = node_of(input).recipe;
     if (own == nullptr || !own->is_marker()) continue;
-    // Only one can be followed further, so the other has to assume the worst.
+    // The result can carry only one probe's marker. The other probe loses track of it, so assumes that it is widened.
     if (marker != nullptr && marker != own) marker->was_widened = true;
     marker = own;
   }
@@ -140,7 +142,7 @@ bool WideningProbe::has_seen_widening() const { return marker_->was_widened; }
 
 std::shared_ptr<const Recipe> recipe_for(Op op, const Spec& result, std::span<const Tensor> inputs,
                                          const Attributes& attributes) {
-  // A conversion and a step to the next float32 both ask for that dtype.
+  // The results of `cast` and `nextafter` are float32 on purpose, and not by default, so they get no Recipe.
   if (!is_single(result.dtype) || op == Op::cast || op == Op::nextafter) return nullptr;
   const auto is_chosen = [](const Tensor& x) { return is_inexact(x.dtype()) && !has_default_precision(x); };
   return std::ranges::any_of(inputs, is_chosen) ? nullptr : make_recipe(op, result, inputs, attributes);

@@ -45,7 +45,8 @@ class TapePause {
   bool was_paused_;
 };
 
-/// The scopes that a node descends from. Nodes share one list until they meet another.
+/// The scopes that a node descends from. The list is immutable and shared between nodes. A new one is made only when
+/// different sets are merged.
 class ScopeSet {
  public:
   ScopeSet() = default;

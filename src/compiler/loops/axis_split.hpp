@@ -9,14 +9,16 @@ namespace weft::detail {
 struct AxisSplit {
   static constexpr int kUncut = -1;
 
-  /// If it is uncut, the pieces' results add up to the whole.
+  /// The axis of the result that is cut. With kUncut, each piece gives a partial result of the full shape, and their
+  /// sum is the result, as when a matrix product is cut along its depth.
   int result_axis;
   std::vector<int> operand_axes;
 
   bool is_sum() const { return result_axis == kUncut; }
 };
 
-/// None for an op that can fail, or that has no room for another axis.
+/// Every way to split `instruction`. There is none for an op that can fail, or whose result or operands already have
+/// kMaxRank axes.
 std::vector<AxisSplit> splits_of(const Program& program, const Instruction& instruction);
 
 }  // namespace weft::detail

@@ -8,7 +8,8 @@ namespace weft::detail {
 
 namespace {
 
-/// Sets of (value, axis) that splits join.
+/// A union-find structure over (value, axis) pairs. Two pairs are in one set if some AxisSplit cuts both, so each set
+/// is a candidate for the batch axis.
 class AxisSets {
  public:
   explicit AxisSets(const Program& program) : parents_(program.code.size() * kMaxRank) {
@@ -67,7 +68,8 @@ class BatchFinder {
     return set;
   }
 
-  /// Gives each instruction its split in the heaviest set, if it has exactly one. Only those count in its weight.
+  /// Chooses the batch axis: the set whose instructions write the most bytes. An instruction gets a split only if
+  /// exactly one of its splits is in that set, and only such instructions count towards the set's bytes.
   bool choose_splits() {
     std::map<int, std::int64_t> weights;
     for (ValueId id = 0; id < program_.size(); ++id) {
@@ -87,8 +89,10 @@ class BatchFinder {
     return true;
   }
 
-  /// A stage ends wherever a result is needed whole. Stages are numbered from the last, and everything is as late as it
-  /// can be. An instruction without a split has the number of the stage that it precedes.
+  /// Divides the Program into stages, and keeps the splits of the stage that writes the most bytes. A stage ends where
+  /// an instruction needs a result for the whole batch, such as a sum over its rows. Stages are numbered backwards from
+  /// the outputs, and each instruction goes in the latest stage possible. An instruction without a split gets the
+  /// number of the stage that it must run before.
   void choose_stage() {
     std::vector<int> stages(program_.code.size(), -1);
     std::map<int, std::int64_t> weights;

@@ -6,7 +6,8 @@
 
 namespace weft::detail {
 
-/// A Program's work that treats the rows of a batch apart, or sums over them.
+/// The part of a Program that can run on a few rows of a batch at a time. Its instructions, the *members*, either
+/// compute each row independently or sum over the rows.
 struct Batch {
   /// Each axis that is cut has a whole number of elements per row.
   std::int64_t rows = 0;

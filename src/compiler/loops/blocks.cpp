@@ -33,7 +33,8 @@ class Blocker {
     for (const ValueId id : stacked_) kept += bytes_of(program_[id].spec);
     if (2 * kept > own) return 0;
 
-    // Every block goes through all that is shared, so it must have enough work of its own.
+    // Each block reads all the captures, such as weights, and adds to all the sums. So a block must do enough work on
+    // its own rows to repay that.
     const std::int64_t most = std::min(batch_.rows, own / std::max(block_bytes, shared / 2));
     if (most < 2) return 0;
     // An even count suits threads, and one that divides the rows leaves none over.
@@ -76,7 +77,8 @@ class Blocker {
     }
   }
 
-  /// A view is made again outside the loop, from what it views.
+  /// Finds the members whose results are needed after the loop. If such a member is a view, the loop returns the view's
+  /// operand, and the view is taken again after the loop.
   void find_results() {
     is_needed_.resize(program_.code.size());
     for (const ValueId output : program_.outputs) is_needed_[output] = true;

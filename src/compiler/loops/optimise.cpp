@@ -27,7 +27,8 @@ std::shared_ptr<const LoopDefinition> joined(const LoopDefinition& a, const Loop
   return a.with_body(std::move(both), a.carry_count, a.scanned_count);
 }
 
-/// A gradient runs a loop again, to save what its backward pass needs. This makes the first run do that.
+/// Merges *twins*: loops with the same operands that compute the same carries. Reverse mode makes a twin of each loop,
+/// to stack the values that the backward pass needs. After merging, one loop stacks the results of both.
 Program join_twins(const Program& program) {
   std::multimap<std::vector<ValueId>, std::vector<ValueId>> seen;  // from operands, to a loop and its carries
   return replace_loops(program, [&](ValueId, const Instruction& loop, Program& result) {
@@ -104,14 +105,16 @@ class Hoister {
       outside_[id] = outer_.add(std::move(instruction));
     } else if (instruction.op == Op::matmul && instruction.spec.shape.rank() == 2 &&
                is_outside(instruction.operands[1])) {
-      // The new value has no instruction of its own before the product, but it will be an input.
+      // The product now reads a new value: its right operand, laid out again outside the loop. That value is appended
+      // to the body, after its user. The order does no harm, because `run` turns it into an input of the body.
       outside_.push_back(laid_out_for_product(outside_[instruction.operands[1]]));
       const ValueId right = body_.add(body_[instruction.operands[1]]);
       body_.code[id].operands[1] = right;
     }
   }
 
-  /// A product reads the rows of its right operand as vectors, or its columns if there are very few.
+  /// Returns a loop-invariant right operand in the layout that a product reads fastest, copying it if necessary: with
+  /// contiguous rows, or with contiguous columns if it has at most four.
   ValueId laid_out_for_product(ValueId matrix) {
     const auto transposed = [&](ValueId id) { return add_move(outer_, id, 1, 0); };
     const auto copy = [&](ValueId id) { return outer_.add({Op::copy, outer_[id].spec, {id}}); };
@@ -121,7 +124,8 @@ class Hoister {
     return wants_rows ? copy(matrix) : transposed(copy(transposed(matrix)));
   }
 
-  /// Stacks each value once, and never what is already there as a scanned operand.
+  /// Adds the rewritten loop to the outer Program, and returns its results. A value that the body outputs twice is
+  /// stacked only once. An output that is just the slice of a scanned operand is replaced by that operand.
   std::vector<ValueId> add_loop(const std::vector<ValueId>& inputs) {
     std::vector<ValueId> outputs(body_.outputs.begin(), body_.outputs.begin() + loop_.carry_count);
     const auto is_scanned = [&](ValueId id) {

@@ -18,7 +18,7 @@ class Liveness {
         is_live_(program.code.size()),
         is_wanted_(program.outputs.size()) {}
 
-  /// Returns the inputs that this makes live.
+  /// Marks an output, and everything that it depends on, as live. Returns the inputs that were not live before.
   std::vector<ValueId> want(std::size_t output) {
     std::vector<ValueId> inputs;
     add_output(output);
@@ -92,7 +92,7 @@ class Liveness {
     for (const ValueId input : body.want(number)) add(program_[id].operands[input]);
   }
 
-  /// `instruction` is the loop whose body this is about.
+  /// Removes the dead carries, operands and results of the loop `instruction`. This Liveness must be that of its body.
   void prune(Instruction& instruction) const {
     if (!has_dead_part()) return;
     const LoopDefinition& loop = definition(instruction);

@@ -1,5 +1,6 @@
-// The carries whose first axis counts the rows are cut into blocks, and so is all that they need on the matching axes.
-// Every block computes the rest whole, such as the time in a solver.
+// Each carry whose first axis is the batch is cut into blocks of rows, and so is every value that it depends on, along
+// the matching axis. Values without a batch axis, such as the time in an ODE solver, are computed in full by every
+// block.
 
 #include "compiler/loops/resident.hpp"
 
@@ -167,7 +168,8 @@ class RowCut {
       scanned += piece.first >= loop_.carry_count && piece.first < loop_.carry_count + loop_.scanned_count ? 1 : 0;
     }
     for (const Piece& piece : outputs_) {
-      // The step goes on to read the original of what it stacks, which is in faster memory.
+      // A stacked output is a copy, so that the rest of the step reads the original, which is a temporary in faster
+      // memory.
       const bool is_carry = std::ssize(body.outputs) < loop_.carry_count;
       body.outputs.push_back(is_carry ? inside.at(piece) : add_copy(body, inside.at(piece)));
     }

@@ -11,7 +11,7 @@ namespace weft::detail {
 
 namespace {
 
-/// A loop that needed no memory per step must not come to need much.
+/// The limit on the memory that this pass may add to a loop by stacking the operands of all its steps.
 constexpr double kMostStackedBytes = 1 << 28;
 
 class TotalMover {
@@ -59,7 +59,8 @@ class TotalMover {
   }
   bool is_matrix_product(ValueId id) const { return body_[id].op == Op::matmul && body_[id].spec.shape.rank() == 2; }
 
-  /// What each step adds to a carry that it has no other use for. Empty unless some of that is a product or a sum.
+  /// For a carry that is only accumulated, as in `carry + a + b`, returns the terms `a` and `b`. Returns nothing if the
+  /// body uses the carry in another way, or if no term comes from a matrix product or a `sum`.
   std::vector<ValueId> terms_of(ValueId carry) {
     if (uses_[carry] != 1 || !is_floating(body_[carry].spec.dtype)) return {};
     std::vector<ValueId> terms{body_.outputs[carry]};
@@ -88,7 +89,8 @@ class TotalMover {
     return terms;
   }
 
-  /// Both operands of a product have the depth first, so that the steps extend it.
+  /// Makes the body output the operands of each term, so that the loop stacks them. A product's left operand is
+  /// transposed to put the depth first. The steps can then be merged with the depth, giving one deeper product.
   void stack_operands() {
     for (ValueId id = 0; id < loop_.body.size(); ++id) {
       if (!is_totalled_[id] || passes_totals(id)) continue;

@@ -7,9 +7,9 @@
 
 namespace weft::detail {
 
-/// Where a loop only adds products and sums to a carry, as it does for a weight's gradient, it stacks their operands
-/// instead, and one large product or sum follows it.
-/// That pays only where a step is costly to start, which is where loops become resident.
+/// Rewrites a loop that accumulates `total += matmul(a, b)`, as a weight's gradient does, so that it stacks `a` and `b`
+/// and one large product follows the loop. An accumulated `sum` is treated in the same way. This pays only where
+/// starting a kernel is costly, so it runs only for Targets that have resident loops.
 std::optional<Program> sum_after_loops(const Program& program, const Target& target);
 
 }  // namespace weft::detail

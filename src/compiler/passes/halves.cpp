@@ -6,13 +6,14 @@ namespace weft::detail {
 
 namespace {
 
-/// The dtype of what a value views, before the cast that made that.
+/// Looks through any views of a value. If a cast lies behind them, returns the dtype of the cast's operand, and
+/// otherwise the value's own dtype.
 DType dtype_before_cast(const Program& program, ValueId id) {
   while (kind_of(program[id].op) == OpKind::view) id = program[id].operands[0];
   return program[program[id].op == Op::cast ? program[id].operands[0] : id].spec.dtype;
 }
 
-/// Takes the same views of the cast's operand.
+/// Rewrites `views(cast(x))` as `views(x)`, and returns the new value.
 ValueId add_without_cast(Program& program, ValueId id) {
   Instruction view = program[id];
   if (view.op == Op::cast) return view.operands[0];

@@ -10,8 +10,8 @@ namespace weft::detail {
 
 namespace {
 
-/// The values that depend on the first inputs alone, and that the other work uses. A view costs nothing and may be far
-/// larger than what it views, so it stays behind.
+/// The values to precompute: those that depend only on the first `fixed_count` inputs, and that the rest of the Program
+/// uses. For a view, its operand is precomputed instead, because a view is free and may be far larger than its operand.
 std::vector<ValueId> fixed_frontier(const Program& program, int fixed_count) {
   std::vector<bool> is_fixed(program.code.size());
   for (ValueId id = 0; id < program.size(); ++id) {
@@ -37,7 +37,7 @@ std::vector<ValueId> fixed_frontier(const Program& program, int fixed_count) {
 }  // namespace
 
 PartialEvaluation evaluate_partially(std::vector<Program> programs, int fixed_count) {
-  // In one Program, what several of them need is found to be the same.
+  // The Programs are merged into one, so that `simplify` finds the work that they have in common.
   Program all;
   const std::vector<ValueId> fixed = id_range(0, fixed_count);
   for (const ValueId id : fixed) all.add_input(programs[0][id].spec);

@@ -4,9 +4,10 @@
 
 namespace weft::detail {
 
-/// Programs whose first inputs are the same, and seldom change, without the work that depends on those alone.
+/// Splits Programs that share their first inputs, such as a model's weights. The work that depends only on those
+/// *fixed* inputs is done once, in a preparation, and the rest at each call.
 struct PartialEvaluation {
-  /// From those inputs to all that the Programs need of them.
+  /// Takes the fixed inputs, and returns every value that the Programs need from them.
   Program preparation;
   /// Each takes the outputs of the preparation, and then its own other inputs.
   std::vector<Program> rest;

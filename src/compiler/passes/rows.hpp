@@ -7,8 +7,9 @@
 
 namespace weft::detail {
 
-/// A layer on [batch, time, features] is a product on [rows, features] between two reshapes, and nothing fuses across
-/// a reshape. This moves the work that follows one to the matrix before it.
+/// Rewrites `f(reshape(matmul))` as `reshape(f(matmul))`, so that `f` can become the product's epilogue. The pattern
+/// arises because a layer on [batch, time, features] multiplies [batch * time, features] and reshapes the result, and
+/// nothing fuses across a reshape.
 std::optional<Program> work_on_rows(const Program& program, const Target& target);
 
 }  // namespace weft::detail

@@ -158,7 +158,8 @@ class Simplifier {
     return is_plain(seed) || is_plain(slope) ? Rewrite(emit({Op::multiply, spec, {seed, slope}})) : std::nullopt;
   }
 
-  /// No part of a simple concat is empty, so if there are as many as positions, each is one position.
+  /// Rewrites `stack(parts)[i]` as `parts[i]`. A simplified concat has no empty part, so if it has as many parts as its
+  /// axis is long, each part has size 1 on that axis.
   static Rewrite part_of_stack(const Instruction& slice, const Instruction& concat) {
     const int axis = slice.attributes.axis();
     const bool is_stack = concat.attributes.axis() == axis && std::ssize(concat.operands) == concat.spec.shape[axis];
@@ -223,7 +224,8 @@ std::vector<int> count_live_uses(const Program& program, std::span<const ValueId
   return uses;
 }
 
-// One round settles every rewrite that looks only at operands. One rewrite also counts uses, which the round may lower.
+// One round is enough for every rewrite that looks only at an instruction's operands. The rewrite of a transposed
+// product also needs the product to have one use. A round can remove uses, so rounds repeat until that one is done.
 Program simplify(const Program& program) {
   for (Program simple = Simplifier().run(program);; simple = Simplifier().run(simple)) {
     const std::vector<int> uses = count_live_uses(simple, simple.outputs);

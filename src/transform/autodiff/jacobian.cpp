@@ -64,7 +64,7 @@ Leaves jacobian_blocks(const Differentiation& call, const Leaves& outputs, Mode 
       const Shape shape = splice(example_shape(inputs[column], batch_rank), 0, 0, outputs[row].shape());
       const Tensor ordered = with_axis_moved(found[other], 0, is_forward ? found[other].rank() - 1 : batch_rank);
       const Tensor block = reshape(ordered, shape);
-      // The check is on the way to each block, so no pass can drop it.
+      // Each block is made to depend on the check, so that the compiler cannot drop the check as dead code.
       blocks[row * inputs.size() + column] =
           is_independent.defined() ? where(is_independent, block, zeros_like(block)) : block;
     }

@@ -9,7 +9,8 @@ namespace weft::detail {
 
 namespace {
 
-/// A value is a sum of terms, and has a bit for each kind among them. Zero has none.
+/// The analysis treats each value as a sum of terms, and keeps one bit for each kind of term in that sum: constant,
+/// linear in the flagged inputs, or anything else. A value that is known to be zero has no bit set.
 using Terms = unsigned;
 constexpr Terms kFixedTerm = 1;
 constexpr Terms kLinearTerm = 2;

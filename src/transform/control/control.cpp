@@ -47,7 +47,7 @@ Leaves flat_scan(std::string_view caller, const ScanStep& step, const Leaves& in
 Leaves flat_while(const FlatFunction& condition, const FlatFunction& body, const Leaves& init, WhileOptions options) {
   const std::int64_t limit = options.max_steps.value_or(-1);
   if (options.max_steps && limit < 0) fail("while_loop: max_steps must not be negative, but is {}.", limit);
-  // The check is on the way to the condition, so no pass can drop it.
+  // The condition is made to depend on the max_steps check, so that the compiler cannot drop the check as dead code.
   const auto carries = [&](const Tensor& steps, const Leaves& state) {
     Tensor goes_on = as_predicate("while_loop", condition(state)[0]);
     if (options.max_steps) {

@@ -86,7 +86,8 @@ Leaves derivative_leaves(std::string_view caller, const NamedLeaves& of, const N
 }
 
 CustomCall::CustomCall(const Leaves& arguments) {
-  // Fresh nodes tell an argument from the same tensor, captured.
+  // Each argument is wrapped in a new node. If the function also captures the same tensor, the two uses can then be
+  // told apart.
   for (const Tensor& x : arguments) arguments_.push_back(apply(Op::identity, x.shape(), x.dtype(), {x}));
   start_ = next_serial();
 }
@@ -96,7 +97,8 @@ Leaves CustomCall::with_backward(const Leaves& results, const Leaves& saved, Bac
   const Leaves given = join(arguments_, captured, saved);
   if (std::ranges::none_of(given, is_recorded)) return results;
 
-  // Where a result was saved, the rule gets the one that has the rule, so that higher orders use it too.
+  // If a saved tensor is one of the results, the rule receives the result of the `custom` op in its place. Higher
+  // derivatives then go through the custom rule too.
   std::vector<std::ptrdiff_t> sources;
   for (const Tensor& x : saved) {
     const bool is_result =

@@ -72,7 +72,8 @@ CustomRule::Direction for_batch(const CustomRule::Direction& direction, const Fl
   };
 }
 
-/// The rule's seeds are like `like`, and those in `wanted` are found.
+/// Runs a rule in the other direction, by differentiating it with respect to its own seeds, in which it is linear.
+/// Those have the Specs of `like`, and `wanted` says which of them get a derivative.
 Leaves apply_transposed_rule(const CustomRule& rule, const CompoundCall& call, const Leaves& like, const Flags& wanted,
                              const Leaves& seeds) {
   require_linear(rule);

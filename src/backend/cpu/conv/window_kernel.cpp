@@ -16,7 +16,8 @@ namespace {
 using std::int64_t;
 
 constexpr int64_t kMaxPatches = 64;
-/// The vectors that a dot product needs to outweigh its final sum of lanes.
+/// Each dot product of `conv_weight` ends by adding up the lanes of a vector, which is slow. It should run over about
+/// this many vectors to make that cost small.
 constexpr int64_t kVectorsPerSum = 96;
 
 /// A *slab* is the channels of one example in one group.

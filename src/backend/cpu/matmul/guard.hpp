@@ -1,7 +1,7 @@
 #pragma once
 
-// Guarded products (see Guard in ir/op.hpp) run in the ordinary kernels. Only where an infinity or a NaN shows is the
-// work done again, by a slow loop that skips the zeros.
+// Guarded products (see Guard in ir/attributes.hpp) run in the ordinary kernels. Only where an infinity or a NaN shows
+// is the work done again, by a slow loop that skips the zeros.
 
 #include "backend/cpu/runtime/kernel.hpp"
 

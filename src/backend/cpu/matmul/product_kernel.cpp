@@ -174,7 +174,8 @@ class ProductKernel final : public CpuKernel {
     pack_ = kernels.product.pack;
     panel_width_ = kernels.product.panel_width;
     columns_ = even_block(n_, std::min<int64_t>(kL2Bytes / size_ / depth_, 1024), panel_width_);
-    // Packing pays only for what is read again, and is too spread out to stay in the cache as it is.
+    // Packing b is necessary if its rows are not whole contiguous vectors. Otherwise it pays only if several register
+    // tiles read b, and its rows are too far apart to stay in L1.
     const bool b_has_vectors = b[-1] == 1 && n_ % kernels.lanes == 0;
     packs_b_ = !b_has_vectors || (m_ > kTileRows && std::abs(b[-2]) * depth_ * size_ > kL1Bytes);
     packs_a_ = a[-2] == 1 && std::abs(a[-1]) * depth_ * size_ > 2 * kL1Bytes && columns_ > 2 * panel_width_;

@@ -1,4 +1,5 @@
-// The product of one row and a matrix. A single sum would wait on itself, so several share the depth.
+// The product of one row and a matrix. With one accumulator, each multiply-add would wait for the one before, so the
+// depth is divided between several accumulators.
 #if defined(WEFT_ROW_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef WEFT_ROW_INL
 #undef WEFT_ROW_INL

@@ -103,7 +103,8 @@ inline constexpr std::int64_t kL2Bytes = 256 << 10;
 /// The longest row that a tile holds whole.
 inline constexpr std::int64_t kMaxRow = 4096;
 
-/// The size of each of as few equal blocks as cover `total` with at most about `limit` each.
+/// A block size that cuts `total` into the fewest blocks of about `limit` at most, as evenly as possible. It is rounded
+/// up to a multiple of `multiple`, but never exceeds `total`.
 inline std::int64_t even_block(std::int64_t total, std::int64_t limit, std::int64_t multiple) {
   return std::min(total, round_up(ceil_div(total, ceil_div(total, limit)), multiple));
 }

@@ -60,7 +60,8 @@ class ReductionWriter {
       write_row_steps(pass);
     }
     if (stores_last) write_pass(passes + 1, true);
-    // Lanes that combine a reduction meet there, after all have loaded the row's values. Without one they meet here.
+    // All lanes must load a row's values before one of them stores its result. A reduction has a barrier that ensures
+    // this. Without a reduction, the barrier is added here.
     const auto is_row_store = [&](const Store& store) { return region_.steps[store.step].reduced; };
     if (passes == 0 && layout_.lanes > 1 && std::ranges::any_of(region_.stores, is_row_store)) out_.line("BARRIER;");
     write_row_stores();

@@ -17,7 +17,7 @@ namespace {
 
 using std::int64_t;
 
-/// What every GPU has is 32 KiB. The first part is for single kernels.
+/// Every GPU has at least 32 KiB of shared memory. The first 4 KiB are kept for the body's kernels to work in.
 constexpr int64_t kKernelSharedBytes = 4 << 10;
 constexpr int64_t kMostSharedBytes = 32 << 10;
 /// Per thread, of at most 1 KiB.
