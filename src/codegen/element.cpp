@@ -75,7 +75,10 @@ struct CodeFormulas {
   static Real select(Mask mask, Real a, Real b) { return add(Opcode::select, mask, a, b); }
   static Real only_if(Mask mask, Real x) { return select(mask, x, 0); }
   static Real zero_if(Mask mask, Real x) { return select(mask, 0, x); }
-  static Real library(Op op, Real x) { return add(Opcode::call, kFloat, x, static_cast<std::int64_t>(op)); }
+  template <Op Function>
+  static Real library(Real x) {
+    return add(Opcode::call, kFloat, x, static_cast<std::int64_t>(Function));
+  }
 
   static Bits bits_of(Real x) { return add(Opcode::reinterpret, integer_like(kFloat), x); }
   static Real from_bits(Bits bits) { return add(Opcode::reinterpret, kFloat, bits); }

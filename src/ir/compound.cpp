@@ -29,6 +29,12 @@ bool has_loops(const Program& program) {
   return std::ranges::find(program.code, Op::loop, &Instruction::op) != program.code.end();
 }
 
+bool may_not_end(Op op, const Attributes& attributes) {
+  const LoopDefinition* loop = loop_of(op, attributes);
+  const auto is_endless = [](const Instruction& inner) { return may_not_end(inner.op, inner.attributes); };
+  return loop != nullptr && (loop->length < 0 || std::ranges::any_of(loop->body.code, is_endless));
+}
+
 bool can_fail(Op op, const Attributes& attributes) {
   const LoopDefinition* loop = loop_of(op, attributes);
   if (loop == nullptr) return op == Op::require || op == Op::host;

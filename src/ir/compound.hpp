@@ -13,7 +13,7 @@ enum class Limit : std::uint8_t {
   length,
   /// A last int64 operand, at most the length. The rest of each stacked result is left unwritten.
   count,
-  /// The first carry, a bool. The second counts the steps. Nothing is scanned or stacked.
+  /// The first carry, a bool. The second counts the steps, until a pass drops it. Nothing is scanned or stacked.
   condition,
 };
 
@@ -81,5 +81,7 @@ bool has_loops(const Program& program);
 
 /// Whether an op can end a run with an error.
 bool can_fail(Op op, const Attributes& attributes);
+/// Whether an op is, or holds, a loop with no bound on its steps.
+bool may_not_end(Op op, const Attributes& attributes);
 
 }  // namespace weft::detail

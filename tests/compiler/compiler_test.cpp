@@ -139,6 +139,18 @@ TEST(Loops, MultiplyByAWeightThatNoStepChanges) {
   }
 }
 
+TEST(Loops, NeverStartAnEndlessLoopInAStepThatIsNotTaken) {
+  const auto f = jit([](const Tensor& x) {
+    const auto doubled = [&] {
+      return while_loop([](const Tensor& v) { return v < 1; }, [](const Tensor& v) { return v * 2; }, x);
+    };
+    return while_loop([&](const Tensor& n) { return x > 0 && n < 3; }, [&](const Tensor& n) { return n + doubled(); },
+                      zeros_like(x));
+  });
+  EXPECT_DOUBLE_EQ(f(scalar(0.375)).item<double>(), 3);
+  EXPECT_EQ(f(scalar(0.0)).item<double>(), 0);
+}
+
 TEST(Arena, DoesNotGrowWithTheLengthOfAChainOfLayers) {
   const JitStats shallow = plan_of(layers(4), layer_inputs());
   const JitStats deep = plan_of(layers(40), layer_inputs());

@@ -25,7 +25,7 @@ macros() { eval "$(grep -m 1 -e "$1" <<< "$commands" | sed 's/ -MD .*//') -dM -E
 [[ $(ctest --test-dir build --show-only) == *"Total Tests: 0"* ]] || fail "The host runs Weft's tests."
 ! grep -r 'file(INSTALL' build --include cmake_install.cmake || fail "The host installs Weft."
 
-host=$(macros app/main.cpp) library=$(macros vector/maps.cpp)
+host=$(macros app/main.cpp) library=$(macros interpreter/maps_simd.cpp)
 [[ $host == *__FAST_MATH__* && $host != *NDEBUG* ]] || fail "Weft's flags reach the host."
 [[ $library == *__OPTIMIZE__* && $library == *NDEBUG* ]] || fail "The library is not optimised."
 [[ $library == *"__FINITE_MATH_ONLY__ 0"* && $library != *__FAST_MATH__* ]] || fail "-ffast-math reaches the library."

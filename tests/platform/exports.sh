@@ -20,7 +20,8 @@ refuse() {
 exported=$(exports "$2" A-Za-z)
 # Inline functions and templates are weak symbols, of which every user has a copy.
 hidden=$(comm -13 <(echo "$exported") <(exports "$3" TDBR))
-used_by_headers=$(grep -rhoE 'detail::[A-Za-z0-9_]+' "$include" | sort -u | sed 's/.*/^weft::&\\b/')
+# The functions, that is. A header may name a class whose members only the library calls.
+used_by_headers=$(grep -rhoE 'detail::[a-z][A-Za-z0-9_]+' "$include" | sort -u | sed 's/.*/^weft::&\\b/')
 
 refuse "Not Weft's, but exported" "$(grep -v weft <<< "$exported" || true)"
 refuse "Internal, but exported" "$(grep -E '^weft::detail::cpu::(run_tasks|Worker)' <<< "$exported" || true)"

@@ -2,6 +2,8 @@
 
 #include "weft/ops/elementwise.hpp"
 #include "weft/ops/reduction.hpp"
+#include "weft/transform/control.hpp"
+#include "weft/transform/executable.hpp"
 #include "weft/transform/grad.hpp"
 #include "weft/transform/jit.hpp"
 
@@ -29,6 +31,11 @@ Model use(const Model& model, const Tensor& x) {
 #elif defined(JIT_WITH_TOO_MANY_ARGUMENTS)
   weft::jit(loss)(model, x, x);
   return model;
+#elif defined(COMPILE_WITH_TOO_FEW_ARGUMENTS)
+  weft::compile(loss, model);
+  return model;
+#elif defined(STEP_WITHOUT_AN_OUTPUT)
+  return {weft::scan([](const Tensor& carry, const Tensor& row) { return carry + row; }, x[0], x).first, {}};
 #else
   return weft::jit(weft::grad(loss))(model, x);
 #endif

@@ -30,19 +30,33 @@ Leaves flat_while(const FlatFunction& condition, const FlatFunction& body, const
 Leaves flat_cond(const Tensor& predicate, const FlatFunction& if_true, const FlatFunction& if_false,
                  const Leaves& arguments);
 
+/// As ArgumentCheck, for the step of a scan.
+template <class F, class Carry, class Xs>
+struct StepCheck {
+  static constexpr bool kTakesArguments = ArgumentCheck<F, Carry, Xs>::kFits;
+  static constexpr bool kFits = requires { requires std::tuple_size<ResultOf<F, Carry, Xs>>::value == 2; };
+  static_assert(kFits || !kTakesArguments,
+                "A step of scan must return a pair: the next carry, and its output. "
+                "Without an output, return std::tuple<>() in its place, or use foldl_init.");
+};
+
 template <class F, class Carry, class Xs>
 auto scan(std::string_view caller, const F& f, const Carry& init, const Xs& xs, std::int64_t length,
           ScanOptions options) {
-  using Output = std::decay_t<std::tuple_element_t<1, ResultOf<F, Carry, Xs>>>;
-  Mould<std::pair<Carry, Output>> result;
-  const auto step = [&](const Leaves& carries, const Leaves& slices) {
-    auto [next, output] = std::invoke(f, unflatten(init, carries), unflatten(xs, slices));
-    std::pair<Carry, Output> both{weft::clone<Carry>(std::move(next)), std::move(output)};
-    require_alike(std::string(caller) + ": the start value and what a step makes of it must be alike", Signature(init),
-                  Signature(both.first));
-    return result.flatten(std::move(both));
-  };
-  return result.unflatten(flat_scan(caller, std::cref(step), flatten(init), flatten(xs), length, options));
+  if constexpr (StepCheck<F, Carry, Xs>::kFits) {
+    using Output = std::decay_t<std::tuple_element_t<1, ResultOf<F, Carry, Xs>>>;
+    Mould<std::pair<Carry, Output>> result;
+    const auto step = [&](const Leaves& carries, const Leaves& slices) {
+      auto [next, output] = std::invoke(f, unflatten(init, carries), unflatten(xs, slices));
+      std::pair<Carry, Output> both{weft::clone<Carry>(std::move(next)), std::move(output)};
+      require_alike(std::string(caller) + ": the start value and what a step makes of it must be alike",
+                    Signature(init), Signature(both.first));
+      return result.flatten(std::move(both));
+    };
+    return result.unflatten(flat_scan(caller, std::cref(step), flatten(init), flatten(xs), length, options));
+  } else {
+    return std::pair{init, Tensor()};
+  }
 }
 
 }  // namespace detail
@@ -100,19 +114,23 @@ State while_loop(const Condition& condition, const Body& body, const State& init
 /// Their results must have the same structure, shapes and dtypes.
 template <class IfTrue = Tensor (*)(const Tensor&), class IfFalse = Tensor (*)(const Tensor&), class... Args>
 auto cond(const Tensor& predicate, const IfTrue& if_true, const IfFalse& if_false, const Args&... args) {
-  using Result = detail::ResultOf<IfTrue, Args...>;
-  detail::Mould<Result> result;
-  std::optional<detail::Signature> first;
-  const auto branch = [&](const auto& f) {
-    return [&](const detail::Leaves& leaves) {
-      Result value = std::apply(f, detail::unflatten(detail::pack(args...), leaves));
-      if (first) detail::require_alike("cond: the branches' results must be alike", *first, detail::Signature(value));
-      if (!first) first.emplace(value);
-      return result.flatten(std::move(value));
+  if constexpr (detail::ArgumentCheck<IfTrue, const Args&...>::kFits) {
+    using Result = detail::ResultOf<IfTrue, Args...>;
+    detail::Mould<Result> result;
+    std::optional<detail::Signature> first;
+    const auto branch = [&](const auto& f) {
+      return [&](const detail::Leaves& leaves) {
+        Result value = std::apply(f, detail::unflatten(detail::pack(args...), leaves));
+        if (first) detail::require_alike("cond: the branches' results must be alike", *first, detail::Signature(value));
+        if (!first) first.emplace(value);
+        return result.flatten(std::move(value));
+      };
     };
-  };
-  return result.unflatten(
-      detail::flat_cond(predicate, branch(if_true), branch(if_false), detail::flatten(detail::pack(args...))));
+    return result.unflatten(
+        detail::flat_cond(predicate, branch(if_true), branch(if_false), detail::flatten(detail::pack(args...))));
+  } else {
+    return Tensor();
+  }
 }
 
 }  // namespace weft

@@ -117,8 +117,10 @@ Executable compile(const F& f, const Weights& weights, const Inputs&... inputs) 
     const std::tuple<Weights, Inputs...> rebuilt{detail::unflatten_next(weights, rest),
                                                  detail::unflatten_next(inputs, rest)...};
     detail::Leaves results;
-    const auto result = std::apply(f, rebuilt);
-    detail::for_each_place(result, [&](const Tensor& place) { results.push_back(place); });
+    if constexpr (detail::ArgumentCheck<F, const Weights&, const Inputs&...>::kFits) {
+      const auto result = std::apply(f, rebuilt);
+      detail::for_each_place(result, [&](const Tensor& place) { results.push_back(place); });
+    }
     return results;
   };
   return {std::cref(flat), detail::Signature(weights), detail::flatten(detail::pack(inputs...))};

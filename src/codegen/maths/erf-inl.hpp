@@ -2,7 +2,7 @@
 
 /// erfc(|x|).
 WEFT_FORMULA Real erfc_of_size(Real x) {
-  if (!kHasFma) return library(Op::erfc, abs(x));
+  if (!kHasFma) return library<Op::erfc>(abs(x));
   const Real magnitude = at_most(abs(x), 28);
   const Real inverse = 1 / (magnitude + 2);
   // (x - 2) / (x + 2), in the form that hides the rounding of `inverse` near 0, where the polynomial is steep.

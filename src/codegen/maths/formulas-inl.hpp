@@ -14,7 +14,7 @@
 //   lesser(a, b)           a < b ? a : b, so b if either is NaN. `greater` is its mirror image
 //   select(mask, a, b)     and only_if(mask, a) and zero_if(mask, a), whose other value is 0
 //   patch<f>(mask, a, x)   select(mask, f(x), a), but f runs only if some lane needs it
-//   library(op, x)         the C library's function of that name
+//   library<op>(x)         the C library's sin, cos or erfc
 //   scale(x, n)            x 2^n, only if kHasScale
 //
 // The including file must have included <limits>, <numbers> and codegen/maths/polynomials.hpp.

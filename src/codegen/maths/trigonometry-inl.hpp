@@ -34,13 +34,13 @@ WEFT_FORMULA Real shifted_sine(Real x, Bits quarters) {
 
 // Larger angles go to the C library. Without a fused multiply-add the reduction is not exact, so then all of them do.
 
-WEFT_FORMULA Real library_sin(Real x) { return library(Op::sin, x); }
+WEFT_FORMULA Real library_sin(Real x) { return library<Op::sin>(x); }
 WEFT_FORMULA Real sin(Real x) {
   if (!kHasFma) return library_sin(x);
   return patch<&library_sin>(abs(x) > kLargestAngle, flip_sign(shifted_sine(abs(x), 0), x), x);
 }
 
-WEFT_FORMULA Real library_cos(Real x) { return library(Op::cos, x); }
+WEFT_FORMULA Real library_cos(Real x) { return library<Op::cos>(x); }
 WEFT_FORMULA Real cos(Real x) {
   if (!kHasFma) return library_cos(x);
   return patch<&library_cos>(abs(x) > kLargestAngle, shifted_sine(abs(x), 1), x);

@@ -100,7 +100,10 @@ class Hoister {
   void hoist(ValueId id) {
     Instruction instruction = body_[id];
     const auto is_outside = [&](ValueId operand) { return outside_[operand] >= 0; };
-    if (std::ranges::all_of(instruction.operands, is_outside) && !can_fail(instruction.op, instruction.attributes)) {
+    // The loop may take no step, and then nothing in its body may fail or hang.
+    const bool is_harmless =
+        !can_fail(instruction.op, instruction.attributes) && !may_not_end(instruction.op, instruction.attributes);
+    if (std::ranges::all_of(instruction.operands, is_outside) && is_harmless) {
       for (ValueId& operand : instruction.operands) operand = outside_[operand];
       outside_[id] = outer_.add(std::move(instruction));
     } else if (instruction.op == Op::matmul && instruction.spec.shape.rank() == 2 &&

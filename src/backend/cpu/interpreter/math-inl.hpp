@@ -102,10 +102,13 @@ struct Math {
     return hn::ShiftRight<Count>(bits.lanes);
   }
 
-  static HWY_NOINLINE Real library(Op op, Real x) {
+  template <Op Function>
+  static HWY_NOINLINE Real library(Real x) {
+    static_assert(Function == Op::sin || Function == Op::cos || Function == Op::erfc);
     std::array<T, kLanes<T>> lanes;
     store(x.lanes, lanes.data());
-    for (T& lane : lanes) lane = op == Op::sin ? std::sin(lane) : (op == Op::cos ? std::cos(lane) : std::erfc(lane));
+    for (T& lane : lanes)
+      lane = Function == Op::sin ? std::sin(lane) : (Function == Op::cos ? std::cos(lane) : std::erfc(lane));
     return load(lanes.data());
   }
 
