@@ -9,7 +9,7 @@ BUILD := $(if $(filter release,$(PRESET)),build,build-$(PRESET))
 
 BUILD_PACKAGES := g++ cmake ninja-build libhwy-dev libfmt-dev nlohmann-json3-dev zlib1g-dev \
                   libeigen3-dev libzip-dev libcli11-dev libnlopt-dev libpcre2-dev libstb-dev libgtest-dev libgmock-dev \
-                  libdlpack-dev libsundials-dev
+                  libdlpack-dev libsundials-dev libxbyak-dev
 MPI_PACKAGES := libopenmpi-dev openmpi-bin
 DATA_PACKAGES := dataset-fashion-mnist
 TEST_PACKAGES := $(BUILD_PACKAGES) $(DATA_PACKAGES) $(MPI_PACKAGES) git pkg-config ocl-icd-opencl-dev libclblast-dev pocl-opencl-icd \
@@ -29,7 +29,7 @@ virtualenv = (test -x $(1)/bin/pip || python3 -m venv $(1)) && \
              $(1)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $(2)
 
 .PHONY: all demo examples test test-models fuzz sanitize soak test-gpu bench bench-growth bench-overheads accuracy footprint install lint format clean help
-.PHONY: test-long test-subproject test-clang test-highway test-aarch64 test-races package reference pictures bench-ode bench-latency bench-ranks demo-ranks
+.PHONY: test-long test-subproject test-clang test-highway test-aarch64 test-races package reference pictures bench-ode bench-latency bench-programs bench-ranks demo-ranks
 .NOTPARALLEL:
 .SILENT:
 
@@ -153,6 +153,11 @@ bench-ode: ## Measure the error and the time of ODE solves and their derivatives
 	$(call compile,weft_bench_ode)
 	$(call virtualenv,.venv,bench/requirements.txt)
 	.venv/bin/python bench/ode.py $(BUILD)/bench/weft_bench_ode
+
+bench-programs: ## Time fourteen simulations beside hand-written C++. ARGS names some of them
+	$(call require,$(BUILD_PACKAGES))
+	$(call compile,weft_bench_programs)
+	$(BUILD)/bench/programs/weft_bench_programs $(ARGS)
 
 bench-latency: ## Time one call of an Executable beside fixed-size Eigen
 	$(call require,$(BUILD_PACKAGES))

@@ -42,3 +42,5 @@ if(TARGET weft::distributed)
   add_executable(weft_bench_ranks ranks.cpp)
   target_link_libraries(weft_bench_ranks PRIVATE weft_workloads weft::distributed)
 endif()
+
+add_subdirectory(programs)

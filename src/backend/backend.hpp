@@ -46,7 +46,7 @@ class Backend {
   virtual ~Backend() = default;
 
   virtual std::string description() const = 0;
-  virtual Target target() const = 0;
+  virtual Target target(Effort effort) const = 0;
   virtual bool has_float64() const { return true; }
   virtual std::unique_ptr<Runner> prepare(const Plan& plan, Effort effort) = 0;
 

@@ -5,12 +5,12 @@
 namespace weft::detail {
 
 Compiled::Compiled(const Program& program, Device device, const CompileOptions& options, Effort effort)
-    : Compiled(compile(program, options, backend_for(device).target()), device, effort) {}
+    : Compiled(compile(program, options, backend_for(device).target(effort)), device, effort) {}
 
 Compiled::Compiled(const Plan& plan, Device device, Effort effort)
     : backend_(&backend_for(device)),
       runner_(backend_->prepare(plan, effort)),
-      summary_(plan, backend_->target(), effort) {
+      summary_(plan, backend_->target(effort), effort) {
   for (const Spec& spec : plan.outputs) {
     outputs_.push_back({{spec.shape, spec.dtype, device}, {contiguous_strides(spec.shape)}, nullptr});
   }

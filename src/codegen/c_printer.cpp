@@ -41,6 +41,7 @@ std::string_view line_pattern(const Line& line) {
     case Opcode::not_equal: return "{0} != {1}";
     case Opcode::less: return "{0} < {1}";
     case Opcode::less_equal: return "{0} <= {1}";
+    case Opcode::variable: return "{0}";
     default: return "{0} ? {1} : {2}";
   }
 }
@@ -61,16 +62,16 @@ std::string line_text(const Line& line, std::span<const std::string> names) {
                      fmt::join(std::span(in).first(count), ", "));
 }
 
-/// The arguments come first, and the result last.
-Code code_for(Op op, DType dtype) {
+/// The Code, whose first lines are the arguments, and the result.
+std::pair<Code, LineId> code_for(Op op, DType dtype) {
   const CodeType type = dtype == DType::f32 ? CodeType::f32 : CodeType::f64;
   CodeBuilder builder;
   std::vector<LineId> arguments;
   for (int number = 0; number < info_of(op).operand_count; ++number) {
     arguments.push_back(builder.add({.opcode = Opcode::argument, .type = type, .immediate = number}));
   }
-  add_element(builder, op, arguments);
-  return std::move(builder).finish();
+  const LineId result = add_element(builder, op, arguments);
+  return {std::move(builder).finish(result), result};
 }
 
 }  // namespace
@@ -81,36 +82,32 @@ std::string formula_name(Op op, DType dtype) {
 
 std::string float_expression(Op op, DType dtype, std::span<const std::string> in) {
   if (has_formula(op)) return fmt::format("{}({})", formula_name(op, dtype), fmt::join(in, ", "));
-  return line_text(code_for(op, dtype).back(), in);
+  const auto [code, result] = code_for(op, dtype);
+  return line_text(code.lines[result], in);
 }
 
 std::string formula_function(Op op, DType dtype) {
-  const Code code = code_for(op, dtype);
-  const std::string_view type = code_type_name(code.back().type);
-  std::vector<std::string> names;
+  const auto [code, result] = code_for(op, dtype);
+  const std::string_view type = code_type_name(code.lines[result].type);
+  std::vector<std::string> names(code.lines.size());
   std::vector<std::string> parameters;
-  std::vector<std::size_t> open_patches;  // the line of each begin_patch, which names the variable for its result
+  for (int number = 0; number < info_of(op).operand_count; ++number)
+    parameters.push_back(fmt::format("{} v{}", type, number));
   std::string body;
-  for (const Line& line : code) {
-    std::string name = fmt::format("v{}", names.size());
-    if (line.opcode == Opcode::argument) {
-      parameters.push_back(fmt::format("{} {}", type, name));
-    } else if (line.opcode == Opcode::constant) {
-      name = line_text(line, names);
-    } else if (line.opcode == Opcode::begin_patch) {
-      open_patches.push_back(names.size());
-      body += fmt::format("{} {};\nif ({}) {{\n", type, name, names[line.operands[0]]);
-    } else if (line.opcode == Opcode::end_patch) {
-      name = names[open_patches.back()];
-      open_patches.pop_back();
-      body += fmt::format("{0} = {1};\n}} else {0} = {2};\n", name, names[line.operands[1]], names[line.operands[2]]);
-    } else {
-      body += fmt::format("const {} {} = {};\n", code_type_name(line.type), name, line_text(line, names));
+  for (const LineId id : code.order) {
+    const Line& line = code.lines[id];
+    names[id] = line.opcode == Opcode::constant ? line_text(line, names) : fmt::format("v{}", id);
+    switch (line.opcode) {
+      case Opcode::argument:
+      case Opcode::constant: break;
+      case Opcode::begin_patch: body += fmt::format("if ({}) {{\n", names[line.operands[0]]); break;
+      case Opcode::assign: body += fmt::format("{} = {};\n", names[line.operands[0]], names[line.operands[1]]); break;
+      case Opcode::end_patch: body += "}\n"; break;
+      default: body += fmt::format("{} {} = {};\n", code_type_name(line.type), names[id], line_text(line, names));
     }
-    names.push_back(std::move(name));
   }
   return fmt::format("DEVICE {} {}({}) {{\n{}return {};\n}}\n", type, formula_name(op, dtype),
-                     fmt::join(parameters, ", "), body, names.back());
+                     fmt::join(parameters, ", "), body, names[result]);
 }
 
 }  // namespace weft::detail::c

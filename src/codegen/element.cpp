@@ -9,8 +9,9 @@ namespace weft::detail {
 
 namespace {
 
-/// Where formulas write. A literal in a formula has no operand that could tell it.
+/// Where formulas write, and with how many lanes. A literal in a formula has no operand that could tell it.
 thread_local CodeBuilder* formula_builder = nullptr;
+thread_local int formula_lanes = 1;
 
 /// The formulas, in the vocabulary that writes Code. maths/formulas-inl.hpp defines each word.
 template <class T>
@@ -27,7 +28,7 @@ struct CodeFormulas {
     return {formula_builder->add(opcode, a.id, b.id, c.id)};
   }
   static Value add(Opcode opcode, CodeType type, Value a, std::int64_t immediate = 0) {
-    return {formula_builder->add({opcode, type, {a.id, -1, -1}, immediate})};
+    return {formula_builder->add_as(opcode, type, a.id, -1, immediate)};
   }
 
   struct Mask : Value {
@@ -40,7 +41,7 @@ struct CodeFormulas {
 
   struct Real : Value {
     Real(Value value) : Value(value) {}
-    Real(double number) : Value{formula_builder->add_number(kFloat, number)} {}
+    Real(double number) : Value{formula_builder->add_number(kFloat, formula_lanes, number)} {}
 
     friend Real operator-(Real x) { return add(Opcode::negative, x); }
     friend Real operator+(Real a, Real b) { return add(Opcode::add, a, b); }
@@ -54,7 +55,7 @@ struct CodeFormulas {
 
   struct Bits : Value {
     Bits(Value value) : Value(value) {}
-    Bits(int number) : Value(add(Opcode::constant, integer_like(kFloat), {-1}, number)) {}
+    Bits(int number) : Value{formula_builder->add_bits(integer_like(kFloat), formula_lanes, number)} {}
 
     friend Bits operator+(Bits a, Bits b) { return add(Opcode::add, a, b); }
     friend Bits operator-(Bits a, Bits b) { return add(Opcode::subtract, a, b); }
@@ -93,7 +94,10 @@ struct CodeFormulas {
 
   template <auto Rare>
   static Real patch(Mask mask, Real usual, auto... arguments) {
-    return Value{formula_builder->add_patch(mask.id, usual.id, [&] { return Rare(arguments...).id; })};
+    const Value result{formula_builder->add_variable(usual.id)};
+    formula_builder->add_patch(
+        mask.id, [&] { formula_builder->assign(result.id, select(mask, Rare(arguments...), result).id); });
+    return result;
   }
 
 #define WEFT_FORMULA static
@@ -136,6 +140,7 @@ LineId add_element(CodeBuilder& builder, Op op, std::span<const LineId> operands
   const CodeType type = builder[operands.back()].type;
   if (has_formula(op)) {
     formula_builder = &builder;
+    formula_lanes = builder[a].lanes;
     return (is_wide(type) ? CodeFormulas<double>::add_formula : CodeFormulas<float>::add_formula)(op, operands);
   }
   switch (op) {
@@ -153,7 +158,7 @@ LineId add_element(CodeBuilder& builder, Op op, std::span<const LineId> operands
     case Op::less: return builder.add_comparison(Opcode::less, a, b);
     case Op::less_equal: return builder.add_comparison(Opcode::less_equal, a, b);
     case Op::where: return builder.add(Opcode::select, a, b, operands[2]);
-    default: return builder.add({Opcode::call, type, {a, b, -1}, static_cast<std::int64_t>(op)});
+    default: return builder.add_as(Opcode::call, type, a, b, static_cast<std::int64_t>(op));
   }
 }
 

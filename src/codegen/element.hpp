@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "codegen/code.hpp"
+#include "codegen/builder.hpp"
 #include "ir/op.hpp"
 
 namespace weft::detail {

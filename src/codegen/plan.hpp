@@ -6,6 +6,7 @@
 //
 // Read Access, then Region, then Plan. Views are gone by now: they have become the strides of Accesses.
 
+#include <algorithm>
 #include <variant>
 #include <vector>
 
@@ -31,11 +32,13 @@ struct Access {
 ///   iota    the position that `access` gives, with its offset in elements and without a slot
 ///   gather  a load from `access`, at the index that its one operand gives
 ///   matmul  the element of the Product whose epilogue this is
+///   concat  the operand whose Box holds the point. An Ordinal gives the number of the first operand's Box
 /// A `require` has the number of its check, in an Ordinal.
 struct Step {
   Op op;
   DType dtype;
   /// Whether it has one value per reduced row, and not one per point. Steps of the second kind may use the first.
+  /// A reduction without it is a *total*: it is only stored, and reduces the axes on which that store's stride is 0.
   bool reduced = false;
   std::vector<int> operands{};
   Access access{};
@@ -44,12 +47,29 @@ struct Step {
   bool operator==(const Step&) const = default;
 };
 
+inline bool is_total(const Step& step) { return kind_of(step.op) == OpKind::reduction && !step.reduced; }
+
 struct Store {
   int step;
   Access access;
+  /// For a scatter: the step that gives the index, and whether the value is added to what is there.
+  int index = -1;
+  bool adds = false;
 };
 
-/// Fused element-wise work over one domain, with reductions that all run over the same axes.
+/// The positions from `begin` to below `end` on one axis.
+struct Bound {
+  int axis;
+  std::int64_t begin;
+  std::int64_t end;
+};
+/// The points that are within every bound.
+using Box = std::vector<Bound>;
+
+/// The longest reduction whose result a Region on the CPU can go on to use.
+inline constexpr std::int64_t kLongestRow = 4096;
+
+/// Fused element-wise work over one domain, with reductions that all run over `axes`.
 ///
 /// A store may overwrite a slot that the region loads, but only point for point, and after the last use of the load.
 struct Region {
@@ -57,9 +77,16 @@ struct Region {
   AxisMask axes = 0;
   std::vector<Step> steps{};
   std::vector<Store> stores{};
+  std::vector<Box> boxes{};
 
   bool has_contiguous_rows(const Access& access) const { return access.strides[-1] == 1 || domain[-1] == 1; }
 };
+
+/// Whether a Region has totals, concats or scatters. Only generated machine code runs those.
+inline bool needs_generation(const Region& region) {
+  return !region.boxes.empty() || std::ranges::any_of(region.steps, is_total) ||
+         std::ranges::any_of(region.stores, [](const Store& store) { return store.index >= 0; });
+}
 
 /// A batch of matrix products. The epilogue's domain is [batch..., m, n], and it reduces nothing.
 struct Product {
@@ -173,7 +200,8 @@ struct Plan {
   /// Those of its loops too. They are numbered from `first_check`, which is 0 unless this is a loop's body.
   std::vector<Check> checks;
   int first_check = 0;
-  int checked_after = 0;  // the number of kernels up to the last that can fail
+  int generated_vector_bytes = 0;  // as in the Target
+  int checked_after = 0;           // the number of kernels up to the last that can fail
 
   int first_constant_slot() const { return input_count + static_cast<int>(outputs.size()); }
   int arena_slot() const { return first_constant_slot() + static_cast<int>(constants.size()); }

@@ -72,6 +72,7 @@ Plan compile(const Program& program, const CompileOptions& options, const Target
   plan.input_count = simple.input_count;
   plan.update_count = options.update_count;
   plan.first_check = options.first_check;
+  plan.generated_vector_bytes = target.generated_vector_bytes;
   plan.constants = std::move(simple.constants);
   simple = Program();
   const Fusion fusion = fuse(flow, target);

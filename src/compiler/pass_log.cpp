@@ -31,6 +31,8 @@ PassLog::PassLog(bool may_dump) : verifies_(setting("WEFT_VERIFY") == "1") {
   prefix_ = fmt::format("{}/{:03}", folder, dumped_compilations++);
 }
 
+bool PassLog::dumps() { return !setting("WEFT_DUMP").empty(); }
+
 void PassLog::dump(std::string_view stage, const std::string& text) {
   const std::string path = fmt::format("{}-{}-{}.txt", prefix_, pass_count_++, stage);
   if (!(std::ofstream(path) << text << std::flush))

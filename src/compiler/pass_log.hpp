@@ -16,9 +16,11 @@ class PassLog {
   void note(std::string_view pass, const Program& program);
   void note(const Plan& plan);
 
- private:
+  /// Whether WEFT_DUMP is set.
+  static bool dumps();
   void dump(std::string_view stage, const std::string& text);
 
+ private:
   bool verifies_;
   std::string prefix_;  // of the files' paths, or empty
   int pass_count_ = 0;

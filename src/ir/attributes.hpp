@@ -85,11 +85,16 @@ struct Definition {
 
 using SharedDefinition = std::shared_ptr<const Definition>;
 
-// The last three are marks: an op that takes one may also be without it.
+// The last four are marks: an op that takes one may also be without it.
 
 /// The root at the end of a norm, whose derivatives at 0 count as 0.
 struct FlatAtZero {
   bool operator==(const FlatAtZero&) const = default;
+};
+
+/// A sum or a difference that a pass made, and that may round a product among its operands only once.
+struct Contractible {
+  bool operator==(const Contractible&) const = default;
 };
 
 /// A `where` whose condition is a dropout mask.
@@ -110,8 +115,9 @@ class Attributes {
     std::shared_ptr<const WindowAxes> axes;
     bool operator==(const BoxedWindow& other) const { return *axes == *other.axes; }
   };
-  using Any = std::variant<NoAttributes, Ordinal, FillValue, OneAxis, ReducedAxes, AxisOrder, SliceRange, BoxedWindow,
-                           Check, Guard, Composite, SharedDefinition, FlatAtZero, DropoutMask, VariableMark>;
+  using Any =
+      std::variant<NoAttributes, Ordinal, FillValue, OneAxis, ReducedAxes, AxisOrder, SliceRange, BoxedWindow, Check,
+                   Guard, Composite, SharedDefinition, FlatAtZero, Contractible, DropoutMask, VariableMark>;
 
  public:
   Attributes() = default;

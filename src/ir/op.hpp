@@ -85,7 +85,7 @@ enum class OpKind : std::uint8_t {
   X(sqrt, elementwise, 1, FlatAtZero)                                                                      \
   X(lgamma, elementwise, 1, NoAttributes)                                                                  \
   X(refine, elementwise, 2, NoAttributes)         /* (rough, accurate): see refined() */                   \
-  X(add, elementwise, 2, NoAttributes)                                                                     \
+  X(add, elementwise, 2, Contractible)                                                                     \
   X(subtract, elementwise, 2, NoAttributes)                                                                \
   X(multiply, elementwise, 2, NoAttributes)                                                                \
   X(divide, elementwise, 2, NoAttributes)                                                                  \

@@ -15,9 +15,6 @@ using detail::Failure;
 
 namespace {
 
-/// Up to here, copying a call's buffers costs less than finding each kernel's addresses in them.
-constexpr std::size_t kMostCopiedBytes = 2048;
-
 /// An input or an output.
 struct Port {
   DType dtype;
@@ -54,32 +51,13 @@ struct Executable::Own {
         inputs(make_ports(shared.inputs, shared.batch)),
         outputs(make_ports(shared.outputs, shared.batch)),
         contexts(shared.plans.begin(), shared.plans.end()),
-        can_fail(!shared.plans[0].summary().checks.empty()) {
-    std::size_t bytes = 0;
-    std::intptr_t* argument = contexts[0].arguments();
-    for (const Port& port : detail::join(inputs, outputs)) {
-      bytes += port.bytes;
-      *argument++ = address(port.stage->data);
-    }
-    // With a batch of 1, `run_each` uses this Context too.
-    is_small = bytes <= kMostCopiedBytes && contexts.size() > 1;
-    if (is_small) contexts[0].settle_arguments();
-  }
+        can_fail(!shared.plans[0].summary().checks.empty()) {}
 
   void take_latest_weights() {
     const CompiledFunction::Version* version = reader.take_newer();
     for (std::size_t plan = 0; version != nullptr && plan < contexts.size(); ++plan) {
       contexts[plan].bind_fixed(version->fixed, *version->packed[plan]);
     }
-  }
-
-  /// One call, through the stages.
-  Status run_small(const InputBuffer* in, const OutputBuffer* out) {
-    for (const Port& port : inputs)
-      std::copy_n(static_cast<const std::byte*>(in++->data), port.bytes, port.stage->data);
-    if (const Failure failure = contexts[0].run(); failure.check >= 0) return failed(0, failure);
-    for (const Port& port : outputs) std::copy_n(port.stage->data, port.bytes, static_cast<std::byte*>(out++->data));
-    return {};
   }
 
   Status failed(std::size_t plan, Failure failure) const {
@@ -178,7 +156,6 @@ struct Executable::Own {
   std::vector<Port> outputs;
   std::vector<detail::cpu::RealTimePlan::Context> contexts;  // per Plan
   bool can_fail;
-  bool is_small = false;  // whether a single call always goes through the stages
 };
 
 Executable::Executable() noexcept = default;
@@ -202,16 +179,9 @@ Executable::~Executable() = default;
 Status Executable::run(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs) noexcept {
   if (own_ == nullptr) return Own::absent();
   own_->take_latest_weights();
-  const auto fits = [](const Port& port, const auto& buffer) { return Own::fits(port, buffer, 1); };
-  // Overlap cannot matter to one output that is copied out.
-  const bool is_plain = own_->is_small && outputs.size() == 1 && std::ranges::equal(own_->inputs, inputs, fits) &&
-                        std::ranges::equal(own_->outputs, outputs, fits);
   bool shares_memory = false;
-  if (!is_plain) {
-    if (const Status status = own_->validate(1, inputs, outputs, shares_memory); !status.ok()) return status;
-  }
-  return own_->is_small ? own_->run_small(inputs.data(), outputs.data())
-                        : own_->run(0, 1, 0, 1, inputs.data(), outputs.data(), shares_memory);
+  if (const Status status = own_->validate(1, inputs, outputs, shares_memory); !status.ok()) return status;
+  return own_->run(0, 1, 0, 1, inputs.data(), outputs.data(), shares_memory);
 }
 
 Status Executable::run_each(std::size_t count, std::span<const InputBuffer> inputs,

@@ -17,8 +17,7 @@ TEST(CodeBuilder, SharesEqualLinesButNotThoseInsideAPatch) {
   const detail::LineId x = builder.add({Opcode::argument, detail::CodeType::f64});
   EXPECT_EQ(builder.add(Opcode::abs, x), builder.add(Opcode::abs, x));
   detail::LineId inside = -1;
-  builder.add_patch(builder.add_comparison(Opcode::less, x, x), x,
-                    [&] { return inside = builder.add(Opcode::sqrt, x); });
+  builder.add_patch(builder.add_comparison(Opcode::less, x, x), [&] { inside = builder.add(Opcode::sqrt, x); });
   EXPECT_NE(builder.add(Opcode::sqrt, x), inside);
 }
 
@@ -27,7 +26,7 @@ TEST(CPrinter, WritesAnOperatorInPlaceAndAFormulaAsAFunction) {
   EXPECT_EQ(detail::c::float_expression(Op::subtract, DType::f32, in), "a - b");
   EXPECT_EQ(detail::c::float_expression(Op::hypot, DType::f64, in), "hypot_f64(a, b)");
   EXPECT_EQ(detail::c::formula_function(Op::relu, DType::f32),
-            "DEVICE f32 relu_f32(f32 v0) {\nconst f32 v2 = AS_F32(0x0U) > v0 ? AS_F32(0x0U) : v0;\nreturn v2;\n}\n");
+            "DEVICE f32 relu_f32(f32 v0) {\nf32 v2 = AS_F32(0x0U) > v0 ? AS_F32(0x0U) : v0;\nreturn v2;\n}\n");
 }
 
 TEST(CPrinter, DefinesOnlyTheFormulasThatAreCalled) {

@@ -19,7 +19,7 @@ class GpuBackend final : public Backend {
 
   std::string description() const override { return driver_->facts().name; }
 
-  Target target() const override {
+  Target target(Effort /*effort*/) const override {
     const Dialect& dialect = driver_->facts().dialect;
     // A few arguments are left for the flag, the report and partial sums.
     const auto accesses =

@@ -34,7 +34,7 @@ std::optional<TileProgram> translate_op(Op op, std::span<const Array* const> ope
     options.input_strides.push_back({operand->is_filled() ? 0 : 1});
   }
   program.outputs = {program.add({op, {{kTile}, dtype}, id_range(0, program.input_count)})};
-  const Plan plan = compile(program, options, backend().target());
+  const Plan plan = compile(program, options, backend().target(Effort::single_op));
   const auto* region = plan.kernels.size() == 1 ? std::get_if<Region>(plan.kernels.data()) : nullptr;
   if (region == nullptr || region->domain != Shape{kTile} || !plan.checks.empty()) return std::nullopt;
   TileProgram tiles = translate(with_two_axes(*region), {1, kTile}, vector_kernels());

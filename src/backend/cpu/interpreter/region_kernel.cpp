@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "backend/cpu/interpreter/scalar_loops.hpp"
-#include "backend/cpu/runtime/call_list.hpp"
 #include "backend/cpu/runtime/kernel.hpp"
 #include "platform/parallel.hpp"
 
@@ -65,18 +64,14 @@ class RegionKernel final : public CpuKernel {
     is_one_tile() ? program_.run_first(memory.for_task(0)) : run_all(memory);
   }
 
-  bool record_calls(CallList& calls, const RunMemory& memory) const override {
-    if (is_one_tile()) calls.add(program_, memory.for_task(0));
-    return is_one_tile();
-  }
-
  private:
   bool is_one_tile() const { return tiles_ == 1 && program_.totals.empty(); }
 
   [[gnu::noinline]] void run_all(const RunMemory& memory) const {
     const auto tasks = static_cast<int>(std::min<std::int64_t>(task_count(work_, memory.threads), tiles_));
     parallel(tasks, [&](Task task) { run_tiles(memory.for_task(task.index), task.begin(tiles_), task.end(tiles_)); });
-    for (const Totals& totals : program_.totals) finish(totals, memory, tasks);
+    for (const Totals& totals : program_.totals)
+      combine_totals(totals, accumulator_dtype(totals.op, totals.dtype), memory, tasks);
   }
 
   void run_tiles(const TaskMemory& memory, std::int64_t first, std::int64_t last) const {
@@ -97,21 +92,6 @@ class RegionKernel final : public CpuKernel {
           memory,
           {outer.data(), row, column, {std::min(rows, domain_[-2] - row), std::min(columns, domain_[-1] - column)}});
     }
-  }
-
-  /// Combines the tasks' totals in order, and writes the result.
-  static void finish(const Totals& totals, const RunMemory& memory, int tasks) {
-    const DType dtype = accumulator_dtype(totals.op, totals.dtype);
-    const auto run_loop = [&](LoopFunction function, std::byte* to, std::byte* from) {
-      const std::array<TileView, 2> views{
-          {{reinterpret_cast<std::intptr_t>(to), 0}, {reinterpret_cast<std::intptr_t>(from), 0}}};
-      function({.out = 0, .in = {1}, .parameters = {size_of(dtype)}}, views.data(), 1, totals.count);
-    };
-    std::byte* all = memory.scratch + totals.offset;
-    for (int task = 1; task < tasks; ++task) {
-      run_loop(accumulate_loop(totals.op, dtype), all, memory.for_task(task).scratch + totals.offset);
-    }
-    run_loop(cast_loop(dtype, totals.dtype), memory.address(totals.result), all);
   }
 
   Shape domain_;

@@ -66,6 +66,8 @@ LoopFunction find_map(Op op) {
       });
     case Op::polygamma:
       return map<T, T>([](T x, T n) { return static_cast<T>(scalar::Floats<double>::polygamma(x, n)); });
+    case Op::sin: return map<T>([](T x) { return std::sin(x); });
+    case Op::cos: return map<T>([](T x) { return std::cos(x); });
     case Op::nextafter: return map<T, T>([](T x, T y) { return std::nextafter(x, y); });
     case Op::pow: return map<T, T>([](T x, T y) { return std::pow(x, y); });
     default: return nullptr;

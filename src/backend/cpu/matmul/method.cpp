@@ -24,10 +24,11 @@ ProductMethod choose_product_method(const Product& product, std::int64_t lanes, 
   return is_narrow ? ProductMethod::narrow : ProductMethod::tiles;
 }
 
-std::unique_ptr<CpuKernel> make_kernel(const Product& product, const VectorKernels& kernels, bool b_is_fixed) {
+std::unique_ptr<CpuKernel> make_kernel(const Product& product, const VectorKernels& kernels, bool b_is_fixed,
+                                       CodePool* pool) {
   const ProductMethod method = choose_product_method(product, kernels[product.dtype].lanes, b_is_fixed);
   const bool is_row = method >= ProductMethod::row_direct && method <= ProductMethod::row_dots;
-  return (is_row ? make_row_kernel : make_block_kernel)(product, kernels, method);
+  return (is_row ? make_row_kernel : make_block_kernel)(product, kernels, method, pool);
 }
 
 }  // namespace weft::detail::cpu

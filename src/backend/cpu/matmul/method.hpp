@@ -20,8 +20,9 @@ enum class ProductMethod : std::uint8_t {
 /// `lanes` is the elements in a vector. `b_is_fixed` says that b stays the same for many runs.
 ProductMethod choose_product_method(const Product& product, std::int64_t lanes, bool b_is_fixed);
 
-std::unique_ptr<CpuKernel> make_row_kernel(const Product& product, const VectorKernels& kernels, ProductMethod method);
-std::unique_ptr<CpuKernel> make_block_kernel(const Product& product, const VectorKernels& kernels,
-                                             ProductMethod method);
+std::unique_ptr<CpuKernel> make_row_kernel(const Product& product, const VectorKernels& kernels, ProductMethod method,
+                                           CodePool* pool);
+std::unique_ptr<CpuKernel> make_block_kernel(const Product& product, const VectorKernels& kernels, ProductMethod method,
+                                             CodePool* pool);
 
 }  // namespace weft::detail::cpu

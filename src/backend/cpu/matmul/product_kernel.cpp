@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "backend/cpu/generated/kernels.hpp"
 #include "backend/cpu/interpreter/scalar_math.hpp"
 #include "backend/cpu/matmul/guard.hpp"
 #include "backend/cpu/matmul/method.hpp"
@@ -40,7 +41,7 @@ void multiply_integers(const Block& block) {
 
 class ProductKernel final : public CpuKernel {
  public:
-  ProductKernel(const Product& product, const VectorKernels& kernels, ProductMethod method)
+  ProductKernel(const Product& product, const VectorKernels& kernels, ProductMethod method, CodePool* pool)
       : product_(product),
         guard_(product, kernels),
         size_(size_of(product.dtype)),
@@ -65,8 +66,8 @@ class ProductKernel final : public CpuKernel {
     }
     destination_ = take_destination(product_.epilogue);
     has_epilogue_ = !product_.epilogue.stores.empty();
-    if (has_epilogue_) epilogue_ = translate(product_.epilogue, {rows_, columns_}, kernels);
-    scratch_bytes_ = epilogue_.scratch_bytes;
+    if (has_epilogue_) epilogue_ = ProductEpilogue(product_.epilogue, {rows_, columns_}, kernels, pool);
+    scratch_bytes_ = epilogue_.scratch_bytes();
     if (!destination_) c_offset_ = reserve((depth_ < k_ ? band_ : rows_) * columns_);
     if (packs_a_) a_offset_ = reserve(depth_ * kTileRows);
     if (packs_b_) b_offset_ = reserve(depth_ * round_up(columns_, panel_width_));
@@ -268,7 +269,7 @@ class ProductKernel final : public CpuKernel {
   std::optional<Access> addend_;
   std::optional<Access> destination_;  // of c, unless that is in the scratch memory
   std::vector<Access> streams_;        // what the epilogue reads that is too large to be in the nearer caches
-  TileProgram epilogue_;
+  ProductEpilogue epilogue_;
   int64_t scratch_bytes_ = 0;
   int64_t a_offset_ = 0;
   int64_t b_offset_ = 0;
@@ -277,9 +278,9 @@ class ProductKernel final : public CpuKernel {
 
 }  // namespace
 
-std::unique_ptr<CpuKernel> make_block_kernel(const Product& product, const VectorKernels& kernels,
-                                             ProductMethod method) {
-  return std::make_unique<ProductKernel>(product, kernels, method);
+std::unique_ptr<CpuKernel> make_block_kernel(const Product& product, const VectorKernels& kernels, ProductMethod method,
+                                             CodePool* pool) {
+  return std::make_unique<ProductKernel>(product, kernels, method, pool);
 }
 
 }  // namespace weft::detail::cpu

@@ -1,9 +1,9 @@
 // A small product of one row, as in a network at batch 1. It is over in tens of nanoseconds, so everything about it is
 // decided beforehand.
 
+#include "backend/cpu/generated/kernels.hpp"
 #include "backend/cpu/matmul/guard.hpp"
 #include "backend/cpu/matmul/method.hpp"
-#include "backend/cpu/runtime/call_list.hpp"
 #include "codegen/epilogue.hpp"
 
 namespace weft::detail::cpu {
@@ -12,7 +12,7 @@ namespace {
 
 class RowKernel final : public CpuKernel {
  public:
-  RowKernel(const Product& product, const VectorKernels& kernels, ProductMethod method)
+  RowKernel(const Product& product, const VectorKernels& kernels, ProductMethod method, CodePool* pool)
       : product_(product),
         guard_(product, kernels),
         kernels_(kernels[product.dtype].product),
@@ -24,11 +24,11 @@ class RowKernel final : public CpuKernel {
         destination_(take_destination(product_.epilogue).value_or(Access())) {
     if (is_packed_) shape_.b_stride = kernels_.panel_width;
     if (is_packed_) shape_.panel_stride *= shape_.depth;
-    if (has_epilogue()) epilogue_ = translate(product_.epilogue, {1, shape_.columns}, kernels);
+    if (has_epilogue()) epilogue_ = ProductEpilogue(product_.epilogue, {1, shape_.columns}, kernels, pool);
   }
 
   std::int64_t scratch_bytes() const override {
-    return epilogue_.scratch_bytes + round_up(shape_.columns * size_of(product_.dtype), 64);
+    return epilogue_.scratch_bytes() + round_up(shape_.columns * size_of(product_.dtype), 64);
   }
 
   std::int64_t keep_prepared(const std::vector<bool>& /*fixed_slots*/, std::int64_t offset) override {
@@ -49,13 +49,6 @@ class RowKernel final : public CpuKernel {
     if (has_epilogue()) epilogue_.run_first({memory.slots, memory.scratch, c(memory)});
   }
 
-  bool record_calls(CallList& calls, const RunMemory& memory) const override {
-    if (guard_.is_needed()) return false;
-    calls.add(multiply_, shape_, memory.address(product_.a), b(memory), addend(memory), c(memory));
-    if (has_epilogue()) calls.add(epilogue_, {memory.slots, memory.scratch, c(memory)});
-    return true;
-  }
-
  private:
   void run_guarded(const RunMemory& memory, const auto& multiply) const {
     const auto matrix = [&](const Access& access) {
@@ -73,7 +66,7 @@ class RowKernel final : public CpuKernel {
   }
   std::byte* addend(const RunMemory& memory) const { return addend_.slot < 0 ? nullptr : memory.address(addend_); }
   std::byte* c(const RunMemory& memory) const {
-    return destination_.slot < 0 ? memory.scratch + epilogue_.scratch_bytes : memory.address(destination_);
+    return destination_.slot < 0 ? memory.scratch + epilogue_.scratch_bytes() : memory.address(destination_);
   }
 
   Product product_;
@@ -84,14 +77,15 @@ class RowKernel final : public CpuKernel {
   bool is_packed_;
   Access addend_;
   Access destination_;
-  TileProgram epilogue_;
+  ProductEpilogue epilogue_;
   std::int64_t packed_offset_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<CpuKernel> make_row_kernel(const Product& product, const VectorKernels& kernels, ProductMethod method) {
-  return std::make_unique<RowKernel>(product, kernels, method);
+std::unique_ptr<CpuKernel> make_row_kernel(const Product& product, const VectorKernels& kernels, ProductMethod method,
+                                           CodePool* pool) {
+  return std::make_unique<RowKernel>(product, kernels, method, pool);
 }
 
 }  // namespace weft::detail::cpu

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstring>
 
+#include "backend/cpu/generated/code_pool.hpp"
 #include "backend/cpu/runtime/isa.hpp"
 #include "backend/cpu/runtime/kernel.hpp"
 #include "core/ledger.hpp"
@@ -99,11 +100,12 @@ class CpuRunner final : public Runner {
 class CpuBackend final : public Backend {
  public:
   std::string description() const override { return instruction_set(); }
-  Target target() const override {
+  Target target(Effort effort) const override {
     return {.max_fused_row = kMaxRow,
             .fuses_after_convolution = true,
             .block_bytes = kL2Bytes,
-            .vector_bytes = vector_kernels().f32.lanes * size_of(DType::f32)};
+            .vector_bytes = vector_kernels().f32.lanes * size_of(DType::f32),
+            .generated_vector_bytes = effort == Effort::replayed ? generated_vector_bytes() : 0};
   }
   std::unique_ptr<Runner> prepare(const Plan& plan, Effort /*effort*/) override {
     return std::make_unique<CpuRunner>(plan);

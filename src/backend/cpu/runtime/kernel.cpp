@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "backend/cpu/generated/kernels.hpp"
+#include "backend/cpu/interpreter/scalar_loops.hpp"
+
 namespace weft::detail::cpu {
 
 namespace {
@@ -16,24 +19,44 @@ std::size_t table_rows(const Kernel& kernel) {
 }
 
 std::unique_ptr<CpuKernel> choose_kernel(const Kernel& kernel, const VectorKernels& vector,
-                                         const std::vector<bool>& fixed_slots) {
-  const auto for_product = [&](const Product& product) {
-    return make_kernel(product, vector, !fixed_slots.empty() && fixed_slots[product.b.slot]);
+                                         const std::vector<bool>& fixed_slots, CodePool* pool) {
+  const auto for_region = [&](const Region& region) {
+    std::unique_ptr<CpuKernel> generated = pool != nullptr ? generate_kernel(region, vector, *pool) : nullptr;
+    return generated != nullptr ? std::move(generated) : make_kernel(region, vector);
   };
-  return std::visit(Overloaded{for_product, [&](const auto& work) { return make_kernel(work, vector); }}, kernel);
+  const auto for_loop = [&](const PlanLoop& loop) {
+    std::unique_ptr<CpuKernel> generated = pool != nullptr ? generate_kernel(loop, *pool) : nullptr;
+    return generated != nullptr ? std::move(generated) : make_kernel(loop, vector, pool);
+  };
+  const auto for_product = [&](const Product& product) {
+    return make_kernel(product, vector, !fixed_slots.empty() && fixed_slots[product.b.slot], pool);
+  };
+  const auto for_other = [&](const auto& work) { return make_kernel(work, vector); };
+  return std::visit(Overloaded{for_region, for_loop, for_product, for_other}, kernel);
 }
 
 }  // namespace
 
-KernelList::KernelList(const Plan& plan, const VectorKernels& vector, const std::vector<bool>& fixed_slots) {
+std::vector<std::size_t> first_rows(const Plan& plan) {
+  std::vector<std::size_t> rows;
   std::size_t row = 0;
+  for (const Kernel& kernel : plan.kernels) rows.push_back(std::exchange(row, row + table_rows(kernel)));
+  return rows;
+}
+
+KernelList::KernelList(const Plan& plan, const VectorKernels& vector, const std::vector<bool>& fixed_slots,
+                       CodePool* outer_pool)
+    : rows_(first_rows(plan)) {
+  if (outer_pool == nullptr && plan.generated_vector_bytes > 0)
+    pool_ = std::make_shared<CodePool>(plan.generated_vector_bytes);
   for (const Kernel& kernel : plan.kernels) {
-    rows_.push_back(std::exchange(row, row + table_rows(kernel)));
-    CpuKernel& made = *kernels_.emplace_back(choose_kernel(kernel, vector, fixed_slots));
+    CpuKernel& made =
+        *kernels_.emplace_back(choose_kernel(kernel, vector, fixed_slots, pool_ != nullptr ? pool_.get() : outer_pool));
     if (!fixed_slots.empty()) prepared_bytes += made.keep_prepared(fixed_slots, prepared_bytes);
     scratch_bytes = std::max(scratch_bytes, made.scratch_bytes());
     shared_bytes = std::max(shared_bytes, made.shared_bytes());
   }
+  if (pool_ != nullptr) pool_->seal();
 }
 
 void KernelList::prepare(const RunMemory& memory) const {
@@ -47,6 +70,21 @@ void KernelList::run_timed(const RunMemory& memory, std::size_t first, std::size
     inner.times = memory.times + rows_[index] + 1;
     memory.times[rows_[index]].add([&] { kernels_[index]->run(inner); });
   }
+}
+
+void combine_totals(const Totals& totals, DType dtype, const RunMemory& memory, int tasks) {
+  const auto run_loop = [&](LoopFunction function, std::byte* to, std::byte* from) {
+    const std::array<TileView, 2> views{
+        {{reinterpret_cast<std::intptr_t>(to), 0}, {reinterpret_cast<std::intptr_t>(from), 0}}};
+    function({.out = 0, .in = {1}, .parameters = {size_of(dtype)}}, views.data(), 1, totals.count);
+  };
+  std::byte* all = memory.scratch + totals.offset;
+  const LoopFunction adder = accumulate_loop(totals.op, dtype);
+  for (int task = 1; task < tasks; ++task) {
+    std::byte* own = memory.for_task(task).scratch + totals.offset;
+    totals.op == Op::sum&& is_floating(dtype) ? add_to(dtype, all, own, totals.count) : run_loop(adder, all, own);
+  }
+  run_loop(cast_loop(dtype, totals.dtype), memory.address(totals.result), all);
 }
 
 void add_to(DType dtype, std::byte* totals, const std::byte* terms, std::int64_t count) {

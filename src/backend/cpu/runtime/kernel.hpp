@@ -26,7 +26,7 @@ struct RunMemory {
   }
 };
 
-class CallList;
+class CodePool;
 
 class CpuKernel {
  public:
@@ -40,17 +40,15 @@ class CpuKernel {
   /// keeps for that, from `offset` on in the prepared memory.
   virtual std::int64_t keep_prepared(const std::vector<bool>& /*fixed_slots*/, std::int64_t /*offset*/) { return 0; }
   virtual void prepare(const RunMemory& /*memory*/) const {}
-
-  /// Adds what `run` would do with this memory, and returns true, if that is a fixed list of calls.
-  virtual bool record_calls(CallList& /*calls*/, const RunMemory& /*memory*/) const { return false; }
 };
 
 std::unique_ptr<CpuKernel> make_kernel(const Region& region, const VectorKernels& kernels);
-/// `b_is_fixed` says that the right operand stays the same for many runs.
-std::unique_ptr<CpuKernel> make_kernel(const Product& product, const VectorKernels& kernels, bool b_is_fixed);
+/// `b_is_fixed` says that the right operand stays the same for many runs. Without a `pool`, no code is generated.
+std::unique_ptr<CpuKernel> make_kernel(const Product& product, const VectorKernels& kernels, bool b_is_fixed,
+                                       CodePool* pool);
 std::unique_ptr<CpuKernel> make_kernel(const Scatter& scatter, const VectorKernels& kernels);
 std::unique_ptr<CpuKernel> make_kernel(const SlidingWindow& sliding, const VectorKernels& kernels);
-std::unique_ptr<CpuKernel> make_kernel(const PlanLoop& loop, const VectorKernels& kernels);
+std::unique_ptr<CpuKernel> make_kernel(const PlanLoop& loop, const VectorKernels& kernels, CodePool* pool);
 std::unique_ptr<CpuKernel> make_kernel(const HostCall& call, const VectorKernels& kernels);
 
 /// Null unless the convolution has enough channels.
@@ -62,10 +60,11 @@ std::unique_ptr<CpuKernel> make_pair_kernel(const SlidingWindow& sliding, const 
 class KernelList {
  public:
   /// `fixed_slots` is empty, unless some slots hold the same values at every run after a `prepare`.
-  KernelList(const Plan& plan, const VectorKernels& vector, const std::vector<bool>& fixed_slots = {});
+  /// The body of a loop adds its code to the `outer_pool` of the Plan around it.
+  KernelList(const Plan& plan, const VectorKernels& vector, const std::vector<bool>& fixed_slots = {},
+             CodePool* outer_pool = nullptr);
 
   std::size_t size() const { return kernels_.size(); }
-  const CpuKernel& operator[](std::size_t index) const { return *kernels_[index]; }
 
   /// Fills the prepared memory from the fixed slots.
   void prepare(const RunMemory& memory) const;
@@ -84,9 +83,16 @@ class KernelList {
  private:
   void run_timed(const RunMemory& memory, std::size_t first, std::size_t last) const;
 
+  std::shared_ptr<CodePool> pool_;
   std::vector<std::unique_ptr<CpuKernel>> kernels_;
   std::vector<std::size_t> rows_;  // per kernel: its place in the KernelTable
 };
+
+/// Per kernel of a Plan: its place in the KernelTable.
+std::vector<std::size_t> first_rows(const Plan& plan);
+
+/// Combines in order the totals that each of `tasks` has made in `dtype`, and writes the result.
+void combine_totals(const Totals& totals, DType dtype, const RunMemory& memory, int tasks);
 
 /// For `count` elements of float32 or float64.
 void add_to(DType dtype, std::byte* totals, const std::byte* terms, std::int64_t count);
@@ -101,7 +107,7 @@ inline constexpr std::int64_t kL1Bytes = 16 << 10;
 inline constexpr std::int64_t kL2Bytes = 256 << 10;
 
 /// The longest row that a tile holds whole.
-inline constexpr std::int64_t kMaxRow = 4096;
+inline constexpr std::int64_t kMaxRow = kLongestRow;
 
 /// A block size that cuts `total` into the fewest blocks of about `limit` at most, as evenly as possible. It is rounded
 /// up to a multiple of `multiple`, but never exceeds `total`.

@@ -24,8 +24,8 @@ std::vector<bool> fixed_slots(const PlanLoop& loop) {
 /// body's kernels. In a parallel loop it goes on with the body's shared memory, and the task's own carries and arena.
 class LoopKernel final : public CpuKernel {
  public:
-  LoopKernel(const PlanLoop& loop, const VectorKernels& kernels)
-      : loop_(loop), table_bytes_(slot_table_bytes(*loop.body)), body_(*loop.body, kernels, fixed_slots(loop)) {
+  LoopKernel(const PlanLoop& loop, const VectorKernels& kernels, CodePool* pool)
+      : loop_(loop), table_bytes_(slot_table_bytes(*loop.body)), body_(*loop.body, kernels, fixed_slots(loop), pool) {
     loop_.body = nullptr;
     int64_t moving_bytes = 0;
     for (std::size_t slot = 0; slot < loop.arguments.size(); ++slot) {
@@ -157,8 +157,8 @@ class LoopKernel final : public CpuKernel {
 
 }  // namespace
 
-std::unique_ptr<CpuKernel> make_kernel(const PlanLoop& loop, const VectorKernels& kernels) {
-  return std::make_unique<LoopKernel>(loop, kernels);
+std::unique_ptr<CpuKernel> make_kernel(const PlanLoop& loop, const VectorKernels& kernels, CodePool* pool) {
+  return std::make_unique<LoopKernel>(loop, kernels, pool);
 }
 
 }  // namespace weft::detail::cpu

@@ -16,9 +16,6 @@ std::vector<bool> first_slots(const Plan& plan, int count) {
   return chosen;
 }
 
-/// A kernel in a CallList needs scratch memory of its own, which only small ones are worth.
-bool fits_call_list(const CpuKernel& kernel) { return kernel.scratch_bytes() <= 4096; }
-
 }  // namespace
 
 std::shared_ptr<Buffer> allocate_touched(std::int64_t bytes) {
@@ -29,13 +26,13 @@ std::shared_ptr<Buffer> allocate_touched(std::int64_t bytes) {
 }
 
 RealTimePlan::RealTimePlan(const Program& program, int fixed_count)
-    : RealTimePlan(compile(program, {}, backend().target()), fixed_count) {}
+    : RealTimePlan(compile(program, {}, backend().target(Effort::replayed)), fixed_count) {}
 
 RealTimePlan::RealTimePlan(const Plan& plan, int fixed_count)
     : fixed_count_(fixed_count),
       list_(plan, vector_kernels(), first_slots(plan, fixed_count)),
       constants_(plan.constants),
-      summary_(plan, backend().target(), Effort::replayed),
+      summary_(plan, backend().target(Effort::replayed), Effort::replayed),
       first_constant_slot_(plan.first_constant_slot()),
       slot_bytes_(slot_table_bytes(plan)),
       arena_bytes_(plan.arena_bytes) {}
@@ -61,42 +58,11 @@ RealTimePlan::Context::Context(const RealTimePlan& plan)
   *next = reinterpret_cast<std::intptr_t>(arena);
   std::byte* shared = arena + plan.arena_bytes_;
   memory_ = {.slots = slots_, .scratch = shared + plan.list_.shared_bytes, .shared = shared};
-  record_calls();
-}
-
-void RealTimePlan::Context::settle_arguments() {
-  std::int64_t bytes = 0;
-  for (std::size_t index = 0; index < plan_.list_.size(); ++index) {
-    if (fits_call_list(plan_.list_[index])) bytes += plan_.list_[index].scratch_bytes();
-  }
-  call_scratch_ = allocate_touched(bytes);
-  record_calls();
-}
-
-void RealTimePlan::Context::record_calls() {
-  calls_.clear();
-  RunMemory own = memory_;
-  own.scratch = call_scratch_ != nullptr ? call_scratch_->data : nullptr;
-  for (std::size_t index = 0; index < plan_.list_.size(); ++index) {
-    const CpuKernel& kernel = plan_.list_[index];
-    if (own.scratch != nullptr && fits_call_list(kernel) && kernel.record_calls(calls_, own)) {
-      own.scratch += kernel.scratch_bytes();
-    } else {
-      calls_.add(kernel);
-    }
-  }
-}
-
-void RealTimePlan::Context::run_timed() const {
-  RunMemory timed = memory_;
-  timed.times = plan_.summary_.times();
-  plan_.list_.run(timed);
 }
 
 void RealTimePlan::Context::bind_fixed(std::span<const Array> fixed, const Buffer& packed) noexcept {
   std::ranges::transform(fixed, slots_, [](const Array& x) { return reinterpret_cast<std::intptr_t>(x.data()); });
   memory_.prepared = packed.data;
-  if (call_scratch_ != nullptr) record_calls();
 }
 
 }  // namespace weft::detail::cpu

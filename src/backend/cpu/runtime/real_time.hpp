@@ -2,7 +2,7 @@
 
 // A Plan for a caller that may not allocate or wait. It runs on that caller's thread, in a Context made beforehand.
 
-#include "backend/cpu/runtime/call_list.hpp"
+#include "backend/cpu/runtime/kernel.hpp"
 #include "backend/plan_summary.hpp"
 #include "platform/float_mode.hpp"
 
@@ -23,8 +23,6 @@ class RealTimePlan {
    public:
     explicit Context(const RealTimePlan& plan);
 
-    /// Promises that the arguments will not change any more, which makes small kernels start sooner.
-    void settle_arguments();
     void bind_fixed(std::span<const Array> fixed, const Buffer& packed) noexcept;
     /// Where to put the addresses of the other inputs, and then those of the outputs.
     std::intptr_t* arguments() const noexcept { return slots_ + plan_.fixed_count_; }
@@ -32,22 +30,17 @@ class RealTimePlan {
     Failure run() noexcept {
       *failure_ = {};
       const FloatMode mode(FloatMode::WithoutTraps{});
-      Recorder::current() == nullptr ? calls_.run(memory_) : run_timed();
+      memory_.times = plan_.summary_.times();
+      plan_.list_.run(memory_);
       return *failure_;
     }
 
    private:
-    /// It allocates only the first time for each state of the arguments.
-    void record_calls();
-    void run_timed() const;
-
     const RealTimePlan& plan_;
     std::shared_ptr<Buffer> buffer_;
     Failure* failure_;
     std::intptr_t* slots_;
     RunMemory memory_{};
-    CallList calls_;
-    std::shared_ptr<Buffer> call_scratch_;  // null until the arguments are settled
   };
 
  private:

@@ -1,0 +1,185 @@
+#include "codegen/builder.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+#include <utility>
+
+namespace weft::detail {
+
+std::size_t CodeBuilder::Hash::operator()(const Line& line) const {
+  std::size_t hash =
+      static_cast<std::size_t>(line.opcode) << 16 | static_cast<std::size_t>(line.type) << 8 | line.lanes;
+  const auto mix = [&](std::size_t value) { hash = (hash ^ value) * 0x9E3779B97F4A7C15U + (hash >> 29); };
+  for (const LineId operand : line.operands) mix(operand);
+  mix(line.immediate);
+  return hash;
+}
+
+LineId CodeBuilder::append(const Line& line, int depth) {
+  scopes_[depth].order.push_back(size());
+  lines_.push_back(line);
+  depths_.push_back(depth);
+  return size() - 1;
+}
+
+LineId CodeBuilder::add_effect(const Line& line) { return append(line, depth()); }
+
+LineId CodeBuilder::add(const Line& line) {
+  const auto [entry, is_new] = known_.try_emplace(line);
+  if (!is_new) return entry->second;
+  int depth = scopes_.back().floor;
+  for (const LineId operand : line.operands) depth = std::max(depth, operand >= 0 ? depths_[operand] : 0);
+  return entry->second = append(line, depth);
+}
+
+LineId CodeBuilder::add_on_bits(Opcode opcode, LineId a, LineId b, LineId c) {
+  const Line like = lines_[c >= 0 ? c : a];
+  const auto sign = [&] { return add_number(like.type, like.lanes, -0.0); };
+  const auto is_zero = [&](LineId id) { return lines_[id].opcode == Opcode::constant && lines_[id].immediate == 0; };
+  switch (opcode) {
+    case Opcode::negative: return add(Opcode::bit_xor, sign(), a);
+    case Opcode::abs: return add(Opcode::and_not, sign(), a);
+    case Opcode::copysign: return add(Opcode::bit_or, add(Opcode::bit_and, sign(), b), add(Opcode::abs, a));
+    case Opcode::select:
+      if (is_zero(c)) return add(Opcode::bit_and, a, b);
+      return is_zero(b) ? add(Opcode::and_not, a, c) : -1;
+    default: return -1;
+  }
+}
+
+LineId CodeBuilder::add(Opcode opcode, LineId a, LineId b, LineId c) {
+  if (const LineId on_bits = is_for_machine_ ? add_on_bits(opcode, a, b, c) : -1; on_bits >= 0) return on_bits;
+  const Line& last = lines_[c >= 0 ? c : (b >= 0 ? b : a)];
+  return add({opcode, last.type, {a, b, c}, 0, last.lanes});
+}
+
+LineId CodeBuilder::add_as(Opcode opcode, CodeType type, LineId a, LineId b, std::int64_t immediate) {
+  const Line& operand = lines_[a];
+  if (opcode == Opcode::reinterpret && operand.opcode == Opcode::constant)
+    return add_bits(type, operand.lanes, operand.immediate);
+  const std::uint8_t lanes = type == CodeType::word ? 1 : operand.lanes;
+  return add({opcode, type, {a, b, -1}, immediate, lanes, operand.type});
+}
+
+LineId CodeBuilder::add_bits(CodeType type, int lanes, std::int64_t bits) {
+  if (!is_wide(type)) bits &= 0xFFFFFFFF;
+  return add({.opcode = Opcode::constant, .type = type, .immediate = bits, .lanes = static_cast<std::uint8_t>(lanes)});
+}
+
+LineId CodeBuilder::add_number(CodeType type, int lanes, double value) {
+  if (type == CodeType::f64) return add_bits(type, lanes, std::bit_cast<std::int64_t>(value));
+  if (type == CodeType::f32) return add_bits(type, lanes, std::bit_cast<std::int32_t>(static_cast<float>(value)));
+  return add_bits(type, lanes, static_cast<std::int64_t>(value));
+}
+
+LineId CodeBuilder::add_multiple(LineId word, std::int64_t factor) {
+  return factor == 1 ? word : add({Opcode::multiply, CodeType::word, {word, -1, -1}, factor});
+}
+
+LineId CodeBuilder::with_lanes(LineId id, int lanes) {
+  Line line = lines_[id];
+  if (line.lanes == lanes) return id;
+  if (line.opcode == Opcode::load) {
+    line.opcode = Opcode::load_one;
+  } else if (line.opcode != Opcode::constant) {
+    line = {Opcode::broadcast, line.type, {id, -1, -1}};
+  }
+  line.lanes = static_cast<std::uint8_t>(lanes);
+  return add(line);
+}
+
+LineId CodeBuilder::add_half(LineId id, bool is_upper) {
+  const Line whole = lines_[id];
+  if (whole.opcode == Opcode::broadcast) return with_lanes(whole.operands[0], whole.lanes / 2);
+  if (whole.opcode == Opcode::join) return whole.operands[is_upper ? 1 : 0];
+  if (whole.opcode == Opcode::constant) return add_bits(whole.type, whole.lanes / 2, whole.immediate);
+  const auto lanes = static_cast<std::uint8_t>(whole.lanes / 2);
+  return add({is_upper ? Opcode::upper_half : Opcode::reinterpret, whole.type, {id, -1, -1}, 0, lanes});
+}
+
+LineId CodeBuilder::add_variable(LineId start) {
+  return add_effect({Opcode::variable, lines_[start].type, {start, -1, -1}, 0, lines_[start].lanes});
+}
+
+void CodeBuilder::open_scope(bool hoists) { scopes_.push_back({.floor = hoists ? scopes_.back().floor : depth() + 1}); }
+
+void CodeBuilder::close_scope() {
+  const std::vector<LineId> inner = std::move(scopes_.back().order);
+  for (const LineId id : inner) {
+    if (depths_[id] == depth()) known_.erase(lines_[id]);
+  }
+  scopes_.pop_back();
+  scopes_.back().order.insert(scopes_.back().order.end(), inner.begin(), inner.end());
+}
+
+void CodeBuilder::add_patch(LineId mask, const std::function<void()>& add_lines, bool recomputes) {
+  decltype(known_) outer;
+  if (recomputes) known_.swap(outer);
+  open_scope(false);
+  add_effect({Opcode::begin_patch, CodeType::none, {mask, -1, -1}, 0, lines_[mask].lanes, lines_[mask].type});
+  add_lines();
+  add_effect({Opcode::end_patch});
+  close_scope();
+  if (recomputes) known_.swap(outer);
+}
+
+void CodeBuilder::add_loop(const Loop& loop, const std::function<std::vector<LineId>(LineId)>& add_step) {
+  open_scope(loop.hoists);
+  for (const LineId carry : loop.carries) ++depths_[carry];
+  const LineId counter = add_effect({Opcode::begin_loop, CodeType::word, {loop.begin, loop.end, -1}, loop.step});
+  std::vector<LineId> next = add_step(counter);
+  // One carry may become another, so each is read before any is assigned.
+  for (std::size_t index = 0; index < next.size(); ++index) {
+    LineId source = next[index];
+    while (lines_[source].opcode == Opcode::reinterpret) source = lines_[source].operands[0];
+    const bool is_other = source != loop.carries[index] && std::ranges::binary_search(loop.carries, source);
+    if (is_other) next[index] = add_variable(next[index]);
+  }
+  for (std::size_t index = 0; index < next.size(); ++index) assign(loop.carries[index], next[index]);
+  add_effect({Opcode::end_loop, CodeType::none, {counter, loop.end, -1}, loop.step});
+  for (const LineId carry : loop.carries) --depths_[carry];
+  close_scope();
+}
+
+void CodeBuilder::interleave(int count, const std::function<void(int)>& add_copy) {
+  if (count == 1) return add_copy(0);
+  constexpr int kLast = std::numeric_limits<int>::max();
+  const LineId first_new = size();
+  const std::size_t start = scopes_.back().order.size();
+  std::vector<int> turns;  // per new line
+  for (int copy = 0; copy < count; ++copy) {
+    const std::size_t begin = scopes_.back().order.size();
+    add_copy(copy);
+    turns.resize(size() - first_new);
+    int turn = 0;
+    for (const LineId id : std::span(scopes_.back().order).subspan(begin)) {
+      // Lines stay in their order from a patch on, and after all that they use.
+      if (lines_[id].opcode == Opcode::begin_patch) turn = kLast;
+      for (const LineId operand : lines_[id].operands) {
+        if (operand >= first_new) turn = std::max(turn, turns[operand - first_new]);
+      }
+      turns[id - first_new] = turn;
+      if (turn < kLast) ++turn;
+    }
+  }
+  std::ranges::stable_sort(std::span(scopes_.back().order).subspan(start), {},
+                           [&](LineId id) { return turns[id - first_new]; });
+}
+
+Code CodeBuilder::finish(LineId result) && {
+  std::vector<bool> is_needed(lines_.size());
+  if (result >= 0) is_needed[result] = true;
+  std::vector<LineId> order = std::move(scopes_[0].order);
+  for (auto id = order.rbegin(); id != order.rend(); ++id) {
+    const Line& line = lines_[*id];
+    if (line.type == CodeType::none && line.opcode != Opcode::version) is_needed[*id] = true;
+    for (const LineId operand : line.operands) {
+      if (operand >= 0 && is_needed[*id]) is_needed[operand] = true;
+    }
+  }
+  std::erase_if(order, [&](LineId id) { return !is_needed[id]; });
+  return {std::move(lines_), std::move(order)};
+}
+
+}  // namespace weft::detail

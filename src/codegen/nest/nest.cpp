@@ -1,0 +1,427 @@
+// Each axis is cut into *segments* at the borders of the pieces of its concats, so no loop tests where it is. A row is
+// passed over once for each reduction that depends on the one before. Within a segment, a pass takes groups of whole
+// vectors, then single vectors, and then ever narrower ones. So nothing is ever touched past the end of a row.
+
+#include "codegen/nest/nest.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <set>
+
+#include "codegen/element.hpp"
+#include "codegen/nest/iteration.hpp"
+#include "codegen/nest/operations.hpp"
+#include "codegen/region.hpp"
+
+namespace weft::detail {
+
+namespace {
+
+using std::int64_t;
+
+bool reduces(const Step& step) { return kind_of(step.op) == OpKind::reduction; }
+
+int widest_bytes(const Region& region, const StepFacts& facts) {
+  int64_t widest = 4;
+  for (std::size_t index = 0; index < region.steps.size(); ++index) {
+    const Step& step = region.steps[index];
+    if (!facts.varies[index] && !reduces(step)) continue;
+    widest = std::max(widest, size_of(step.op == Op::iota ? iota_dtype(region, step) : step.dtype));
+    widest = std::max(widest, size_of(step.dtype));
+    for (const int operand : step.operands) widest = std::max(widest, size_of(region.steps[operand].dtype));
+  }
+  for (const Store& store : region.stores) widest = std::max(widest, size_of(region.steps[store.step].dtype));
+  return static_cast<int>(widest);
+}
+
+class Nest {
+ public:
+  Nest(Memory& memory, const Region& region, const NestOptions& options, int64_t& scratch_bytes)
+      : memory_(memory),
+        builder_(memory.builder()),
+        region_(region),
+        options_(options),
+        facts_(region),
+        last_(region.domain.rank() - 1),
+        lanes_(options.is_written_out ? 1 : options.vector_bytes / widest_bytes(region, facts_)),
+        row_values_(region.steps.size(), -1),
+        stores_of_(region.steps.size()) {
+    for (const Store& store : region.stores) stores_of_[store.step].push_back(&store);
+    assign_passes(scratch_bytes);
+    fill_totals(scratch_bytes);
+    version_ = memory.new_version();
+    walk(0);
+  }
+
+ private:
+  /// A reduction in the making. It has a running value for each number of lanes that has been used so far.
+  struct Accumulator {
+    int step;
+    std::map<int, LineId, std::greater<>> by_lanes{};
+  };
+
+  /// `count` iterations from position `first` on, each of which takes `copies` vectors of `lanes`.
+  struct Stretch {
+    int64_t first;
+    int64_t count;
+    int copies;
+    int lanes;
+  };
+
+  const Step& step(int index) const { return region_.steps[index]; }
+  int step_count() const { return static_cast<int>(region_.steps.size()); }
+  bool is_ranged(int axis) const { return has_axis(options_.ranged_axes, axis); }
+
+  /// A value that a later pass needs is computed again if that is cheap, and otherwise kept in a row of scratch memory.
+  void assign_passes(int64_t& scratch_bytes) {
+    std::set<std::pair<int, int64_t>> loaded;
+    for (const Step& each : region_.steps) {
+      int pass = 0;
+      for (const int operand : each.operands) pass = std::max(pass, pass_of_[operand]);
+      pass_of_.push_back(each.reduced && reduces(each) ? pass + 1 : pass);
+      pass_count_ = std::max(pass_count_, pass + (each.reduced && !reduces(each) ? 0 : 1));
+      if (each.op == Op::input) loaded.emplace(each.access.slot, each.access.offset);
+    }
+    store_pass_ = pass_of_;
+    for (const Store& store : region_.stores) {
+      if (store.index >= 0 || loaded.contains({store.access.slot, store.access.offset}))
+        store_pass_[store.step] = pass_count_ - 1;
+    }
+    const auto is_free = [&](int index) { return step(index).reduced || step(index).operands.empty(); };
+    const auto keep = [&](int index) {
+      const bool is_cheap = !has_formula(step(index).op) && std::ranges::all_of(step(index).operands, is_free);
+      if (step(index).reduced || is_cheap || kept_.contains(index)) return;
+      kept_[index] = {Memory::kScratchSlot, scratch_bytes, with_size(zero_strides(last_ + 1), last_, 1)};
+      scratch_bytes += round_up(region_.domain[last_] * size_of(step(index).dtype), 64);
+    };
+    for (int index = 0; index < step_count(); ++index) {
+      if (step(index).reduced) continue;
+      if (store_pass_[index] > pass_of_[index]) keep(index);
+      for (const int operand : step(index).operands) {
+        if (pass_of_[operand] < pass_of_[index]) keep(operand);
+      }
+    }
+  }
+
+  void fill_totals(int64_t& scratch_bytes) {
+    for (const Store& store : region_.stores) {
+      const Step& total = step(store.step);
+      if (!is_total(total)) continue;
+      Region fill{region_.domain, 0, {{.op = Op::fill, .dtype = total.dtype}}, {{0, store.access}}};
+      fill.steps[0].attributes = FillValue{reduction_identity(total.op, total.dtype)};
+      for (int axis = 0; axis <= last_; ++axis) {
+        if (store.access.strides[axis] == 0) fill.domain[axis] = 1;
+      }
+      add_region(memory_, normalised(coalesced(fill)), {options_.vector_bytes}, scratch_bytes);
+    }
+  }
+
+  /// The ends of the segments of an axis, from 0 on.
+  std::vector<int64_t> cuts(int axis) const {
+    std::set<int64_t> all{0, region_.domain[axis]};
+    for (const Box& box : region_.boxes) {
+      for (const Bound& bound : box) {
+        if (bound.axis == axis) all.insert({bound.begin, bound.end});
+      }
+    }
+    for (int64_t position = 1; options_.is_written_out && position < region_.domain[axis]; ++position)
+      all.insert(position);
+    return {all.begin(), all.end()};
+  }
+
+  /// The iterations from `begin` to below `end` that start within the range of this call.
+  CodeBuilder::Loop loop_over(int axis, int64_t begin, int64_t end, int64_t stride) {
+    CodeBuilder::Loop loop{builder_.add_word(begin), builder_.add_word(end), stride};
+    if (!is_ranged(axis)) return loop;
+    const LineId from = builder_.add(Opcode::greater, memory_.load_word(options_.ranges, 2 * axis), loop.begin);
+    const LineId ahead = builder_.add(Opcode::add, from, builder_.add_word(stride - 1 - begin));
+    loop.begin =
+        stride == 1
+            ? from
+            : builder_.add(Opcode::add, builder_.add(Opcode::bit_and, ahead, builder_.add_word(-stride)), loop.begin);
+    loop.end = builder_.add(Opcode::lesser, memory_.load_word(options_.ranges, 2 * axis + 1), loop.end);
+    return loop;
+  }
+
+  void walk(int axis) {
+    if (axis == last_) return add_row();
+    const std::vector<int64_t> ends = cuts(axis);
+    for (std::size_t index = 1; index < ends.size(); ++index) {
+      const int64_t begin = ends[index - 1];
+      if (ends[index] - begin == 1 && !is_ranged(axis)) {
+        row_.first[axis] = {-1, begin, begin};
+        walk(axis + 1);
+        continue;
+      }
+      builder_.add_loop(loop_over(axis, begin, ends[index], 1), [&](LineId counter) {
+        row_.first[axis] = {counter, 0, begin};
+        walk(axis + 1);
+        return std::vector<LineId>();
+      });
+    }
+  }
+
+  void add_row() {
+    add_row_values(0);
+    for (pass_ = 0; pass_ < pass_count_; ++pass_) {
+      add_pass();
+      add_row_values(pass_ + 1);
+    }
+    row_.first[last_] = {};
+    for (const Store& store : region_.stores) {
+      const Step& stored = step(store.step);
+      if (stored.reduced) memory_.store(place_of(memory_, store.access, stored.dtype, row_), row_values_[store.step]);
+    }
+  }
+
+  /// The steps that have one value per row, and are known once `passes` passes have ended.
+  void add_row_values(int passes) {
+    if (region_.axes == 0) return;
+    std::vector<bool> wanted(step_count());
+    for (int index = 0; index < step_count(); ++index)
+      wanted[index] = step(index).reduced && !reduces(step(index)) && pass_of_[index] == passes;
+    row_.first[last_] = {};
+    Iteration iteration(memory_, region_, facts_, {&row_, 1}, version_);
+    iteration.compute(
+        wanted, [&](int index) { return !wanted[index]; }, [&](int index, const Point&) { return row_values_[index]; },
+        [&](int index) { row_values_[index] = iteration.value(0, index); });
+  }
+
+  /// Finds what this pass must compute, and how it adds up. Returns about how many instructions that takes.
+  int plan_pass() {
+    wanted_.assign(step_count(), false);
+    accumulators_.clear();
+    column_totals_.clear();
+    int size = 0;
+    for (int index = 0; index < step_count(); ++index) {
+      const Step& each = step(index);
+      if (reduces(each) && pass_of_[each.operands[0]] == pass_) {
+        wanted_[each.operands[0]] = true;
+        const bool is_along_row = each.reduced || stores_of_[index][0]->access.strides[last_] == 0;
+        is_along_row ? accumulators_.push_back({index}) : column_totals_.push_back(index);
+      }
+      if (each.reduced || reduces(each)) continue;
+      if (pass_of_[index] == pass_ && kept_.contains(index)) wanted_[index] = true;
+      if (store_pass_[index] == pass_ && !stores_of_[index].empty()) wanted_[index] = true;
+      const bool is_long = has_formula(each.op) && each.op >= Op::floor;
+      if (pass_of_[index] == pass_) size += is_long ? 20 : 1;
+    }
+    for (const Store& store : region_.stores) {
+      if (store.index >= 0 && pass_ == pass_count_ - 1) wanted_[store.index] = true;
+    }
+    return std::max(size, 1);
+  }
+
+  void add_pass() {
+    const int size = plan_pass();
+    if (!kept_.empty()) kept_version_ = memory_.new_version();
+    int most_copies = size <= 32 ? 4 : (size <= 80 ? 2 : 1);
+    while (most_copies > 1 && most_copies * accumulators_.size() > 8) most_copies /= 2;
+    const int64_t granule = is_ranged(last_) ? options_.granule : std::numeric_limits<int>::max();
+
+    const std::vector<int64_t> ends = cuts(last_);
+    for (std::size_t index = 1; index < ends.size(); ++index) {
+      int64_t position = ends[index - 1];
+      const auto take = [&](int copies, int lanes) {
+        const int64_t count = copies * lanes <= granule ? (ends[index] - position) / (copies * lanes) : 0;
+        // A few iterations without a loop let the loop around them keep its values in registers.
+        const bool is_straight = !is_ranged(last_) && (count == 1 || count * copies * size <= 160);
+        for (int64_t done = 0; done < count; done += is_straight ? 1 : count)
+          add_stretch({position + done * copies * lanes, is_straight ? 0 : count, copies, lanes});
+        position += count * copies * lanes;
+      };
+      for (int copies = most_copies; copies > 0; copies /= 2) take(copies, lanes_);
+      for (int lanes = size <= 150 ? lanes_ / 2 : 1; lanes > 0; lanes /= 2) take(1, lanes);
+    }
+    for (Accumulator& accumulator : accumulators_) finish(accumulator);
+  }
+
+  LineId combine(int index, LineId a, LineId b) {
+    return add_combination(builder_, step(index).op, step(index).dtype, a, b);
+  }
+
+  LineId identity(int index, int lanes) {
+    return add_scalar(builder_, reduction_identity(step(index).op, step(index).dtype), lanes);
+  }
+
+  /// With a count of 0, it is one iteration without a loop.
+  void add_stretch(const Stretch& stretch) {
+    const auto [first, count, copies, lanes] = stretch;
+    std::vector<LineId> running;  // per accumulator, per copy. Without a loop they have no value yet
+    for (const Accumulator& accumulator : accumulators_) {
+      for (int copy = 0; copy < copies; ++copy)
+        running.push_back(count > 0 ? builder_.add_variable(identity(accumulator.step, lanes)) : -1);
+    }
+    const auto add_iteration_at = [&](LineId counter) {
+      std::vector<Point> points(copies, row_);
+      for (int copy = 0; copy < copies; ++copy) {
+        points[copy].first[last_] = {counter, (counter < 0 ? stretch.first : 0) + copy * stretch.lanes, stretch.first};
+        points[copy].lanes = stretch.lanes;
+      }
+      return add_iteration(points, running);
+    };
+    if (count > 0) {
+      CodeBuilder::Loop loop = loop_over(last_, first, first + count * copies * lanes, copies * lanes);
+      loop.carries = running;
+      builder_.add_loop(loop, add_iteration_at);
+    } else {
+      running = add_iteration_at(-1);
+    }
+    auto values = running.begin();
+    for (Accumulator& accumulator : accumulators_) {
+      for (int half = copies / 2; half > 0; half /= 2) {
+        for (int copy = 0; copy < half; ++copy)
+          values[copy] = combine(accumulator.step, values[copy], values[copy + half]);
+      }
+      merge(accumulator, *values);
+      values += copies;
+    }
+  }
+
+  void merge(Accumulator& accumulator, LineId value) {
+    const auto [known, is_new] = accumulator.by_lanes.try_emplace(builder_[value].lanes, value);
+    if (!is_new) known->second = combine(accumulator.step, known->second, value);
+  }
+
+  void finish(Accumulator& accumulator) {
+    const int index = accumulator.step;
+    while (accumulator.by_lanes.begin()->first > 1) {
+      const LineId widest = accumulator.by_lanes.extract(accumulator.by_lanes.begin()).mapped();
+      const LineId lower = builder_.add_half(widest, false);
+      merge(accumulator, combine(index, lower, builder_.add_half(widest, true)));
+    }
+    row_values_[index] = accumulator.by_lanes[1];
+    if (step(index).reduced) return;
+    row_.first[last_] = {};
+    const VectorPlace place = place_of(memory_, stores_of_[index][0]->access, step(index).dtype, row_);
+    memory_.store(place, combine(index, memory_.load(place, memory_.new_version()), row_values_[index]));
+  }
+
+  /// Returns the next value of each of `running`.
+  std::vector<LineId> add_iteration(std::span<const Point> points, std::vector<LineId> running) {
+    Iteration iteration(memory_, region_, facts_, points, version_);
+    const auto is_given = [&](int index) {
+      return step(index).reduced || (pass_of_[index] < pass_ && kept_.contains(index));
+    };
+    const auto given = [&](int index, const Point& point) {
+      if (step(index).reduced) return row_values_[index];
+      return memory_.load(place_of(memory_, kept_[index], step(index).dtype, point), kept_version_);
+    };
+    iteration.compute(wanted_, is_given, given, [&](int index) {
+      for (std::size_t copy = 0; copy < points.size(); ++copy) {
+        const auto store = [&](const Access& access) {
+          memory_.store(place_of(memory_, access, step(index).dtype, points[copy]), iteration.value(copy, index));
+        };
+        if (pass_of_[index] == pass_ && kept_.contains(index)) store(kept_[index]);
+        for (const Store* each : stores_of_[index]) {
+          if (store_pass_[index] == pass_ && each->index < 0) store(each->access);
+        }
+      }
+    });
+
+    const auto accumulated = [&](int index, LineId total, std::size_t copy) {
+      const int operand = step(index).operands[0];
+      if (total >= 0 && step(index).op == Op::sum) return iteration.add_to(total, copy, operand);
+      const LineId term = builder_.with_lanes(iteration.value(copy, operand), points[0].lanes);
+      return total < 0 ? term : combine(index, total, term);
+    };
+    for (std::size_t at = 0; at < running.size(); ++at)
+      running[at] = accumulated(accumulators_[at / points.size()].step, running[at], at % points.size());
+    for (std::size_t copy = 0; copy < points.size(); ++copy) {
+      for (const int index : column_totals_) {
+        const VectorPlace place = place_of(memory_, stores_of_[index][0]->access, step(index).dtype, points[copy]);
+        memory_.store(place, accumulated(index, memory_.load(place, memory_.new_version()), copy));
+      }
+      for (const Store& store : region_.stores) {
+        if (store.index >= 0 && pass_ == pass_count_ - 1)
+          scatter(store, points[copy], iteration.value(copy, store.step), iteration.value(copy, store.index));
+      }
+    }
+    return running;
+  }
+
+  /// Two lanes may have the same index, so they go one after the other.
+  void scatter(const Store& store, const Point& point, LineId values, LineId indices) {
+    VectorPlace place = place_of(memory_, store.access, step(store.step).dtype, point);
+    const auto index = [&](int lane) {
+      return builder_.add_as(Opcode::convert, CodeType::word, add_lane(builder_, indices, lane));
+    };
+    const auto write = [&](const VectorPlace& to, LineId value) {
+      value = builder_.with_lanes(value, to.lanes);
+      memory_.store(to, store.adds ? builder_.add(Opcode::add, memory_.load(to, memory_.new_version()), value) : value);
+    };
+    if (builder_[indices].lanes == 1 && place.lane_bytes != 0) {
+      place.address.terms.insert(place.address.terms.begin() + 1,
+                                 {index(0), store.access.index_stride * size_of(place.dtype)});
+      return write(place, values);
+    }
+    for (int lane = 0; lane < point.lanes; ++lane)
+      write(place.lane(lane, index(lane), store.access.index_stride), add_lane(builder_, values, lane));
+  }
+
+  Memory& memory_;
+  CodeBuilder& builder_;
+  const Region& region_;
+  const NestOptions& options_;
+  StepFacts facts_;
+  int last_;   // the last axis
+  int lanes_;  // of a whole vector
+  LineId version_ = -1;
+  LineId kept_version_ = -1;
+
+  // Per step.
+  std::vector<int> pass_of_;  // the passes that must have ended before it is known
+  std::vector<int> store_pass_;
+  std::vector<LineId> row_values_;
+  std::vector<std::vector<const Store*>> stores_of_;
+  std::map<int, Access> kept_;
+  int pass_count_ = 1;
+
+  // Where the code that is being added runs.
+  Point row_;
+  int pass_ = 0;
+  std::vector<bool> wanted_;
+  std::vector<Accumulator> accumulators_;
+  std::vector<int> column_totals_;
+};
+
+}  // namespace
+
+bool can_generate(const Region& region) {
+  return std::ranges::all_of(region.steps, [&](const Step& step) {
+    return can_generate(step.op, step.operands.empty() ? step.dtype : region.steps[step.operands.back()].dtype,
+                        step.dtype);
+  });
+}
+
+Region normalised(Region region) {
+  if (region.domain.empty()) {
+    region.domain = {1};
+    for (Strides* walk : all_strides(region)) *walk = {0};
+  }
+  const int last = region.domain.rank() - 1;
+  if (region.axes != axis_bit(last) || region.domain[last] > kLongestRow) region.axes = 0;
+  if (region.axes == 0) {
+    for (Step& step : region.steps) step.reduced = false;
+  }
+  return region;
+}
+
+std::int64_t longest_float32_sum(const Region& region, int vector_bytes) {
+  int64_t longest = 0;
+  for (const Store& store : region.stores) {
+    const Step& step = region.steps[store.step];
+    if (!is_total(step) || step.op != Op::sum || step.dtype != DType::f32) continue;
+    int64_t rows = 1;
+    for (int axis = 0; axis + 1 < region.domain.rank(); ++axis)
+      rows *= store.access.strides[axis] == 0 ? region.domain[axis] : 1;
+    longest = std::max({longest, rows, store.access.strides[-1] == 0 ? region.domain[-1] * 4 / vector_bytes / 2 : 0});
+  }
+  return longest;
+}
+
+void add_region(Memory& memory, const Region& region, const NestOptions& options, std::int64_t& scratch_bytes) {
+  Nest(memory, region, options, scratch_bytes);
+}
+
+}  // namespace weft::detail
