@@ -36,6 +36,8 @@ KernelProfile with_steps(KernelProfile row, const Region& region) {
 
 KernelProfile row_for(const Region& region) {
   const std::string result = region.axes == 0 ? "" : fmt::format(" to {}", reduced_shape(region.domain, region.axes));
+  if (std::ranges::any_of(region.stores, [](const Store& store) { return store.index >= 0; }))
+    return with_steps({fmt::format("scatter {}", region.domain)}, region);
   const bool only_copies = std::ranges::all_of(region.steps, [](const Step& step) { return step.operands.empty(); });
   return with_steps({fmt::format("{} {}{}", only_copies ? "copy" : "region", region.domain, result)}, region);
 }
@@ -53,7 +55,7 @@ KernelProfile row_for(const Product& product) {
 
 KernelProfile row_for(const Scatter& scatter) {
   const auto updates = static_cast<double>(scatter.domain.elements());
-  return {.name = fmt::format("scatter_add {}", scatter.domain),
+  return {.name = fmt::format("{} {}", scatter.adds ? "scatter_add" : "put", scatter.domain),
           .flops = updates,
           .bytes = 2 * updates * static_cast<double>(size_of(scatter.dtype)) +
                    bytes_behind(scatter.indices, scatter.domain, DType::i64)};

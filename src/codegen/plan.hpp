@@ -115,6 +115,7 @@ struct Scatter {
   Access updates;
   Access indices;
   Access result;
+  bool adds = true;  // or else overwrites
 };
 
 /// A window op. Its operands and its result are contiguous, and none is empty.

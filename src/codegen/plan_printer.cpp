@@ -60,7 +60,8 @@ class PlanPrinter {
       const Step& step = region.steps[index];
       line("  v{}: {} = {}{}", index, step.dtype, value(step), step.reduced ? ", per row" : "");
     }
-    for (const Store& store : region.stores) line("  {} = v{}", element(store.access), store.step);
+    for (const Store& store : region.stores)
+      line("  {} {}= v{}", element(store.access, store.index), store.adds ? "+" : "", store.step);
   }
 
   void print(const Region& region) {
@@ -76,8 +77,8 @@ class PlanPrinter {
   }
 
   void print(const Scatter& scatter) {
-    line("scatter_add {} on axis {} of {} at {} into {}", scatter.domain, scatter.axis, element(scatter.updates),
-         element(scatter.indices), place(scatter.result));
+    line("{} {} on axis {} of {} at {} into {}", scatter.adds ? "scatter_add" : "put", scatter.domain, scatter.axis,
+         element(scatter.updates), element(scatter.indices), place(scatter.result));
   }
 
   void print(const SlidingWindow& sliding) {

@@ -1,6 +1,7 @@
 #include "codegen/region.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace weft::detail {
 
@@ -18,13 +19,17 @@ Region coalesced(Region region) {
   Shape domain;
   AxisMask axes = 0;
   AxisMask dropped = unit_axes(region.domain);
+  AxisMask cut = 0;
+  for (const Box& box : region.boxes) {
+    for (const Bound& bound : box) cut |= axis_bit(bound.axis);
+  }
   int outer = -1;
   for (int axis = 0; axis < region.domain.rank(); ++axis) {
     const std::int64_t size = region.domain[axis];
     if (size == 1) continue;
     const auto is_even = [&](const Strides* walk) { return (*walk)[outer] == (*walk)[axis] * size; };
-    if (outer >= 0 && has_axis(region.axes, outer) == has_axis(region.axes, axis) &&
-        std::ranges::all_of(strides, is_even)) {
+    if (outer >= 0 && !has_axis(cut, outer) && !has_axis(cut, axis) &&
+        has_axis(region.axes, outer) == has_axis(region.axes, axis) && std::ranges::all_of(strides, is_even)) {
       domain[-1] *= size;
       dropped |= axis_bit(outer);
     } else {
@@ -34,6 +39,9 @@ Region coalesced(Region region) {
     outer = axis;
   }
   for (Strides* walk : strides) *walk = without_axes(*walk, dropped);
+  for (Box& box : region.boxes) {
+    for (Bound& bound : box) bound.axis -= std::popcount(dropped & all_axes(bound.axis));
+  }
   region.domain = domain;
   region.axes = axes;
   return region;

@@ -2,13 +2,18 @@
 
 #include "compiler/loops/blocks.hpp"
 #include "compiler/loops/optimise.hpp"
+#include "compiler/loops/pair_steps.hpp"
 #include "compiler/loops/resident.hpp"
 #include "compiler/loops/totals.hpp"
 #include "compiler/pass_log.hpp"
 #include "compiler/passes/halves.hpp"
 #include "compiler/passes/legalise.hpp"
+#include "compiler/passes/powers.hpp"
 #include "compiler/passes/rows.hpp"
+#include "compiler/passes/scatters.hpp"
 #include "compiler/passes/simplify.hpp"
+#include "compiler/passes/slices.hpp"
+#include "compiler/passes/unroll.hpp"
 #include "compiler/plan/lower.hpp"
 #include "compiler/plan/memory.hpp"
 
@@ -28,10 +33,15 @@ constexpr std::array kPasses{
          [](const Program& program, const Target&) {
            return has_loops(program) ? std::optional(optimise_loops(program)) : std::nullopt;
          }},
+    Pass{"powers", expand_powers},
+    Pass{"slices", slice_early},
+    Pass{"unroll", unroll_small_axes},
+    Pass{"pairs", pair_steps},
     Pass{"totals", sum_after_loops},
     Pass{"resident", make_loops_resident},
     Pass{"rows", work_on_rows},
     Pass{"blocks", split_into_blocks, 4},  // a loss may have a few batches, or need one whole result on its way
+    Pass{"scatters", scatter_into_sums},
     Pass{"halves", multiply_halves},
 };
 

@@ -12,6 +12,8 @@ struct CompileOptions {
   /// One per input, or none if all are contiguous.
   std::vector<Strides> input_strides{};
   int first_check = 0;
+  /// Whether the updates are copies, such as a loop's carries, which a run that fails may leave changed.
+  bool updates_copies = false;
   /// Whether to leave out the outputs that are inputs, which the caller has already.
   bool skips_inputs = false;
 };

@@ -115,7 +115,8 @@ enum class OpKind : std::uint8_t {
   X(min, reduction, 1, ReducedAxes)                                                                        \
   X(matmul, other, 2, Guard)                      /* [..., m, k] by [..., k, n] */                         \
   X(gather, other, 2, OneAxis)                    /* (x, int64 indices in range, like the result) */       \
-  X(scatter_add, other, 2, OneAxis)               /* (updates, indices): the transpose of gather */        \
+  X(scatter_add, other, kAny, OneAxis)            /* (updates, indices[, x]): adds to x, or to zeros */    \
+  X(put, other, 3, OneAxis)                       /* (updates, indices, x): the last update wins */        \
   X(pad, other, 1, SliceRange)                    /* embeds in zeros: the transpose of slice */            \
   X(concat, other, kAny, OneAxis)                                                                          \
   X(conv, window, 2, WindowAxes)                  /* (x, w) to y */                                        \

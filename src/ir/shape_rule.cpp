@@ -70,7 +70,11 @@ std::optional<Shape> shape_rule(Op op, Operands operands, const Attributes& attr
     case Op::slice: return provided(lies_within(chosen, x, attributes.as<SliceRange>()), chosen);
     case Op::pad: return provided(lies_within(x, chosen, attributes.as<SliceRange>()), chosen);
     case Op::gather: return provided(match_beside(x, y, attributes.axis()), y);
-    case Op::scatter_add: return provided(x == y && match_beside(x, chosen, attributes.axis()), chosen);
+    case Op::scatter_add:
+    case Op::put: {
+      const Shape& result = operands.size() == 3 ? y : chosen;
+      return provided(x == operands[1]->shape && match_beside(x, result, attributes.axis()), result);
+    }
     case Op::concat: return concatenated(operands, attributes.axis());
     case Op::matmul: {
       if (x.rank() < 2 || y.rank() < 2) return {};
@@ -99,7 +103,8 @@ std::optional<DType> dtype_rule(Op op, Operands operands, DType chosen) {
     case Op::where: return provided(x == DType::boolean && operands[1]->dtype == y, y);
     case Op::require: return provided(x == DType::boolean && y == DType::i64, y);
     case Op::gather:
-    case Op::scatter_add: return provided(y == DType::i64, x);
+    case Op::scatter_add:
+    case Op::put: return provided(operands[1]->dtype == DType::i64 && (operands.size() == 2 || x == y), x);
     case Op::matmul: return provided(x == y, is_half(x) && chosen == DType::f32 ? chosen : x);
     case Op::multiply:
     case Op::mul_or_zero:

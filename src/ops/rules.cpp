@@ -96,7 +96,8 @@ bool has_rule(Op op, std::size_t input) {
   const Rule* rule = rule_for(op);
   const bool is_held = input > 0 && (op == Op::gather || op == Op::scatter_add || op == Op::pool_pick ||
                                      op == Op::pool_spread || op == Op::refine || op == Op::composite);
-  return rule != nullptr && !is_held && (rule->transpose != nullptr || rule->partials[input] != nullptr);
+  return rule != nullptr && !is_held && (op != Op::put || input != 1) &&
+         (rule->transpose != nullptr || rule->partials[input] != nullptr);
 }
 
 Tensor pull_back(const Tensor& out, std::size_t input, const Tensor& dy, bool is_alone) {

@@ -71,7 +71,7 @@ HardCases cancellation_and_range() {
       {"std_of_tiny_values", spread, tensor<float>({1e-25, -1e-25}), {1e-25}},
       {"var_of_a_constant", [](X x) { return var(x); }, full({3}, 101325.3F), {0}},
       {"layer_norm_of_a_constant", norm_of_three, full({3}, 1.1e30F), {0, 0, 0}},
-      {"layer_norm_of_huge_values", norm_of_three, tensor<float>({0, 3e38, -3e38}), {0, root, -root}},
+      {"layer_norm_of_huge_values", norm_of_three, tensor<float>({1e38, 3e38, -3e38}), {0.26726124, 1.069045, -1.3363062}},
       {"batch_norm_of_a_constant", [](X x) { return nn::batch_norm(x, {}).first; }, full({3, 1}, 101325.3F), {0, 0, 0}},
       {"rms_norm_of_huge_values",
        [](X x) { return nn::rms_norm(x, {2}); },

@@ -16,8 +16,8 @@ using std::int64_t;
 bool is_tiny(const Region& region) {
   const bool only_copies =
       std::ranges::all_of(region.steps, [](const Step& step) { return step.operands.empty() || step.op == Op::copy; });
-  return region.axes == 0 && std::ranges::none_of(region.steps, is_total) &&
-         region.domain.elements() <= (only_copies ? 16 : 1);
+  return region.axes == 0 && region.boxes.empty() && std::ranges::none_of(region.steps, is_total) &&
+         region.domain.elements() <= (only_copies ? 64 : 1);
 }
 
 /// The slots that are touched otherwise than one element at a time, at fixed offsets.

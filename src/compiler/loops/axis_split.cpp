@@ -42,6 +42,7 @@ std::vector<int> axes_behind(const Program& program, const Instruction& instruct
     case Op::slice:
     case Op::pad:
     case Op::concat:
+    case Op::put:
     case Op::scatter_add: return axis == attributes.axis() ? std::vector<int>() : same;
     case Op::gather: return {axis == attributes.axis() ? kUncut : axis, axis};
     case Op::matmul: return {axis == rank - 1 ? kUncut : axis, axis == rank - 2 ? kUncut : axis};

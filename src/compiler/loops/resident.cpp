@@ -21,7 +21,8 @@ constexpr double kWorkPerLaunch = 1 << 16;
 bool can_be_resident(const LoopDefinition& loop) {
   const auto is_simple = [](const Instruction& x) {
     return kind_of(x.op) != OpKind::compound && kind_of(x.op) != OpKind::window && x.op != Op::require &&
-           x.op != Op::scatter_add && x.spec.shape.elements() > 0 && x.spec.shape.rank() < kMaxRank - 1;
+           x.op != Op::scatter_add && x.op != Op::put && x.spec.shape.elements() > 0 &&
+           x.spec.shape.rank() < kMaxRank - 1;
   };
   return loop.limit == Limit::length && loop.length > 1 && std::ranges::all_of(loop.body.code, is_simple);
 }

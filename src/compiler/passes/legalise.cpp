@@ -19,7 +19,7 @@ bool only_moves(Op op) {
   const OpKind kind = kind_of(op);
   if (kind == OpKind::source) return op != Op::iota;
   return kind == OpKind::view || kind == OpKind::compound || op == Op::result || op == Op::copy || op == Op::gather ||
-         op == Op::pad || op == Op::concat || op == Op::refine;
+         op == Op::put || op == Op::pad || op == Op::concat || op == Op::refine;
 }
 
 /// The float32 that rounds to the neighbour of `x` in a half type. The step is between 1/2 and 3/2 of their distance.

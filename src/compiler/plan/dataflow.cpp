@@ -1,7 +1,13 @@
 #include "compiler/plan/dataflow.hpp"
-#include "ir/shape_rule.hpp"
 
+#include <algorithm>
+#include <map>
+#include <set>
 #include <utility>
+
+#include "codegen/nest/operations.hpp"
+#include "compiler/plan/pieces.hpp"
+#include "ir/shape_rule.hpp"
 
 namespace weft::detail {
 
@@ -10,16 +16,27 @@ namespace {
 class ViewResolver {
  public:
   ViewResolver(const Program& program, const CompileOptions& options, const Target& target)
-      : program_(program), options_(options), target_(target) {}
+      : program_(program), options_(options), target_(target), generates_(target.generated_vector_bytes > 0) {}
 
   Dataflow run() {
     flow_.update_count = options_.update_count;
-    for (const Instruction& instruction : program_.code) remember(resolve(instruction));
+    flow_.fuses_checks = generates_ && (options_.update_count == 0 || options_.updates_copies);
+    resolved_.resize(program_.code.size(), kInPieces);
+    for (ValueId id = 0; id < program_.size(); ++id) {
+      Pieces pieces = find_pieces(program_[id]);
+      if (pieces.size() > 1) {
+        pieces_[id] = std::move(pieces);
+      } else {
+        remember(id, pieces.empty() ? resolve(program_[id])
+                                    : Use{pieces[0].use.value, pieces[0].use.layout, program_[id].spec.shape});
+      }
+    }
     for (int index = 0; index < std::ssize(program_.outputs); ++index) {
       const bool unchanged = index < options_.update_count && program_.outputs[index] == index;
       if (!unchanged) mark_output(view_of(program_.outputs[index]), index);
     }
     views_.clear();
+    if (generates_) drop_unused();
     flow_.users.resize(flow_.values.size());
     for (int id = 0; id < flow_.size(); ++id) {
       for (int use = 0; use < std::ssize(flow_[id].uses); ++use) {
@@ -33,21 +50,100 @@ class ViewResolver {
   Use whole(int id) const { return {id, {contiguous_strides(flow_[id].shape)}, flow_[id].shape}; }
 
   /// Most instructions are a whole value, and need no Use of their own.
-  void remember(Use view) {
+  void remember(ValueId id, Use view) {
     const bool is_whole = view.shape == flow_[view.value].shape && view.layout == whole(view.value).layout;
-    resolved_.push_back(is_whole ? view.value : -1 - static_cast<int>(views_.size()));
+    resolved_[id] = is_whole ? view.value : -1 - static_cast<int>(views_.size());
     if (!is_whole) views_.push_back(std::move(view));
   }
-  Use view_of(ValueId id) const { return resolved_[id] >= 0 ? whole(resolved_[id]) : views_[-1 - resolved_[id]]; }
+
+  Use view_of(ValueId id) {
+    if (resolved_[id] == kInPieces) remember(id, add(value_of(pieces_[id], program_[id].spec)));
+    return resolved_[id] >= 0 ? whole(resolved_[id]) : views_[-1 - resolved_[id]];
+  }
+
+  /// For a user that reads point for point. Each gets its own copy of a value that costs less to make than to store.
+  Use own_view_of(ValueId id) {
+    if (const auto pieces = pieces_.find(id); pieces != pieces_.end())
+      return add(value_of(pieces->second, program_[id].spec));
+    if (!is_cheap_expansion(program_[id]) || expansions_used_.insert(id).second) return view_of(id);
+    return resolve(program_[id]);
+  }
+
+  /// Whether it is a sum or a product of two much smaller values, such as the differences between all pairs of points.
+  bool is_cheap_expansion(const Instruction& instruction) const {
+    const auto& [op, spec, operands, attributes] = instruction;
+    const auto is_small = [&](ValueId operand) {
+      return 4 * program_[operand].spec.shape.elements() <= instruction.spec.shape.elements();
+    };
+    return generates_ && (op == Op::add || op == Op::subtract || op == Op::multiply || op == Op::times_slope) &&
+           spec.shape.elements() >= 1024 && std::ranges::all_of(operands, is_small);
+  }
+
+  Pieces pieces_of(ValueId id) {
+    const auto found = pieces_.find(id);
+    return found != pieces_.end() ? found->second : Pieces{one_piece(view_of(id))};
+  }
+
+  /// Empty unless the instruction is best read piece by piece.
+  Pieces find_pieces(const Instruction& instruction) {
+    constexpr std::size_t kMostPieces = 16;
+    const auto& [op, spec, operands, attributes] = instruction;
+    if (!generates_ || (op != Op::slice && op != Op::pad && op != Op::concat) ||
+        !can_generate(op, spec.dtype, spec.dtype))
+      return {};
+    const int axis = attributes.axis();
+    const std::int64_t size = spec.shape[axis];
+    if (op != Op::concat && attributes.as<SliceRange>().step != 1) return {};
+    if (op == Op::slice)
+      return pieces_.contains(operands[0])
+                 ? shifted(pieces_[operands[0]], axis, -attributes.as<SliceRange>().start, size)
+                 : Pieces();
+    // A part that is computed for the concat does better to be stored straight into it.
+    const auto is_in_memory = [&](ValueId part) {
+      return program_[part].op == Op::slice || kind_of(program_[part].op) == OpKind::source || pieces_.contains(part);
+    };
+    if (op == Op::concat && (operands.size() > 4 || !std::ranges::all_of(operands, is_in_memory))) return {};
+
+    Pieces all;
+    std::int64_t start = op == Op::pad ? attributes.as<SliceRange>().start : 0;
+    const std::int64_t first = start;
+    for (const ValueId part : operands) {
+      std::ranges::move(shifted(pieces_of(part), axis, start, size), std::back_inserter(all));
+      start += program_[part].spec.shape[axis];
+    }
+    if (op == Op::pad) {
+      const Pieces zeros{one_piece(add_zeros(spec))};
+      std::ranges::move(shifted(zeros, axis, first - size, size), std::back_inserter(all));
+      std::ranges::move(shifted(zeros, axis, start, size), std::back_inserter(all));
+    }
+    return all.size() <= kMostPieces ? all : Pieces();
+  }
 
   Use add(Value value) {
     flow_.values.push_back(std::move(value));
     return whole(flow_.size() - 1);
   }
 
+  Use add_zeros(const Spec& spec) {
+    return add({Op::fill, spec.dtype, spec.shape, FillValue{Scalar(0).to(spec.dtype)}});
+  }
+
+  /// A slice may have cut off the only piece that read a value. That value becomes a fill, which needs no kernel.
+  void drop_unused() {
+    std::vector<bool> is_used(flow_.values.size());
+    for (int id = flow_.size() - 1; id >= 0; --id) {
+      Value& value = flow_.values[id];
+      const bool stays =
+          is_used[id] || value.output >= 0 || value.is_source() || value.is_compound() || value.op == Op::result;
+      if (!stays) value = {Op::fill, value.dtype, value.shape, FillValue{Scalar(0).to(value.dtype)}};
+      for (const Use& use : value.uses) is_used[use.value] = true;
+    }
+  }
+
   Use copy_of(const Use& view) {
     Value copy{Op::copy, flow_[view.value].dtype, view.shape};
     copy.uses.push_back(view);
+    copy.can_be_generated = can_generate(Op::copy, copy.dtype, copy.dtype);
     return add(std::move(copy));
   }
 
@@ -82,6 +178,19 @@ class ViewResolver {
     return saved > 1500 + 4 * static_cast<double>(rows * columns);
   }
 
+  void choose_form(Value& value) const {
+    if (value.op == Op::scatter_add || value.op == Op::put) value.form = Form::scatter;
+    if (!value.is_reduction()) return;
+    const Shape& domain = value.domain();
+    const AxisMask axes = value.attributes.as<ReducedAxes>().axes;
+    const bool is_of_rows = squeezed(without_axes(domain, ~axes)) == Shape{squeezed(domain).back()} &&
+                            squeezed(domain).back() <= target_.max_fused_row &&
+                            (axes & ~unit_axes(domain)) > (all_axes(domain.rank()) & ~axes & ~unit_axes(domain));
+    // A sum of what the interpreter converts stays in the interpreter's kernel.
+    value.can_be_generated = flow_[value.uses[0].value].can_be_generated;
+    if (!is_of_rows && value.can_be_generated) value.form = Form::total;
+  }
+
   Use resolve(const Instruction& instruction) {
     const auto& [op, spec, operands, attributes] = instruction;
     if (kind_of(op) == OpKind::view) return resolve_view(instruction);
@@ -93,18 +202,33 @@ class ViewResolver {
 
     Value value{op, spec.dtype, spec.shape, attributes};
     value.uses.reserve(operands.size());
-    for (const ValueId operand : operands) value.uses.push_back(view_of(operand));
+    for (const ValueId operand : operands) {
+      const bool is_own =
+          value.is_reduction() || (kind_of(op) == OpKind::elementwise && program_[operand].spec.shape == spec.shape);
+      value.uses.push_back(is_own ? own_view_of(operand) : view_of(operand));
+      value.can_be_generated &=
+          can_generate(op, program_[operand].spec.dtype, spec.dtype) || operand != operands.back();
+    }
+    if (generates_ && value.can_be_generated) choose_form(value);
     if (kind_of(op) == OpKind::elementwise) {
       for (Use& use : value.uses) use.layout = broadcast_layout(use.shape, use.layout, spec.shape);
     } else if (op == Op::gather) {
       Use& source = value.uses[0] = from_memory(value.uses[0]);
       source.index_stride = std::exchange(source.layout.strides[attributes.axis()], 0);
-    } else if (op == Op::matmul || op == Op::scatter_add) {
+    } else if (value.form == Form::scatter) {
+      if (operands.size() == 2) value.uses.push_back(add_zeros(spec));
+      value.uses[2].in_memory = true;
+    } else if (op == Op::matmul || op == Op::scatter_add || op == Op::put) {
       for (Use& use : value.uses) use = from_memory(use);
     } else if (kind_of(op) == OpKind::window) {
       for (Use& use : value.uses) use = whole_in_memory(use);
     } else if (!value.is_reduction()) {
-      for (Use& use : value.uses) use.in_memory = true;
+      for (Use& use : value.uses) {
+        // Generated code stores each part where it belongs, even one that others need too.
+        if (generates_ && op == Op::concat && value.can_be_generated && flow_[use.value].op != Op::matmul)
+          use = copy_of(use);
+        use.in_memory = true;
+      }
     }
 
     if (op == Op::matmul && is_better_transposed(value)) {
@@ -162,16 +286,21 @@ class ViewResolver {
   const Program& program_;
   const CompileOptions& options_;
   const Target& target_;
+  bool generates_;
   Dataflow flow_;
   std::vector<int> resolved_;  // per instruction: a value, or if negative a place in `views_`
   std::deque<Use> views_;
+  static constexpr int kInPieces = std::numeric_limits<int>::min();
+  std::map<ValueId, Pieces> pieces_;
+  std::set<ValueId> expansions_used_;
 };
 
 }  // namespace
 
 std::optional<AxisMask> Dataflow::repeated_axes(User user) const {
   const Use& use = (*this)[user];
-  if (use.in_memory || use.layout.offset != 0) return std::nullopt;
+  const Form form = values[use.value].form;
+  if (use.in_memory || use.layout.offset != 0 || form == Form::total || form == Form::scatter) return std::nullopt;
   const AxisMask units = unit_axes(values[user.value].domain());
   const Shape domain = without_axes(values[user.value].domain(), units);
   const Strides strides = without_axes(use.layout.strides, units);

@@ -20,6 +20,14 @@ struct Use {
   std::int64_t index_stride = 0;
 };
 
+/// Generated code has three more kinds of step.
+enum class Form : std::uint8_t {
+  plain,
+  total,    // a reduction that is only stored: see Step::reduced
+  scatter,  // a scatter_add or a put that is a Region's store. Its last use is what it starts from
+  pieces,   // a concat that is a step: see pieces.hpp
+};
+
 struct Value {
   Op op;
   DType dtype;
@@ -28,15 +36,22 @@ struct Value {
   std::vector<Use> uses{};
   /// Which of the Program's outputs it is, if any. Each output has a value of its own.
   int output = -1;
+  Form form = Form::plain;
+  bool can_be_generated = true;
+  /// Of Form::pieces: one per use, without the axes of size 1.
+  std::unique_ptr<std::vector<Box>> boxes{};
 
   /// What it iterates over.
-  const Shape& domain() const { return is_reduction() ? uses[0].shape : shape; }
+  const Shape& domain() const { return is_reduction() || form == Form::scatter ? uses[0].shape : shape; }
   bool is_source() const { return kind_of(op) == OpKind::source; }
   /// Its results are the values right after it.
   bool is_compound() const { return kind_of(op) == OpKind::compound; }
   bool is_reduction() const { return kind_of(op) == OpKind::reduction; }
+  bool reduces_rows() const { return is_reduction() && form == Form::plain; }
   /// Whether it can be a step of a Region.
-  bool is_pointwise() const { return kind_of(op) == OpKind::elementwise || is_reduction() || op == Op::gather; }
+  bool is_pointwise() const {
+    return kind_of(op) == OpKind::elementwise || is_reduction() || op == Op::gather || form != Form::plain;
+  }
 };
 
 struct User {
@@ -49,6 +64,8 @@ struct Dataflow {
   std::deque<Value> values;
   std::vector<std::vector<User>> users;
   int update_count = 0;
+  /// Whether a check may share a kernel with its users, and so run after an input has been overwritten.
+  bool fuses_checks = false;
 
   int size() const { return static_cast<int>(values.size()); }
   const Value& operator[](int id) const { return values[id]; }

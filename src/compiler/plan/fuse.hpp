@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "compiler/plan/dataflow.hpp"
 
 namespace weft::detail {
@@ -15,12 +17,23 @@ struct IterationSpace {
   bool operator==(const IterationSpace&) const = default;
 };
 
+/// What a group's members ask of its kernel.
+struct Traits {
+  bool needs_interpreter = false;
+  bool needs_generation = false;
+  bool has_total = false;
+  bool can_fail = false;
+  int scatter = -1;  // the one member that is a scatter
+  /// The axes and the positions at which a piece of a concat begins.
+  std::set<std::pair<int, std::int64_t>> cuts{};
+};
+
 /// Values that run as one kernel; or one value that is not pointwise, with its results if it is compound.
 struct Group {
   IterationSpace space;
   std::vector<int> members{};  // in order
   int product = -1;            // the matmul or convolution whose epilogue the other members are
-  bool can_fail = false;
+  Traits traits{};
   int accesses = 0;  // at least as many as its loads and stores
 };
 

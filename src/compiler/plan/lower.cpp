@@ -20,11 +20,36 @@ Strides spread(const Strides& strides, int rank, AxisMask skipped) {
   return result;
 }
 
-int add_step(Region& region, Step step) {
-  const auto same = std::ranges::find(region.steps, step);
-  if (same != region.steps.end()) return static_cast<int>(same - region.steps.begin());
-  region.steps.push_back(std::move(step));
-  return static_cast<int>(region.steps.size()) - 1;
+/// Adds loads and constants to a Region, each only once.
+class Sources {
+ public:
+  int add(Region& region, Step step) {
+    const auto key = std::tuple{step.access.slot, step.access.offset, hash_of(step.attributes)};
+    for (auto [known, end] = known_.equal_range(key); known != end; ++known) {
+      if (region.steps[known->second] == step) return known->second;
+    }
+    region.steps.push_back(std::move(step));
+    return known_.emplace(key, static_cast<int>(region.steps.size()) - 1)->second;
+  }
+
+ private:
+  std::multimap<std::tuple<int, std::int64_t, std::size_t>, int> known_;
+};
+
+/// If all that a Region asks of generated code is totals over the same axes, they become reductions over its `axes`.
+/// The interpreter can then run it too.
+Region with_plain_reductions(Region region) {
+  Region plain = region;
+  for (const Store& store : region.stores) {
+    if (!is_total(region.steps[store.step])) continue;
+    AxisMask axes = 0;
+    for (int axis = 0; axis < region.domain.rank(); ++axis)
+      axes |= store.access.strides[axis] == 0 ? axis_bit(axis) : 0;
+    if (region.axes != 0 || (plain.axes != 0 && plain.axes != axes)) return region;
+    plain.axes = axes;
+    plain.steps[store.step].reduced = true;
+  }
+  return needs_generation(plain) ? std::move(region) : std::move(plain);
 }
 
 class Lowering {
@@ -34,17 +59,17 @@ class Lowering {
 
   std::vector<std::int64_t> run() {
     for (int id = 0; id < flow_.size(); ++id) {
-      if (flow_[id].op == Op::concat && !flow_.is_update(id)) forward_parts(id);
+      if (flow_[id].op == Op::concat && !flow_[id].is_pointwise()) forward_parts(id);
     }
     for (int id = 0; id < flow_.size(); ++id) slots_.push_back(choose_slot(id));
     plan_.kernels.reserve(schedule_.order.size());
     for (const int index : schedule_.order) {
       lower_group(fusion_.groups[index]);
       for (const int member : fusion_.groups[index].members) flow_.values[member].uses = std::vector<Use>();
-      if (fusion_.groups[index].can_fail) plan_.checked_after = static_cast<int>(plan_.kernels.size());
+      if (fusion_.groups[index].traits.can_fail) plan_.checked_after = static_cast<int>(plan_.kernels.size());
     }
     for (int id = 0; id < flow_.size(); ++id) {
-      if (!flow_.is_update(id) || schedule_.in_place[id]) continue;
+      if (!flow_.is_update(id) || slots_[id] == flow_[id].output) continue;
       const Layout layout{contiguous_strides(flow_[id].shape)};
       add_copy(flow_[id].shape, load(id, layout), {flow_[id].output, 0, layout.strides});
     }
@@ -65,7 +90,9 @@ class Lowering {
       const Value& part = flow_[use.value];
       const auto is_outside = [&](User user) { return fusion_.group_of[user.value] != fusion_.group_of[use.value]; };
       const Layout layout = part_layout(id, std::exchange(start, start + use.shape[flow_[id].attributes.axis()]));
-      if ((!part.is_pointwise() && part.op != Op::matmul) || fusion_.reduced[use.value] || part.output >= 0) continue;
+      if ((!part.is_pointwise() && part.op != Op::matmul) || part.output >= 0) continue;
+      if ((fusion_.reduced[use.value] && part.op != Op::copy) || part.form == Form::total || part.form == Form::scatter)
+        continue;
       if (std::ranges::count_if(flow_.users[use.value], is_outside) != 1) continue;
       if (part.shape.elements() != use.shape.elements() || !is_contiguous(use.shape, use.layout.strides)) continue;
       if (const auto own = reshape_layout(use.shape, layout, part.shape)) forwarded_[use.value] = {id, *own};
@@ -82,7 +109,7 @@ class Lowering {
     if (value.is_source() || value.is_compound() || value.shape.elements() == 0) return -1;
     if (forwarded_.contains(id)) return -1;
     if (value.output >= plan_.update_count) return plan_.input_count + value.output - plan_.update_count;
-    if (schedule_.in_place[id]) return value.output;
+    if (schedule_.in_place[id]) return value.form == Form::scatter ? slots_[value.uses[2].value] : value.output;
 
     const auto is_outside = [&](User user) { return fusion_.group_of[user.value] != fusion_.group_of[id]; };
     if (value.output < 0 && value.op != Op::result && std::ranges::none_of(flow_.users[id], is_outside)) return -1;
@@ -116,7 +143,13 @@ class Lowering {
     if (group.product >= 0) {
       flow_[group.product].op == Op::matmul ? lower_product(group) : lower_convolution(group);
     } else if (flow_[group.members[0]].is_pointwise()) {
-      plan_.kernels.emplace_back(coalesced(build_region(group)));
+      if (const int scatter = group.traits.scatter; scatter >= 0 && !schedule_.in_place[scatter]) {
+        const Use& start = flow_[scatter].uses[2];
+        add_copy(start.shape, load(start.value, start.layout), whole(scatter));
+      }
+      Region region = build_region(group);
+      plan_.kernels.emplace_back(
+          coalesced(group.traits.has_total ? with_plain_reductions(std::move(region)) : std::move(region)));
     } else if (flow_[group.members[0]].op == Op::loop) {
       lower_loop(group.members[0]);
     } else if (flow_[group.members[0]].op == Op::host) {
@@ -135,24 +168,38 @@ class Lowering {
           spread(without_axes(layout.strides, unit_axes(shape)), region.domain.rank(), reduced ? region.axes : 0);
       return layout;
     };
+    Sources sources;
     for (const int id : group.members) {
       const Value& value = flow_[id];
       const bool reads_reduced = fusion_.reads_reduced(flow_, id);
       Step step{value.op, value.dtype, fusion_.reduced[id]};
-      for (const Use& use : id == group.product ? std::span<const Use>() : value.uses) {
+      const std::size_t read = id == group.product ? 0 : (value.form == Form::scatter ? 2 : value.uses.size());
+      for (const Use& use : std::span(value.uses).first(read)) {
         const Layout layout = over_region(use.layout, value.domain(), reads_reduced);
-        if (use.in_memory) {
+        if (use.in_memory && value.op == Op::gather) {
           step.access = access(use.value, layout);
           step.access.index_stride = use.index_stride;
         } else if (fusion_.group_of[use.value] == fusion_.group_of[id]) {
           step.operands.push_back(step_of_[use.value]);
         } else {
-          step.operands.push_back(add_step(region, load(use.value, layout, reads_reduced)));
+          step.operands.push_back(sources.add(region, load(use.value, layout, reads_reduced)));
         }
       }
+      if (value.form == Form::scatter) {
+        Layout layout{contiguous_strides(value.shape)};
+        const std::int64_t index_stride = std::exchange(layout.strides[value.attributes.axis()], 0);
+        region.stores.push_back({step.operands[0], access(id, over_region(layout, value.domain(), false)),
+                                 step.operands[1], value.op != Op::put});
+        region.stores.back().access.index_stride = index_stride;
+        continue;
+      }
+      if (value.attributes.has<Contractible>()) step.attributes = value.attributes;
       if (value.op == Op::require) {
         step.attributes = Ordinal{next_check()};
         plan_.checks.push_back(value.attributes.as<Check>());
+      } else if (value.form == Form::pieces) {
+        step.attributes = Ordinal{std::ssize(region.boxes)};
+        region.boxes.insert(region.boxes.end(), value.boxes->begin(), value.boxes->end());
       }
       step_of_[id] = static_cast<int>(region.steps.size());
       region.steps.push_back(std::move(step));
@@ -160,7 +207,12 @@ class Lowering {
       if (slots_[id] < 0 && forward == forwarded_.end()) continue;
       const auto [owner, layout] =
           slots_[id] < 0 ? forward->second : std::pair{id, Layout{contiguous_strides(value.shape)}};
-      region.stores.push_back({step_of_[id], access(owner, over_region(layout, value.shape, fusion_.reduced[id]))});
+      // A total stays where it is along the axes that it reduces.
+      const Layout stored =
+          value.form == Form::total
+              ? over_region(broadcast_layout(value.shape, layout, value.domain()), value.domain(), false)
+              : over_region(layout, value.shape, fusion_.reduced[id]);
+      region.stores.push_back({step_of_[id], access(owner, stored)});
     }
     region.steps.shrink_to_fit();
     return region;
@@ -231,7 +283,7 @@ class Lowering {
   void lower_loop(int id) {
     const auto& loop = flow_[id].attributes.definition<LoopDefinition>();
     const auto uses = LoopOperands<Use>::split(loop, flow_[id].uses);
-    CompileOptions options{.update_count = loop.carry_count, .first_check = next_check()};
+    CompileOptions options{.update_count = loop.carry_count, .first_check = next_check(), .updates_copies = true};
     std::vector<PlanLoop::Argument> arguments;
     int result = id + 1;
     const auto add_argument = [&](int value, Layout layout, Shape shape, bool moves) {
@@ -278,17 +330,17 @@ class Lowering {
     plan_.kernels.emplace_back(std::move(call));
   }
 
-  /// concat, pad and scatter_add write parts of their result.
+  /// concat, pad and the scatters write parts of their result.
   void lower_assembly(int id) {
     const Value& value = flow_[id];
     SliceRange part = value.op == Op::pad ? value.attributes.as<SliceRange>() : SliceRange{value.attributes.axis()};
     if (value.op != Op::concat) {
       const Step zero{.op = Op::fill, .dtype = value.dtype, .attributes = FillValue{Scalar(0).to(value.dtype)}};
-      add_copy(value.shape, zero, whole(id));
+      add_copy(value.shape, value.uses.size() == 3 ? load(value.uses[2].value, value.uses[2].layout) : zero, whole(id));
     }
-    if (value.op == Op::scatter_add) {
+    if (value.op == Op::scatter_add || value.op == Op::put) {
       plan_.kernels.emplace_back(Scatter{value.dtype, value.uses[0].shape, part.axis, value.shape[part.axis],
-                                         access(value.uses[0]), access(value.uses[1]), whole(id)});
+                                         access(value.uses[0]), access(value.uses[1]), whole(id), value.op != Op::put});
       return;
     }
     for (const Use& use : value.uses) {

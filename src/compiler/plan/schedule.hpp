@@ -7,6 +7,7 @@ namespace weft::detail {
 struct KernelOrder {
   std::vector<int> order;  // of the groups
   /// Per value: whether this update is written straight over its input. The others are copied there at the end.
+  /// For a scatter: whether it works in the memory of the value that it starts from.
   std::vector<bool> in_place;
 };
 

@@ -1,19 +1,42 @@
 #include "weft/ops/indexing.hpp"
 
-#include <bit>
-
 #include "core/fail.hpp"
 #include "ops/axes.hpp"
 #include "ops/rules.hpp"
 #include "weft/ops/creation.hpp"
 #include "weft/ops/elementwise.hpp"
 #include "weft/ops/manipulation.hpp"
+#include "weft/ops/reduction.hpp"
 
 namespace weft {
 
 namespace detail {
 
 namespace {
+
+/// Whether no later update on `axis` has the same index. `size` is that of the axis which they index.
+Tensor is_last_update(const Tensor& indices, int axis, std::int64_t size) {
+  const Tensor place = positions_on(indices, axis);
+  if (place.size() > 16 || indices.rank() == kMaxRank) {
+    const Tensor writers = full(with_size(indices.shape(), axis, size), -1, DType::i64);
+    const Tensor places = broadcast_to(place, indices.shape());
+    return apply(Op::gather, {apply(Op::put, {places, indices, writers}, OneAxis{axis}), indices}, OneAxis{axis}) ==
+           place;
+  }
+  // For a few updates, comparing all pairs costs less than a table as long as the axis.
+  const auto pairs = [&](const Tensor& x) { return std::pair{expand_dims(x, axis + 1), expand_dims(x, axis)}; };
+  const auto [own, other] = pairs(indices);
+  const auto [own_place, other_place] = pairs(broadcast_to(place, indices.shape()));
+  return !any(own == other && own_place < other_place, axis + 1);
+}
+
+Tensor pull_back_put(const Call& c, const Tensor& dy, std::size_t input) {
+  const Tensor& indices = c.inputs[1];
+  const int axis = c.attributes.axis();
+  if (input == 2) return apply(Op::put, {zeros(c.x.shape(), dy.dtype()), indices, dy}, c.attributes);
+  const Tensor taken = apply(Op::gather, {dy, indices}, c.attributes);
+  return indices.shape()[axis] == 1 ? taken : where(is_last_update(indices, axis, dy.shape()[axis]), taken, 0);
+}
 
 // clang-format off
 constexpr std::array kIndexingRules{
@@ -23,6 +46,7 @@ constexpr std::array kIndexingRules{
     linear(Op::scatter_add, [](const Call& c, const Tensor& dy, std::size_t) {
       return apply(Op::gather, {dy, c.y}, c.attributes);
     }),
+    linear(Op::put,         pull_back_put),
 };
 // clang-format on
 
@@ -64,8 +88,8 @@ class Selection {
   Tensor overwrite(const Operand& updates) const {
     const Tensor values = aligned(updates);
     if (indices_.size() == 0) return x_.to(values.dtype());
-    const Tensor writer = last_writers();
-    return where(writer >= 0, gather(values, maximum(writer, 0)), x_);
+    return apply(Op::put, {values, broadcast_to(indices_, values.shape()), promoted(x_, values.dtype())},
+                 OneAxis{axis_});
   }
 
  private:
@@ -99,17 +123,6 @@ class Selection {
       fail("{}: the updates have shape {}, but the indices pick the shape {}.", caller_, values.shape(), picked_);
     }
     return reshape(broadcast_to(values, picked_), with_size(x_.shape(), axis_, indices_.shape()[axis_]));
-  }
-
-  /// For each position on the axis, the last place in the indices that names it, or -1. All are bisected at once.
-  Tensor last_writers() const {
-    const Tensor place = positions_on(indices_, axis_);
-    Tensor last = full(with_size(indices_.shape(), axis_, x_.shape()[axis_]), -1);
-    for (std::uint64_t step = std::bit_floor<std::uint64_t>(place.size()); step > 0; step /= 2) {
-      const Tensor is_later = place >= gather(last, indices_) + step;
-      last = where(totals(is_later.to(DType::i64)) > 0, last + step, last);
-    }
-    return last;
   }
 
   std::string_view caller_;

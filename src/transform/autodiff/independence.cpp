@@ -54,6 +54,7 @@ std::optional<int> axis_after(const Node& node, std::size_t input, int axis) {
     case Op::pad:
     case Op::concat:
     case Op::gather:
+    case Op::put:
     case Op::scatter_add: return unless(axis == attributes.axis());
     case Op::matmul: return unless(axis == rank - (input == 0 ? 1 : 2));
     default: return {};

@@ -82,6 +82,7 @@ Terms terms_of(const Program& program, const Instruction& instruction, const std
     case Op::scatter_add:
     case Op::pool_pick:
     case Op::pool_spread: return holding(x[1], x[0]);
+    case Op::put: return holding(x[1], x[0] | x[2]);
     case Op::stop_gradient: return replacing(x[0], kLinearTerm, kDetachedTerm);
     case Op::composite:
     case Op::refine: return x[0];

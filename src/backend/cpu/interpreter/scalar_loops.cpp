@@ -33,18 +33,6 @@ LoopFunction map(F /*function*/) {
   };
 }
 
-/// Calls `f` with plain bits as wide as `dtype`, for TileLoops that only move elements.
-template <class F>
-LoopFunction dispatch_width(DType dtype, F f) {
-  switch (size_of(dtype)) {
-    case 1: return f(std::uint8_t{});
-    case 2: return f(std::uint16_t{});
-    case 4: return f(std::uint32_t{});
-    case 8: return f(std::uint64_t{});
-    default: return f(std::array<std::uint64_t, 2>{});
-  }
-}
-
 template <class F>
 LoopFunction dispatch_reduction(Op op, DType dtype, F f) {
   return dispatch(dtype, [&](auto zero) -> LoopFunction {

@@ -44,6 +44,18 @@ T shift_right(T x, T count) {
   return static_cast<T>(bits < 8 * sizeof(T) ? x >> bits : (x < T{} ? -1 : 0));
 }
 
+/// Calls `f` with plain bits as wide as `dtype`, for loops that only move elements.
+template <class F>
+auto dispatch_width(DType dtype, F f) {
+  switch (size_of(dtype)) {
+    case 1: return f(std::uint8_t{});
+    case 2: return f(std::uint16_t{});
+    case 4: return f(std::uint32_t{});
+    case 8: return f(std::uint64_t{});
+    default: return f(std::array<std::uint64_t, 2>{});
+  }
+}
+
 /// One step of a reduction. NaN wins.
 template <Op Reduction, class T>
 T combine(T a, T b) {

@@ -7,7 +7,7 @@ namespace weft::detail::cpu {
 
 namespace {
 
-template <class T>
+template <class T, bool Adds>
 class ScatterKernel final : public CpuKernel {
  public:
   explicit ScatterKernel(const Scatter& scatter) : scatter_(scatter), result_strides_(scatter.result.strides) {
@@ -34,7 +34,11 @@ class ScatterKernel final : public CpuKernel {
       T* result = start(scatter_.result, result_strides_, T{});
       for (std::int64_t column = 0; column < columns; ++column) {
         T& total = result[column * result_step + indices[column * index_step] * index_stride_];
-        total = wrapping_add(total, updates[column * update_step]);
+        if constexpr (Adds) {
+          total = wrapping_add(total, updates[column * update_step]);
+        } else {
+          total = updates[column * update_step];
+        }
       }
     }
   }
@@ -48,8 +52,13 @@ class ScatterKernel final : public CpuKernel {
 }  // namespace
 
 std::unique_ptr<CpuKernel> make_kernel(const Scatter& scatter, const VectorKernels& /*kernels*/) {
-  return dispatch(scatter.dtype, [&]<class T>(T) -> std::unique_ptr<CpuKernel> {
-    return std::make_unique<ScatterKernel<T>>(scatter);
+  if (scatter.adds) {
+    return dispatch(scatter.dtype, [&]<class T>(T) -> std::unique_ptr<CpuKernel> {
+      return std::make_unique<ScatterKernel<T, true>>(scatter);
+    });
+  }
+  return dispatch_width(scatter.dtype, [&]<class T>(T) -> std::unique_ptr<CpuKernel> {
+    return std::make_unique<ScatterKernel<T, false>>(scatter);
   });
 }
 

@@ -34,8 +34,8 @@ Routine generate(const Scatter& scatter, const CodeOptions& options) {
   out.line("{}\nif (to[i] < 0 || (to[i] & ({} - 1)) != owner) continue;", each, owner_count);
   const std::string start = out.element(domain, result, scatter.dtype);
   out.line("GLOBAL {}* total = &{} + to[i] * {};", type_name(scatter.dtype), start, out.number(index_stride));
-  out.line("*total = {};\n}}\n}}\n}}",
-           combination(Op::sum, scatter.dtype, "*total", out.element(domain, scatter.updates, scatter.dtype)));
+  const std::string update = out.element(domain, scatter.updates, scatter.dtype);
+  out.line("*total = {};\n}}\n}}\n}}", scatter.adds ? combination(Op::sum, scatter.dtype, "*total", update) : update);
   return std::move(out).finish(ceil_div(lines * owners, kThreads), 0);
 }
 
