@@ -70,6 +70,11 @@ std::ostream& operator<<(std::ostream& out, const Profile& profile) {
   for (const KernelProfile& kernel : profile.kernels) {
     if (kernel.depth == 0) outside -= kernel.seconds;
     if (kernel.calls == 0) continue;
+    // A kernel inside a generated loop is counted, but has no time of its own.
+    if (kernel.seconds == 0) {
+      out << fmt::format("{:6} {:10} {:41}  {:{}}{}\n", "", kernel.calls, "", "", 2 * kernel.depth, kernel.name);
+      continue;
+    }
     const auto calls = static_cast<double>(kernel.calls);
     out << fmt::format("{:5.1f}% {:10} {:10.2f} {:9.1f} {:10.1f} {:9.1f}  {:{}}{}\n",
                        100 * kernel.seconds / profile.seconds, kernel.calls, 1e6 * kernel.seconds / calls,

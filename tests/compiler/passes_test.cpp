@@ -2,13 +2,18 @@
 
 #include "compiler/loops/blocks.hpp"
 #include "compiler/loops/optimise.hpp"
+#include "compiler/loops/pair_steps.hpp"
 #include "compiler/loops/resident.hpp"
 #include "compiler/loops/totals.hpp"
 #include "compiler/passes/halves.hpp"
 #include "compiler/passes/legalise.hpp"
 #include "compiler/passes/partial.hpp"
+#include "compiler/passes/powers.hpp"
 #include "compiler/passes/rows.hpp"
+#include "compiler/passes/scatters.hpp"
 #include "compiler/passes/simplify.hpp"
+#include "compiler/passes/slices.hpp"
+#include "compiler/passes/unroll.hpp"
 #include "ir/printer.hpp"
 #include "ir/verify.hpp"
 #include "support/checks.hpp"
@@ -201,6 +206,41 @@ TEST(Passes, BlocksCutsALargeBatch) {
 %6: float32[] = reshape %5
 return %6
 )");
+}
+
+constexpr detail::Target kGenerating{.generated_vector_bytes = 32};
+
+TEST(Passes, ASmallPowerBecomesProducts) {
+  const detail::Program program = simple([](In in) { return pow(in[0], 5); }, {floats({100})});
+  const std::string text = listing(expand_powers(program, kGenerating).value());
+  EXPECT_TRUE(mentions(text, {"multiply"}));
+  EXPECT_FALSE(mentions(text, {"pow"}));
+}
+
+TEST(Passes, ASliceIsTakenBeforeTheWorkThatOnlyItUses) {
+  const detail::Program program = simple([](In in) { return slice(sin(in[0]), 0, 1, 99); }, {floats({100})});
+  EXPECT_TRUE(mentions(listing(slice_early(program, kGenerating).value()), {"float32[98] = sin"}));
+}
+
+TEST(Passes, UnrollingLeavesOnlyTheLongAxis) {
+  const detail::Program program = simple([](In in) { return sum(in[0] * in[0], -1); }, {floats({1000, 3})});
+  EXPECT_FALSE(unroll_small_axes(program, {}));
+  const std::string text = listing(unroll_small_axes(program, kGenerating).value());
+  EXPECT_TRUE(mentions(text, {"float32[1000] = multiply", "float32[1000] = add"}));
+  EXPECT_FALSE(mentions(text, {"sum"}));
+}
+
+TEST(Passes, AScatterStartsFromWhatItIsAddedTo) {
+  const auto f = [](In in) { return in[0] + grad([&](const Tensor& x) { return sum(sin(take(x, in[1]))); })(in[0]); };
+  const detail::Program program = simple(f, {floats({100}), {{2}, DType::i64}});
+  EXPECT_TRUE(mentions(listing(program), {"= add "}));
+  EXPECT_FALSE(mentions(listing(scatter_into_sums(program, kGenerating).value()), {"= add "}));
+}
+
+TEST(Passes, AStencilsLoopTakesTwoStepsAtATime) {
+  const auto step = [](const Tensor& u) { return std::pair{u + roll(u, 1, 0), std::tuple<>()}; };
+  const detail::Program program = simple([&](In in) { return scan(step, in[0], 10).first; }, {floats({100'000})});
+  EXPECT_TRUE(mentions(listing(pair_steps(program, kGenerating).value()), {"steps=5"}));
 }
 
 TEST(Passes, PartialEvaluationSplitsOffTheWorkOnTheWeights) {

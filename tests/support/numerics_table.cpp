@@ -33,7 +33,6 @@ HardCases cancellation_and_range() {
   const auto product = [](X x) { return prod(x); };
   const auto spread = [](X x) { return weft::std(x); };
   const auto norm_of_three = [](X x) { return nn::layer_norm(x, {3}); };
-  const double root = std::sqrt(1.5);
   return {
       {"det_cancels", linalg::det, full({3, 3}, 1024, DType::f32) + eye(3) / 8, {(3 * 1024 + 0.125) / 64}},
       {"det_cancels_in_float64", linalg::det, full({3, 3}, 1e9 + 0.1, DType::f64) + eye(3), {3e9 + 1.3}, 1e-6},
@@ -71,7 +70,10 @@ HardCases cancellation_and_range() {
       {"std_of_tiny_values", spread, tensor<float>({1e-25, -1e-25}), {1e-25}},
       {"var_of_a_constant", [](X x) { return var(x); }, full({3}, 101325.3F), {0}},
       {"layer_norm_of_a_constant", norm_of_three, full({3}, 1.1e30F), {0, 0, 0}},
-      {"layer_norm_of_huge_values", norm_of_three, tensor<float>({1e38, 3e38, -3e38}), {0.26726124, 1.069045, -1.3363062}},
+      {"layer_norm_of_huge_values",
+       norm_of_three,
+       tensor<float>({1e38, 3e38, -3e38}),
+       {0.26726124, 1.069045, -1.3363062}},
       {"batch_norm_of_a_constant", [](X x) { return nn::batch_norm(x, {}).first; }, full({3, 1}, 101325.3F), {0, 0, 0}},
       {"rms_norm_of_huge_values",
        [](X x) { return nn::rms_norm(x, {2}); },

@@ -408,7 +408,8 @@ class Builder {
           const auto chosen = [&](const Tensor& a) {
             return nests ? cond(max(a) > 1, combine, otherwise, a) : combine(a);
           };
-          return cond(sum(v[x]) > sum(v[y]), chosen, otherwise, v[x]);
+          // Without the margin, two equal sums would be told apart by their rounding.
+          return cond(sum(v[x]) > sum(v[y]) + 0.37, chosen, otherwise, v[x]);
         },
         true);
   }

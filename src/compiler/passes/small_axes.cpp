@@ -156,12 +156,12 @@ class IslandFinder {
         return shape_of(id).elements() == 1 || shape_of(id).elements() == domain.elements();
       };
       if (std::ranges::all_of(operands, is_plain)) return cycles_of(op) * vectors(domain.elements(), spec.dtype);
-      return (cycles_of(op) + (is_interleaved(domain) ? 1 : 0)) * by_row + (is_interleaved(domain) ? 4 : 0);
+      return (cycles_of(op) + (is_interleaved(domain) ? 1 : 0)) * by_row + (is_interleaved(domain) ? 8 : 0);
     }
     // These end a kernel, so their values pass through memory. That costs little more where rows are long.
     if (!is_interleaved(domain) && !is_interleaved(first)) return kind_of(op) == OpKind::view ? 0 : 0.5 * by_row;
     const bool is_along_rows = reduces && spec.shape.back() != first.back();
-    return 8 + 1.5 * by_row + (is_along_rows ? 3 * static_cast<double>(spec.shape.elements()) : 0);
+    return 16 + 1.5 * by_row + (is_along_rows ? 3 * static_cast<double>(spec.shape.elements()) : 0);
   }
 
   double unrolled_cycles(const Instruction& instruction) const {

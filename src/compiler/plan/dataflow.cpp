@@ -22,6 +22,11 @@ class ViewResolver {
     flow_.update_count = options_.update_count;
     flow_.fuses_checks = generates_ && (options_.update_count == 0 || options_.updates_copies);
     resolved_.resize(program_.code.size(), kInPieces);
+    use_counts_.resize(program_.code.size());
+    for (const Instruction& instruction : program_.code) {
+      for (const ValueId operand : instruction.operands) ++use_counts_[operand];
+    }
+    for (const ValueId output : program_.outputs) ++use_counts_[output];
     for (ValueId id = 0; id < program_.size(); ++id) {
       Pieces pieces = find_pieces(program_[id]);
       if (pieces.size() > 1) {
@@ -100,7 +105,9 @@ class ViewResolver {
                  : Pieces();
     // A part that is computed for the concat does better to be stored straight into it.
     const auto is_in_memory = [&](ValueId part) {
-      return program_[part].op == Op::slice || kind_of(program_[part].op) == OpKind::source || pieces_.contains(part);
+      const Op own = program_[part].op;
+      return own == Op::slice || own == Op::broadcast || kind_of(own) == OpKind::source || pieces_.contains(part) ||
+             use_counts_[part] > 1;
     };
     if (op == Op::concat && (operands.size() > 4 || !std::ranges::all_of(operands, is_in_memory))) return {};
 
@@ -290,6 +297,7 @@ class ViewResolver {
   Dataflow flow_;
   std::vector<int> resolved_;  // per instruction: a value, or if negative a place in `views_`
   std::deque<Use> views_;
+  std::vector<int> use_counts_;
   static constexpr int kInPieces = std::numeric_limits<int>::min();
   std::map<ValueId, Pieces> pieces_;
   std::set<ValueId> expansions_used_;

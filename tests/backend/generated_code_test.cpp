@@ -1,0 +1,110 @@
+// Generated machine code against the interpreter and eager ops.
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "backend/cpu/generated/code_pool.hpp"
+#include "support/checks.hpp"
+#include "support/random_program.hpp"
+#include "weft/weft.hpp"
+
+namespace weft::test {
+namespace {
+
+/// Numbers that end where a page begins that may not be touched.
+class GuardedBuffer {
+ public:
+  explicit GuardedBuffer(std::int64_t count) {
+    const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+    bytes_ = (count * sizeof(double) / page + 2) * page;
+    start_ = static_cast<std::byte*>(mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    std::byte* guard = start_ + bytes_ - page;
+    EXPECT_EQ(mprotect(guard, page, PROT_NONE), 0);
+    numbers = {reinterpret_cast<double*>(guard) - count, static_cast<std::size_t>(count)};
+  }
+  GuardedBuffer(const GuardedBuffer&) = delete;
+  GuardedBuffer& operator=(const GuardedBuffer&) = delete;
+  ~GuardedBuffer() { munmap(start_, bytes_); }
+
+  std::span<double> numbers;
+
+ private:
+  std::byte* start_;
+  std::size_t bytes_;
+};
+
+/// A function of points, which are [n, 3].
+struct Simulation {
+  std::string name;
+  std::function<Tensor(const Tensor&)> f;
+
+  friend std::ostream& operator<<(std::ostream& out, const Simulation& row) { return out << row.name; }
+};
+
+Tensor neighbours_of(const Tensor& x) { return remainder(arange(x.shape()[0]) * 7 + 1, x.shape()[0]); }
+
+std::vector<Simulation> simulations() {
+  using X = const Tensor&;
+  const auto after_steps = [](int count, const auto& step) {
+    return [=](X x) { return scan([&](X u) { return std::pair{step(u), std::tuple<>()}; }, x, count).first; };
+  };
+  return {
+      {"directions", [](X x) { return x / sqrt(sum(x * x, -1, {.keepdims = true}) + 1); }},
+      {"rotations", [](X x) { return matmul(x, matmul(transpose(x), x) / 100) + roll(x, 1, 1); }},
+      {"pairs", [](X x) { return sum(pow(sum(square(expand_dims(x, 0) - expand_dims(x, 1)), -1) + 1, -3), 1); }},
+      {"springs", [](X x) { return sum(square(take(x, neighbours_of(x), 0) - x), -1); }},
+      {"stencil", after_steps(5, [](X u) { return (roll(u, 1, 0) + roll(u, -1, 0)) / 4 + sin(u) / 2; })},
+      {"orbit", [=](X x) { return after_steps(9, [](X u) { return u - u / (sum(u * u) + 1); })(x[0]); }},
+      {"updates",
+       [](X x) {
+         const auto step = [](X table, X i) {
+           return std::pair{put(table, i, sin(take(table, i - 1, 0)), 0), sum(take(table, i, 0))};
+         };
+         const auto [table, seen] = scan(step, x, neighbours_of(x));
+         return sum(table, -1) + seen;
+       }},
+  };
+}
+
+class Simulations : public testing::TestWithParam<Simulation> {};
+
+TEST_P(Simulations, GiveEagerValuesAndGradientsAndStayInsideTheirBuffers) {
+  const auto& f = GetParam().f;
+  const auto slope = [&](const Tensor& x) { return grad([&](const Tensor& y) { return sum(sin(f(y))); })(x); };
+  const auto batched = [&](const Tensor& x) { return vmap(slope)(stack({x, x / 2, -x}, 0)); };
+  for (const std::int64_t count : {2, 5, 19, 67}) {
+    const Tensor x = sample({count, 3}).to(DType::f64);
+    for (const auto& g : std::vector<std::function<Tensor(const Tensor&)>>{f, slope, batched}) {
+      const Tensor expected = g(x);
+      const GuardedBuffer in(x.shape().elements());
+      const GuardedBuffer out(expected.shape().elements());
+      std::ranges::copy(x.to_vector<double>(), in.numbers.begin());
+      Executable executable = compile([&](const Tensors&, const Tensor& y) { return g(y); }, Tensors{}, x);
+      ASSERT_TRUE(executable.run({in.numbers}, {out.numbers}).ok());
+      EXPECT_TRUE(is_close(view(out.numbers.data(), expected.shape()), expected, 1e-10)) << count << " points";
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Each, Simulations, testing::ValuesIn(simulations()), testing::PrintToStringParamName());
+
+TEST(GeneratedCode, TheInterpreterGivesEagerResultsToo) {
+  const detail::cpu::InterpreterOverride interpreted;
+  EXPECT_EQ(detail::cpu::generated_vector_bytes(), 0);
+  for (const std::uint64_t seed : program_seeds(200))
+    EXPECT_TRUE(jit_matches_eager(make_random_program(seed))) << "WEFT_TEST_SEEDS=" << seed;
+}
+
+TEST(GeneratedCode, AnUpdateInPlaceLeavesTheCallersTensorAlone) {
+  const auto step = [](const Tensor& table, const Tensor& i) {
+    return std::pair{put(table, i, take(table, i) + 1), i};
+  };
+  const auto f = jit([&](const Tensor& table, const Tensor& indices) { return scan(step, table, indices).first; });
+  const Tensor table = zeros({4});
+  EXPECT_TRUE(is_close(f(table, tensor<std::int64_t>({1, -1, 1})), tensor<float>({0, 2, 0, 1}), 0));
+  EXPECT_THROW(f(table, tensor<std::int64_t>({1, 4, 1})), Error);
+  EXPECT_TRUE(is_close(table, zeros({4}), 0));
+}
+
+}  // namespace
+}  // namespace weft::test
