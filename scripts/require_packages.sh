@@ -16,6 +16,7 @@ is_present() {
     ninja-build) command -v ninja ;;
     python3-venv) python3 -c 'import ensurepip' ;;
     libhwy-dev) has_header hwy/highway.h ;;
+    libxbyak-dev) has_header xbyak/xbyak.h || [[ $(uname -m) != x86_64 ]] ;;
     libfmt-dev) has_header fmt/core.h ;;
     nlohmann-json3-dev) has_header nlohmann/json.hpp ;;
     libeigen3-dev) has_header eigen3/Eigen/Core || has_header Eigen/Core ;;
