@@ -1,4 +1,4 @@
-"""Check that each relative link in the tracked Markdown files leads to a tracked file, and each #anchor to a heading."""
+"""Check that each relative link in the tracked Markdown leads to a tracked file, and each #anchor to a heading."""
 
 import re
 import subprocess

@@ -2,6 +2,7 @@
 
 #include "compiler/passes/term.hpp"
 #include "ir/compound.hpp"
+#include "ir/rewrite.hpp"
 
 namespace weft::detail {
 
@@ -35,14 +36,9 @@ ValueId add_plainly(Program& program, Instruction instruction) {
 }  // namespace
 
 Program in_plain_ops(const Program& program) {
-  Program result{.constants = program.constants, .input_count = program.input_count};
-  std::vector<ValueId> renamed;
-  for (Instruction instruction : program.code) {
-    for (ValueId& operand : instruction.operands) operand = renamed[operand];
-    renamed.push_back(add_plainly(result, std::move(instruction)));
-  }
-  for (const ValueId output : program.outputs) result.outputs.push_back(renamed[output]);
-  return result;
+  return rewritten(program, [](ValueId, Instruction instruction, Program& result) {
+    return add_plainly(result, std::move(instruction));
+  });
 }
 
 }  // namespace weft::detail

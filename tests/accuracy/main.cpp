@@ -1,4 +1,4 @@
-// Prints the tables of docs/reference/accuracy.md: each maths function's largest error, over this CPU's instruction sets.
+// Prints the tables of docs/reference/accuracy.md: each maths function's largest error on this CPU.
 
 #include <iomanip>
 #include <iostream>

@@ -95,6 +95,29 @@ TEST(GeneratedCode, TheInterpreterGivesEagerResultsToo) {
     EXPECT_TRUE(jit_matches_eager(make_random_program(seed))) << "WEFT_TEST_SEEDS=" << seed;
 }
 
+TEST(GeneratedCode, TwoCarriesThatStartFromOneScatterStayApart) {
+  const auto step = [](const Tensors& carries, const Tensor& i) {
+    const Tensor shared = put(carries[0], i, 1.F);
+    return std::pair{Tensors{put(shared, i + 1, 2.F), put(shared, i + 2, 3.F)}, std::tuple<>()};
+  };
+  const Tensors last = scan(step, Tensors{zeros({8}), zeros({8})}, tensor<std::int64_t>({0, 4}, {2, 1})).first;
+  EXPECT_TRUE(is_close(last[0], tensor<float>({1, 2, 0, 0, 1, 2, 0, 0}), 0));
+  EXPECT_TRUE(is_close(last[1], tensor<float>({1, 2, 0, 0, 1, 0, 3, 0}), 0));
+}
+
+TEST(GeneratedCode, AWideComparisonForEachRowMasksNarrowElements) {
+  const auto f = [](const Tensor& x, const Tensor& rows) { return where(rows > 2, x, 0); };
+  const Tensor x = sample({5, 40}).to(DType::f32);
+  const Tensor rows = reshape(arange(5), {5, 1}).to(DType::i64);
+  EXPECT_TRUE(is_close(jit(f)(x, rows), f(x, rows), 0));
+}
+
+TEST(GeneratedCode, ManySmallUpdatesOfALargeValueAddUp) {
+  const auto f = jit([](const Tensor& x, const Tensor& at, const Tensor& terms) { return scatter_add(x, at, terms); });
+  const Tensor total = f(tensor<float>({16777216, 0}), zeros({1000}, DType::i64), ones({1000}));
+  EXPECT_TRUE(is_close(total, tensor<float>({16778216, 0}), 0));
+}
+
 TEST(GeneratedCode, AnUpdateInPlaceLeavesTheCallersTensorAlone) {
   const auto step = [](const Tensor& table, const Tensor& i) {
     return std::pair{put(table, i, take(table, i) + 1), i};

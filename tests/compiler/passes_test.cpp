@@ -233,8 +233,8 @@ TEST(Passes, UnrollingLeavesOnlyTheLongAxis) {
 TEST(Passes, AScatterStartsFromWhatItIsAddedTo) {
   const auto f = [](In in) { return in[0] + grad([&](const Tensor& x) { return sum(sin(take(x, in[1]))); })(in[0]); };
   const detail::Program program = simple(f, {floats({100}), {{2}, DType::i64}});
-  EXPECT_TRUE(mentions(listing(program), {"= add "}));
-  EXPECT_FALSE(mentions(listing(scatter_into_sums(program, kGenerating).value()), {"= add "}));
+  EXPECT_TRUE(mentions(listing(program), {"float32[100] = add "}));
+  EXPECT_FALSE(mentions(listing(scatter_into_sums(program, kGenerating).value()), {"float32[100] = add "}));
 }
 
 TEST(Passes, AStencilsLoopTakesTwoStepsAtATime) {

@@ -12,7 +12,7 @@ if(TARGET weft_opencl)
   foreach(shard 0 1)
     add_test(NAME opencl_${shard} COMMAND weft_gpu_tests opencl WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties(opencl_${shard} PROPERTIES LABELS opencl FIXTURES_REQUIRED empty_cache FIXTURES_SETUP kernels
-      ENVIRONMENT "WEFT_CACHE_DIR=${cache};GTEST_BRIEF=1;GTEST_OUTPUT=json:${CMAKE_CURRENT_BINARY_DIR}/shard_${shard}.json;GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${shard}")
+      ENVIRONMENT "WEFT_CACHE_DIR=${cache};GTEST_BRIEF=1;GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${shard}")
   endforeach()
 
   add_test(NAME opencl_without_float64 COMMAND oclgrind --local-mem-size 16777216

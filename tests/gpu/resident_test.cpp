@@ -55,8 +55,8 @@ TEST(ResidentLoops, TakeNoLaunchesPerStep) {
       return sum(scan([&](const Tensor& y) { return std::pair{tanh(matmul(y, in[0])), y}; }, in[1], steps).second);
     };
     const std::array specs{Spec{{width, width}}, Spec{{16, width}}};
-    const detail::Plan plan =
-        detail::compile(detail::trace(grad(loss), specs).program, {}, detail::backend_for(gpu()).target());
+    const detail::Plan plan = detail::compile(detail::trace(grad(loss), specs).program, {},
+                                              detail::backend_for(gpu()).target(detail::Effort::replayed));
     const auto segments =
         make_segments(plan, detail::Effort::replayed, detail::gpu::DeviceFacts{"", detail::gpu::kCuda, 8});
     return std::get<0>(segments.rest.at(0).work).size();

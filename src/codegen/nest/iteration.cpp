@@ -195,6 +195,13 @@ int Iteration::fused_operand(int index) const {
   return -1;
 }
 
+LineId Iteration::value_with_lanes(std::size_t point, int step, int lanes) const {
+  const LineId own = value(point, step);
+  // A wide mask of one lane may meet more lanes than a vector holds of its width.
+  const bool narrows = region_.steps[step].dtype == DType::boolean && builder_[own].lanes < lanes;
+  return builder_.with_lanes(narrows ? mask_for(builder_, own, CodeType::mask32) : own, lanes);
+}
+
 LineId Iteration::add_to(LineId total, std::size_t point, int step) const {
   const Line term = builder_[value(point, step)];
   if (term.opcode == Opcode::multiply && is_plain_product(step) && facts_.use_count[step] == 1 &&
@@ -219,7 +226,7 @@ LineId Iteration::add_step(std::size_t point, int index) {
   std::array<LineId, 3> all{};
   const std::span in = std::span(all).first(step.operands.size());
   std::ranges::transform(step.operands, in.begin(),
-                         [&](int operand) { return builder_.with_lanes(value(point, operand), lanes); });
+                         [&](int operand) { return value_with_lanes(point, operand, lanes); });
   if (step.op == Op::require) return add_require(step, in[0], in[1]);
   if (skips_guard(index)) return add_product(step, in[0], in[1]);
   if (const int side = fused_operand(index); side >= 0 && builder_[in[side]].opcode == Opcode::multiply) {

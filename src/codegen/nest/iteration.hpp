@@ -51,6 +51,7 @@ class Iteration {
 
   /// It has one lane if all would be equal.
   LineId value(std::size_t point, int step) const { return values_[point * region_.steps.size() + step]; }
+  LineId value_with_lanes(std::size_t point, int step, int lanes) const;
   /// `total` plus the value of a step, with one rounding if that is a product which nothing else uses.
   LineId add_to(LineId total, std::size_t point, int step) const;
 

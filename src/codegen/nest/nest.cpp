@@ -322,7 +322,7 @@ class Nest {
     const auto accumulated = [&](int index, LineId total, std::size_t copy) {
       const int operand = step(index).operands[0];
       if (total >= 0 && step(index).op == Op::sum) return iteration.add_to(total, copy, operand);
-      const LineId term = builder_.with_lanes(iteration.value(copy, operand), points[0].lanes);
+      const LineId term = iteration.value_with_lanes(copy, operand, points[0].lanes);
       return total < 0 ? term : combine(index, total, term);
     };
     for (std::size_t at = 0; at < running.size(); ++at)

@@ -37,7 +37,7 @@ Term power(Term x, double exponent) {
   const Term base = where(x == -INFINITY, INFINITY, x + 0.0);
   const Term root = exponent < 0 ? 1.0 / sqrt(base) : sqrt(base);
   if (whole == 0) return root;
-  return root * whole_power(exponent < 0 ? root * root : base, whole);
+  return root * whole_power(exponent < 0 ? 1.0 / base : base, whole);
 }
 
 }  // namespace

@@ -20,7 +20,10 @@ std::optional<Program> scatter_into_sums(const Program& program, const Target& t
              program[old[side]].spec.shape == instruction.spec.shape && scatters[old[side]].size() < 64;
     };
     if (instruction.op != Op::add || (!can_move(0) && !can_move(1))) {
-      const bool is_scatter = instruction.op == Op::scatter_add && old.size() == 2;
+      // Many small float32 terms would be rounded away, if each were added to a large value on its own.
+      const bool is_scatter =
+          instruction.op == Op::scatter_add && old.size() == 2 &&
+          (instruction.spec.dtype != DType::f32 || program[old[0]].spec.shape[instruction.attributes.axis()] <= 16);
       const ValueId added = result.add(std::move(instruction));
       if (is_scatter) scatters[id] = {added};
       return added;

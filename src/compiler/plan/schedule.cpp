@@ -42,12 +42,15 @@ std::vector<int> scatters_in_place(const Dataflow& flow, const Fusion& fusion) {
     };
     if (!qualifies(id)) continue;
     const bool is_new_output = flow[id].output >= flow.update_count;
-    if (!flow[flow[id].uses[2].value].is_source() && !is_new_output) scatters.push_back(id);
-    if (!flow.is_update(id)) continue;
     int first = id;
-    while (qualifies(flow[first].uses[2].value)) first = flow[first].uses[2].value;
+    while (flow.is_update(id) && qualifies(flow[first].uses[2].value)) first = flow[first].uses[2].value;
+    // An update must not end up in another input, which that input's own update then overwrites.
+    const int origin = flow[first].uses[2].value;
+    const bool may_stray = flow.is_update(id) && origin < flow.update_count && origin != flow[id].output;
+    if (!flow[flow[id].uses[2].value].is_source() && !is_new_output && !may_stray) scatters.push_back(id);
+    if (!flow.is_update(id)) continue;
     const bool is_safe = flow.fuses_checks || !fusion.groups[fusion.group_of[first]].traits.can_fail;
-    if (flow[first].uses[2].value == flow[id].output && is_safe) scatters.push_back(first);
+    if (origin == flow[id].output && is_safe) scatters.push_back(first);
   }
   return scatters;
 }
