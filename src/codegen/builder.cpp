@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <map>
 #include <utility>
 
 namespace weft::detail {
@@ -163,8 +164,10 @@ void CodeBuilder::interleave(int count, const std::function<void(int)>& add_copy
       if (turn < kLast) ++turn;
     }
   }
-  std::ranges::stable_sort(std::span(scopes_.back().order).subspan(start), {},
-                           [&](LineId id) { return turns[id - first_new]; });
+  const std::span added = std::span(scopes_.back().order).subspan(start);
+  std::multimap<int, LineId> by_turn;  // keeps the order within a turn
+  for (const LineId id : added) by_turn.emplace(turns[id - first_new], id);
+  std::ranges::transform(by_turn, added.begin(), [](const auto& entry) { return entry.second; });
 }
 
 Code CodeBuilder::finish(LineId result) && {

@@ -28,7 +28,7 @@ std::optional<Access> take_addend(Region& epilogue) {
   if (steps[other].op != Op::input || !epilogue.has_contiguous_rows(steps[other].access) || uses_of(other) != 1)
     return std::nullopt;
 
-  const Access addend = steps[other].access;
+  Access addend = steps[other].access;
   *sum = steps[product];
   const auto renumber = [&](int& index) { index -= (index > product ? 1 : 0) + (index > other ? 1 : 0); };
   for (Step& step : steps) std::ranges::for_each(step.operands, renumber);
@@ -57,7 +57,7 @@ std::optional<Access> take_destination(Region& epilogue, bool needs_no_gaps) {
   const auto store = std::ranges::find_if(epilogue.stores, can_hold);
   if (store == epilogue.stores.end()) return std::nullopt;
 
-  const Access destination = store->access;
+  Access destination = store->access;
   if (store->step == product) epilogue.stores.erase(store);
   load_product_from(epilogue, destination);
   return destination;

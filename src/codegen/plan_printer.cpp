@@ -94,7 +94,7 @@ class PlanPrinter {
     }
     line("{}loop of {}{} steps on {}", loop.is_parallel ? "parallel " : "",
          loop.limit == Limit::length ? "" : "at most ", loop.length, fmt::join(arguments, ", "));
-    PlanPrinter(*loop.body, indent_ + "  ", text_);
+    const PlanPrinter body(*loop.body, indent_ + "  ", text_);
   }
 
   void print(const HostCall& call) { line("host op with {} operands", call.operands.size()); }
@@ -108,7 +108,7 @@ class PlanPrinter {
 
 std::string to_text(const Plan& plan) {
   std::string text;
-  PlanPrinter(plan, "", text);
+  const PlanPrinter printer(plan, "", text);
   return text;
 }
 

@@ -8,12 +8,12 @@
 
 namespace weft::detail::scalar {
 
+// NOLINTBEGIN: C has these names for the types, and no other casts or arrays
 using i64 = std::int64_t;
 using u32 = std::uint32_t;
 using u64 = std::uint64_t;
 using std::ceil, std::copysign, std::floor, std::fmax, std::fmod, std::isfinite, std::log, std::pow, std::rint;
 
-// NOLINTBEGIN: C has no other casts or arrays
 #define WEFT_C(...) __VA_ARGS__
 #define DEVICE [[gnu::always_inline]] inline
 #include "codegen/maths/scalar_integers-inl.hpp"

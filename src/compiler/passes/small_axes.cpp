@@ -119,14 +119,15 @@ class IslandFinder {
 
   /// For a row, with narrower ones at its end.
   double vectors(int64_t length, DType dtype) const {
-    return static_cast<double>(length / lanes(dtype) + std::popcount<std::uint64_t>(length % lanes(dtype)));
+    const int64_t full = length / lanes(dtype);
+    return static_cast<double>(full + std::popcount<std::uint64_t>(length % lanes(dtype)));
   }
 
   double vectors_by_row(const Shape& shape, DType dtype) const {
     const Shape squeezed = without_axes(shape, unit_axes(shape));
-    return squeezed.empty()
-               ? 1
-               : static_cast<double>(squeezed.elements() / squeezed.back()) * vectors(squeezed.back(), dtype);
+    if (squeezed.empty()) return 1;
+    const int64_t rows = squeezed.elements() / squeezed.back();
+    return static_cast<double>(rows) * vectors(squeezed.back(), dtype);
   }
 
   /// Whether the last axis is small, so that the parts of a value in memory lie between each other.
@@ -145,8 +146,9 @@ class IslandFinder {
     const Shape& first = shape_of(operands[0]);
     if (op == Op::reshape || op == Op::barrier) return 0;
     if (op == Op::matmul) {
-      const auto matrices = static_cast<double>(spec.shape.elements() / spec.shape[-1] / spec.shape[-2]);
-      return 25 * matrices + vectors_by_row(spec.shape, spec.dtype) * (1 + 0.5 * static_cast<double>(first.back()));
+      const int64_t matrices = spec.shape.elements() / spec.shape[-1] / spec.shape[-2];
+      return 25 * static_cast<double>(matrices) +
+             vectors_by_row(spec.shape, spec.dtype) * (1 + 0.5 * static_cast<double>(first.back()));
     }
     const bool reduces = kind_of(op) == OpKind::reduction;
     const Shape& domain = reduces ? first : spec.shape;

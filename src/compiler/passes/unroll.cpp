@@ -208,7 +208,7 @@ class Unroller {
 
   // One part of each kind of instruction.
 
-  ValueId add_part(const Instruction& instruction, Coordinates at) {
+  ValueId add_part(const Instruction& instruction, const Coordinates& at) {
     const auto& [op, spec, operands, attributes] = instruction;
     const ValueId x = operands[0];
     if (kind_of(op) == OpKind::reduction) return add_reduction(instruction, at);

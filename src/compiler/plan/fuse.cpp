@@ -319,7 +319,7 @@ class Fuser {
   void merge_into_users() {
     std::vector<int> order(fusion_.groups.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater(), [&](int index) { return depths_[index]; });
+    std::ranges::sort(order, {}, [&](int index) { return std::pair{-depths_[index], index}; });
     for (const int index : order) {
       if (fusion_.groups[index].product >= 0) continue;
       int shallowest = -1;  // negative if there is none, or a tie

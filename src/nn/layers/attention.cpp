@@ -233,7 +233,7 @@ Tensor attention_weights(const Tensor& query, const Tensor& key, const Attention
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const AttentionOptions& options) {
-  const Tensor result = weighted(wide_weights(query, key, options), value).to(attention_dtype({query, key, value}));
+  Tensor result = weighted(wide_weights(query, key, options), value).to(attention_dtype({query, key, value}));
   if (options.dropout_p != 0) return result;
   std::vector inputs{query, key, value};
   if (options.attn_mask.defined()) inputs.push_back(options.attn_mask);
