@@ -1,5 +1,7 @@
 #include "codegen/plan_printer.hpp"
 
+#include <fmt/format.h>
+
 #include "core/fail.hpp"
 
 namespace weft::detail {

@@ -7,6 +7,7 @@
 #include <charconv>
 #include <optional>
 
+#include "core/array.hpp"
 #include "core/fail.hpp"
 #include "core/shapes.hpp"
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/array.hpp"
 #include "core/shapes.hpp"
 #include "io/json.hpp"
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include <ranges>
+#include "core/array.hpp"
 #include "io/endings.hpp"
 #include "io/json.hpp"
 #include "io/safetensors.hpp"

@@ -1,5 +1,7 @@
 #include "ir/shape_rule.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "core/fail.hpp"

@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "ops/building.hpp"
+#include "transform/leaves.hpp"
 #include "weft/ops/creation.hpp"
 #include "weft/ops/elementwise.hpp"
 #include "weft/ops/reduction.hpp"

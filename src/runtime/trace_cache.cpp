@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "backend/cpu/runtime/isa.hpp"
+#include "backend/eager.hpp"
 #include "core/fail.hpp"
 #include "tensor/node.hpp"
 

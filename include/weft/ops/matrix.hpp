@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "weft/tensor/tensor.hpp"
 
 namespace weft {

@@ -34,7 +34,7 @@ VectorPlace place_of(const Memory& memory, const Access& access, DType dtype, co
   VectorPlace place{access.slot, memory.locate(access.slot), dtype, point.lanes};
   place.address.offset += access.offset;
   for (int axis = 0; axis < access.strides.rank(); ++axis) {
-    const Position& position = point.first[axis];
+    const AxisPosition& position = point.first[axis];
     place.lane_bytes = access.strides[axis] * size_of(dtype);
     place.address.offset += position.offset * place.lane_bytes;
     if (position.counter >= 0 && place.lane_bytes != 0)

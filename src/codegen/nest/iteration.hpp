@@ -7,7 +7,7 @@
 namespace weft::detail {
 
 /// A position on one axis: a loop's counter, if there is one, plus an offset.
-struct Position {
+struct AxisPosition {
   LineId counter = -1;
   std::int64_t offset = 0;
   /// One of the positions that it may be. They all lie in the same pieces of each concat.
@@ -16,7 +16,7 @@ struct Position {
 
 /// Some neighbours on the last axis, one per lane.
 struct Point {
-  std::array<Position, kMaxRank> first{};
+  std::array<AxisPosition, kMaxRank> first{};
   int lanes = 1;
 };
 

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "core/array.hpp"
+#include "ir/op.hpp"
 
 namespace weft::detail::cpu {
 
