@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/rewrite.hpp"
+
 namespace weft::detail {
 
 namespace {
@@ -33,17 +35,12 @@ bool multiplies_halves(const Program& program, const Instruction& instruction) {
 std::optional<Program> multiply_halves(const Program& program, const Target& target) {
   const auto applies = [&](const Instruction& instruction) { return multiplies_halves(program, instruction); };
   if (!target.multiplies_halves || std::ranges::none_of(program.code, applies)) return std::nullopt;
-  Program result{.constants = program.constants, .input_count = program.input_count};
-  std::vector<ValueId> renamed;
-  for (Instruction instruction : program.code) {
-    const bool changes = multiplies_halves(program, instruction);
-    for (ValueId& operand : instruction.operands) {
-      operand = changes ? add_without_cast(result, renamed[operand]) : renamed[operand];
+  return rewritten(program, [&](ValueId id, Instruction instruction, Program& result) {
+    if (applies(program[id])) {
+      for (ValueId& operand : instruction.operands) operand = add_without_cast(result, operand);
     }
-    renamed.push_back(result.add(std::move(instruction)));
-  }
-  for (const ValueId output : program.outputs) result.outputs.push_back(renamed[output]);
-  return result;
+    return result.add(std::move(instruction));
+  });
 }
 
 }  // namespace weft::detail

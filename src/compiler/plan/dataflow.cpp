@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "codegen/nest/operations.hpp"
+#include "compiler/passes/simplify.hpp"
 #include "compiler/plan/pieces.hpp"
 #include "ir/shape_rule.hpp"
 
@@ -22,11 +23,7 @@ class ViewResolver {
     flow_.update_count = options_.update_count;
     flow_.fuses_checks = generates_ && (options_.update_count == 0 || options_.updates_copies);
     resolved_.resize(program_.code.size(), kInPieces);
-    use_counts_.resize(program_.code.size());
-    for (const Instruction& instruction : program_.code) {
-      for (const ValueId operand : instruction.operands) ++use_counts_[operand];
-    }
-    for (const ValueId output : program_.outputs) ++use_counts_[output];
+    use_counts_ = count_live_uses(program_, program_.outputs);
     for (ValueId id = 0; id < program_.size(); ++id) {
       Pieces pieces = find_pieces(program_[id]);
       if (pieces.size() > 1) {
