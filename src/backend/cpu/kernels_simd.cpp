@@ -9,7 +9,6 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "backend/cpu/interpreter/chain-inl.hpp"
 #include "backend/cpu/interpreter/reduce-inl.hpp"
 #include "backend/cpu/interpreter/storage-inl.hpp"
 
@@ -26,13 +25,7 @@ WindowKernels window_kernels();
 
 template <class T>
 FloatKernels float_kernels() {
-  return {kLanes<T>,
-          &run_chain<T>,
-          &find_short_chain<T>,
-          &find_map<T>,
-          &find_row_reduction<T>,
-          &find_column_reduction<T>,
-          product_kernels<T>(),
+  return {kLanes<T>,          &find_map<T>, &find_row_reduction<T>, &find_column_reduction<T>, product_kernels<T>(),
           window_kernels<T>()};
 }
 

@@ -72,11 +72,7 @@ struct ProductKernels {
 
 struct FloatKernels {
   std::int64_t lanes;
-  LoopFunction chain;
-  /// For a tile of one row, where passing values through memory would take as long as computing them. Null if the row
-  /// is too long.
-  LoopFunction (*short_chain)(std::int64_t columns);
-  /// Null for an op without a vector kernel.
+  /// Null for an op without a vector kernel. Its bools are masks, and its operands may be one number per row.
   LoopFunction (*map)(Op op);
   /// As `scalar_reduce_rows` and `scalar_reduce_columns`.
   LoopFunction (*reduce_rows)(Op op);

@@ -43,8 +43,10 @@ std::string to_text(const Code& code) {
 }
 
 #if !defined(__x86_64__)
-int vector_bytes() { return 0; }
-Function assemble(const Code& /*code*/, std::int64_t /*frame_offset*/, Callee /*callee*/) { return {}; }
+bool can_assemble(int /*vector_bytes*/) { return false; }
+Function assemble(const Code& /*code*/, int /*vector_bytes*/, std::int64_t /*frame_offset*/, Callee /*callee*/) {
+  return {};
+}
 #endif
 
 }  // namespace weft::detail::machine

@@ -73,11 +73,11 @@ struct Function {
   std::int64_t frame_bytes;
 };
 
-/// The bytes in a vector of the code that `assemble` writes, or 0 if it writes none for this kind of processor.
-int vector_bytes();
+/// Whether this kind of processor has an instruction set with such vectors that `assemble` can write.
+bool can_assemble(int vector_bytes);
 
 /// A function of three words. The second points to memory, which holds the function's frame from `frame_offset` on.
-Function assemble(const Code& code, std::int64_t frame_offset, Callee callee);
+Function assemble(const Code& code, int vector_bytes, std::int64_t frame_offset, Callee callee);
 
 /// A line of text for each line of the Code.
 std::string to_text(const Code& code);

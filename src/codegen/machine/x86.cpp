@@ -1,12 +1,14 @@
-// Encodes allocated Code for x86-64 with AVX2 and FMA, in the System V calling convention.
+// Encodes allocated Code for x86-64 with AVX2 or AVX-512, in the System V calling convention.
 //
-// rbx points to the frame. rax and ymm15 belong to no value, so that any instruction may use them on its way.
+// rbx points to the frame. rax, k1 and vector 15 belong to no value, so that any instruction may use them on its way.
+// Masks are vectors with AVX-512 too: a comparison passes through k1.
 
 #if defined(__x86_64__)
 
 #define XBYAK_NO_OP_NAMES
 #include <xbyak/xbyak.h>
 
+#include <algorithm>
 #include <bit>
 #include <utility>
 
@@ -20,7 +22,7 @@ using Xbyak::Operand;
 using Xbyak::Reg64;
 using Xbyak::Xmm;
 
-constexpr int kVectorBytes = 32;
+/// The allocator knows nothing of the spare register, so its numbers from this one on stand for the next.
 constexpr int kSpareVector = 15;
 /// The arguments come first, and the registers that a function must preserve last.
 constexpr std::array kWords{Operand::RDI, Operand::RSI, Operand::RDX, Operand::RCX, Operand::R8,
@@ -33,8 +35,10 @@ int bytes_of(CodeType type, int lanes) { return lanes * (is_wide(type) ? 8 : 4);
 class X86Encoder : Xbyak::CodeGenerator {
  public:
   /// `buffer` starts with the pool.
-  X86Encoder(std::span<std::byte> buffer, const Allocation& allocation, std::int64_t frame_offset, Callee callee)
+  X86Encoder(std::span<std::byte> buffer, const Allocation& allocation, int vector_bytes, std::int64_t frame_offset,
+             Callee callee)
       : CodeGenerator(buffer.size(), buffer.data()),
+        vector_bytes_(vector_bytes),
         frame_offset_(frame_offset),
         callee_(callee),
         labels_(allocation.label_count) {
@@ -65,24 +69,33 @@ class X86Encoder : Xbyak::CodeGenerator {
 
   // Operands.
 
-  static Xmm vector(int index, int bytes) { return {bytes > 16 ? Operand::YMM : Operand::XMM, index}; }
+  bool has_avx512() const { return vector_bytes_ == 64; }
+  static Xmm numbered(int number, int bytes) {
+    return {bytes > 32 ? Operand::ZMM : (bytes > 16 ? Operand::YMM : Operand::XMM), number};
+  }
+  static Xmm vector(Location at, int bytes) { return numbered(at.index + (at.index >= kSpareVector ? 1 : 0), bytes); }
+  static Xmm spare(int bytes) { return numbered(kSpareVector, bytes); }
+  /// Whether one of these registers exists only in AVX-512, and so is closed to the instructions that only AVX2 has.
+  static bool needs_avx512(const auto&... operands) { return (operands.hasEvex() || ...); }
+  /// Xbyak takes a Ymm for either of the broader kinds.
+  static Xbyak::Ymm broad(const Xmm& x) { return Xbyak::Ymm(x.getIdx(), x.getKind(), static_cast<int>(x.getBit())); }
   static Reg64 word(Location at) { return Reg64(kWords[at.index]); }
 
   Xbyak::Address memory(Location at) const {
     if (at.kind == Location::Kind::frame) return ptr[rbx + static_cast<std::size_t>(frame_offset_ + at.index)];
-    return ptr[rip + static_cast<const void*>(getCode() + std::ptrdiff_t{at.index} * kVectorBytes)];
+    return ptr[rip + static_cast<const void*>(getCode() + std::ptrdiff_t{at.index} * vector_bytes_)];
   }
 
   /// Calls `use` with a register or with memory.
   void with_vector(Location at, int bytes, const auto& use) {
-    at.is_register() ? use(vector(at.index, bytes)) : use(memory(at));
+    at.is_register() ? use(vector(at, bytes)) : use(memory(at));
   }
   void with_word(Location at, const auto& use) { at.is_register() ? use(word(at)) : use(memory(at)); }
 
   /// Brings the one operand that may be in memory to the spare register.
   Xmm in_register(Location at, int bytes) {
-    if (!at.is_register()) vmovups(vector(kSpareVector, bytes), memory(at));
-    return vector(at.is_register() ? at.index : kSpareVector, bytes);
+    if (!at.is_register()) vmovups(spare(bytes), memory(at));
+    return at.is_register() ? vector(at, bytes) : spare(bytes);
   }
 
   Xbyak::RegExp address(const Instruction& instruction) const {
@@ -102,11 +115,12 @@ class X86Encoder : Xbyak::CodeGenerator {
 
   void encode(const Instruction& instruction) {
     const auto& [line, result, in, label] = instruction;
+    const Location in_k1 = std::exchange(last_compared_, {});
     switch (line.opcode) {
       case Opcode::version: L(labels_[label]); return;
       case Opcode::end_patch: return jmp(labels_[label], T_NEAR);
       case Opcode::begin_patch:
-      case Opcode::leave_unless: return branch_on_mask(instruction);
+      case Opcode::leave_unless: return branch_on_mask(instruction, in_k1 == in[0]);
       case Opcode::begin_loop:
       case Opcode::end_loop: return count(instruction);
       case Opcode::call: return call_out(instruction);
@@ -123,18 +137,23 @@ class X86Encoder : Xbyak::CodeGenerator {
     const int bytes = bytes_of(line.type, line.lanes);
     if (line.type != CodeType::word) {
       if (!to.is_register()) return vmovups(memory(to), in_register(from, bytes));
-      return with_vector(from, bytes, [&](const Operand& source) { vmovups(vector(to.index, bytes), source); });
+      return with_vector(from, bytes, [&](const Operand& source) { vmovups(vector(to, bytes), source); });
     }
     if (to.is_register()) return with_word(from, [&](const Operand& source) { mov(word(to), source); });
     if (!from.is_register()) mov(rax, memory(from));
     mov(memory(to), from.is_register() ? word(from) : rax);
   }
 
-  void branch_on_mask(const Instruction& instruction) {
+  void branch_on_mask(const Instruction& instruction, bool is_in_k1) {
     const Line& line = instruction.line;
     const Xmm mask = in_register(instruction.in[0], bytes_of(line.source, line.lanes));
-    is_wide(line.source) ? vmovmskpd(eax, mask) : vmovmskps(eax, mask);
-    test(al, static_cast<std::uint8_t>((1U << line.lanes) - 1));
+    if (is_in_k1 || needs_avx512(mask)) {
+      if (!is_in_k1) is_wide(line.source) ? vpmovq2m(k1, mask) : vpmovd2m(k1, mask);
+      kmovw(eax, k1);
+    } else {
+      is_wide(line.source) ? vmovmskpd(eax, mask) : vmovmskps(eax, mask);
+    }
+    test(eax, (1U << line.lanes) - 1);
     line.opcode == Opcode::begin_patch ? jnz(labels_[instruction.label], T_NEAR)
                                        : jz(labels_[instruction.label], T_NEAR);
   }
@@ -155,7 +174,7 @@ class X86Encoder : Xbyak::CodeGenerator {
     vzeroupper();
     mov(rdi, describe_call(instruction.line));
     lea(rsi, memory(instruction.result));
-    mov(edx, kVectorBytes);
+    mov(edx, vector_bytes_);
     mov(rax, std::bit_cast<std::uint64_t>(callee_));
     call(rax);
   }
@@ -165,7 +184,7 @@ class X86Encoder : Xbyak::CodeGenerator {
     const Reg64 out = word(result);
     if (line.opcode == Opcode::load) return mov(out, ptr[address(instruction)]);
     if (line.opcode == Opcode::convert)
-      return in[0].is_register() ? vmovq(out, vector(in[0].index, 16)) : mov(out, memory(in[0]));
+      return in[0].is_register() ? vmovq(out, vector(in[0], 16)) : mov(out, memory(in[0]));
     const Reg64 a = word(in[0]);
     if (line.opcode == Opcode::multiply && std::in_range<std::int32_t>(line.immediate))
       return imul(out, a, static_cast<int>(line.immediate));
@@ -194,37 +213,43 @@ class X86Encoder : Xbyak::CodeGenerator {
     bytes == 2 ? vpextrw(ptr[to], from, 0) : vpextrb(ptr[to], from, 0);
   }
 
-  /// Calls `pack(lower, upper)` on the 128-bit halves of an operand. A narrow one stands for both.
+  /// For AVX2. Calls `pack(lower, upper)` on the 128-bit halves of an operand. A narrow one stands for both.
   void with_halves(Location at, int bytes, const auto& pack) {
-    const Xmm spare = vector(kSpareVector, 16);
     if (bytes <= 16) {
       const Xmm whole = in_register(at, 16);
       return pack(whole, whole);
     }
     if (at.is_register()) {
-      vextractf128(spare, Xbyak::Ymm(at.index), 1);
-      return pack(vector(at.index, 16), spare);
+      vextractf128(spare(16), Xbyak::Ymm(at.index), 1);
+      return pack(vector(at, 16), spare(16));
     }
     // A constant is the same in both halves.
     pack(in_register(at, 16), memory({at.kind, at.index + (at.kind == Location::Kind::frame ? 16 : 0)}));
   }
 
   void store_bytes(const Instruction& instruction) {
-    const Xmm spare = vector(kSpareVector, 16);
-    with_halves(instruction.in[0], 4 * instruction.line.lanes,
-                [&](const Xmm& lower, const Operand& upper) { vpackssdw(spare, lower, upper); });
-    vpacksswb(spare, spare, spare);
-    vpabsb(spare, spare);
-    store(address(instruction), spare, instruction.line.lanes);
+    const Xmm bools = spare(16);
+    const int bytes = 4 * instruction.line.lanes;
+    if (has_avx512()) {
+      vpmovdb(bools, in_register(instruction.in[0], bytes));
+    } else {
+      with_halves(instruction.in[0], bytes,
+                  [&](const Xmm& lower, const Operand& upper) { vpackssdw(bools, lower, upper); });
+      vpacksswb(bools, bools, bools);
+    }
+    vpabsb(bools, bools);
+    store(address(instruction), bools, instruction.line.lanes);
   }
 
   void convert(const Instruction& instruction, const Xmm& out) {
     const auto& [line, result, in, label] = instruction;
     if (line.source == CodeType::word) return vmovq(out, word(in[0]));
     const int bytes = bytes_of(line.source, line.lanes);
-    if (is_wide(line.source) && !is_float(line.source))
+    if (is_wide(line.source) && !is_float(line.source)) {
+      if (has_avx512()) return vpmovqd(out, in_register(in[0], bytes));
       return with_halves(in[0], bytes,
                          [&](const Xmm& lower, const Operand& upper) { vshufps(out, lower, upper, 0x88); });
+    }
     const Xmm from = in_register(in[0], bytes);
     if (line.source == CodeType::f64) return line.lanes == 1 ? vcvtsd2ss(out, from, from) : vcvtpd2ps(out, from);
     if (line.source == CodeType::f32) return line.lanes == 1 ? vcvtss2sd(out, from, from) : vcvtps2pd(out, from);
@@ -234,7 +259,7 @@ class X86Encoder : Xbyak::CodeGenerator {
 
   void spread(const Xmm& out, const Operand& one, CodeType type) {
     if (!is_wide(type)) return vbroadcastss(out, one);
-    out.isYMM() ? vbroadcastsd(Xbyak::Ymm(out.getIdx()), one) : vmovddup(out, one);
+    out.isXMM() ? vmovddup(out, one) : vbroadcastsd(broad(out), one);
   }
 
   /// An instruction of two operands, of which only the second may be in memory.
@@ -265,37 +290,69 @@ class X86Encoder : Xbyak::CodeGenerator {
   }
 
   void compare(const Instruction& instruction, const Xmm& out, int bytes) {
-    const auto& [line, result, in, label] = instruction;
+    const Line& line = instruction.line;
     const bool wide = is_wide(line.type);
-    if (!is_float(line.source)) {
-      const Ternary equal = wide ? Ternary{&CodeGenerator::vpcmpeqq} : Ternary{&CodeGenerator::vpcmpeqd};
-      const Ternary greater = wide ? Ternary{&CodeGenerator::vpcmpgtq} : Ternary{&CodeGenerator::vpcmpgtd};
-      const bool is_equal = line.opcode == Opcode::equal;
-      return binary(in[1], in[0], bytes, is_equal,
-                    [&](const Xmm& x, const Operand& y) { (this->*(is_equal ? equal : greater))(out, x, y); });
-    }
+    const bool floats = is_float(line.source);
     // The predicates for equal, not_equal, less, less_equal and unordered, and those with the operands swapped.
     constexpr std::array<std::array<std::uint8_t, 5>, 2> kPredicates{{{0, 4, 0x11, 0x12, 3}, {0, 4, 0x1E, 0x1D, 3}}};
-    const bool swaps = !in[0].is_register();
+    const bool swaps = !floats || !instruction.in[0].is_register();
     const std::uint8_t predicate =
         kPredicates[swaps ? 1 : 0][static_cast<int>(line.opcode) - static_cast<int>(Opcode::equal)];
-    using Comparison = void (CodeGenerator::*)(const Xmm&, const Xmm&, const Operand&, std::uint8_t);
-    const Comparison function = pick<Comparison>(line, WEFT_FORMS(vcmp));
-    binary(in[0], in[1], bytes, true, [&](const Xmm& x, const Operand& y) { (this->*function)(out, x, y, predicate); });
+    const auto write = [&]<class To>(const To& to, const Xmm& x, const Operand& y) {
+      using Comparison = void (CodeGenerator::*)(const To&, const Xmm&, const Operand&, std::uint8_t);
+      if (floats) return (this->*pick<Comparison>(line, WEFT_FORMS(vcmp)))(to, x, y, predicate);
+      if (line.opcode == Opcode::equal) return wide ? vpcmpeqq(to, x, y) : vpcmpeqd(to, x, y);
+      wide ? vpcmpgtq(to, x, y) : vpcmpgtd(to, x, y);
+    };
+    binary(instruction.in[swaps ? 1 : 0], instruction.in[swaps ? 0 : 1], bytes, false,
+           [&](const Xmm& x, const Operand& y) {
+             if (!needs_avx512(out, x, y)) return write(out, x, y);
+             write(k1, x, y);
+             wide ? vpmovm2q(out, k1) : vpmovm2d(out, k1);
+             last_compared_ = instruction.result;
+           });
+  }
+
+  void select(const Instruction& instruction, const Xmm& out, int bytes) {
+    const bool wide = is_wide(instruction.line.type);
+    std::array<Location, 3> in = instruction.in;
+    if (!has_avx512()) {
+      const Xmm mask = in_register(in[0], bytes);
+      return binary(in[2], in[1], bytes, false, [&](const Xmm& otherwise, const Operand& chosen) {
+        wide ? vblendvpd(out, otherwise, chosen, mask) : vblendvps(out, otherwise, chosen, mask);
+      });
+    }
+    // vpternlog takes any function of three bits as a truth table. Its result replaces the first operand, and only the
+    // last may be in memory. These are the tables of the three operands themselves.
+    std::array<int, 3> order{0, 1, 2};
+    const auto rank = [&](int operand) {
+      return in[operand] == instruction.result ? 0 : (in[operand].is_register() ? 1 : 2);
+    };
+    std::ranges::sort(order, {}, rank);
+    std::array<int, 3> tables{};
+    for (const int place : {0, 1, 2}) tables[order[place]] = std::array{0xF0, 0xCC, 0xAA}[place];
+    const auto table = static_cast<std::uint8_t>((tables[0] & tables[1]) | (~tables[0] & tables[2]));
+    if (in[order[0]] != instruction.result) move(instruction.line, instruction.result, in[order[0]]);
+    binary(in[order[1]], in[order[2]], bytes, false,
+           [&](const Xmm& x, const Operand& y) { vpternlogd(out, x, y, table); });
   }
 
   void rearrange(const Instruction& instruction, const Xmm& out, int bytes) {
     const auto& [line, result, in, label] = instruction;
     if (line.opcode == Opcode::join) {
       return binary(in[0], in[1], bytes / 2, false, [&](const Xmm& lower, const Operand& upper) {
-        if (bytes > 16) return vinsertf128(Xbyak::Ymm(out.getIdx()), Xbyak::Ymm(lower.getIdx()), upper, 1);
+        const Xbyak::Ymm whole = broad(numbered(lower.getIdx(), bytes));
+        if (bytes == 64) return vinsertf64x4(Xbyak::Zmm(out.getIdx()), Xbyak::Zmm(lower.getIdx()), upper, 1);
+        if (bytes == 32)
+          return has_avx512() ? vinsertf32x4(broad(out), whole, upper, 1) : vinsertf128(broad(out), whole, upper, 1);
         bytes == 16 ? vunpcklpd(out, lower, upper) : vunpcklps(out, lower, upper);
       });
     }
     if (in[0].kind == Location::Kind::frame)
       return load(out, rbx + static_cast<std::size_t>(frame_offset_ + in[0].index + bytes), bytes);
     const Xmm whole = in_register(in[0], 2 * bytes);
-    if (bytes == 16) return vextractf128(out, Xbyak::Ymm(whole.getIdx()), 1);
+    if (bytes == 32) return vextractf64x4(out, Xbyak::Zmm(whole.getIdx()), 1);
+    if (bytes == 16) return has_avx512() ? vextractf32x4(out, broad(whole), 1) : vextractf128(out, broad(whole), 1);
     bytes == 8 ? vunpckhpd(out, whole, whole) : vmovshdup(out, whole);
   }
 
@@ -303,7 +360,7 @@ class X86Encoder : Xbyak::CodeGenerator {
     const auto& [line, result, in, label] = instruction;
     const int bytes = bytes_of(line.type, line.lanes);
     const bool wide = is_wide(line.type);
-    const Xmm out = vector(result.index, bytes);
+    const Xmm out = vector(result, bytes);
     const auto on = [&](auto function, bool commutes) {
       binary(instruction.in[0], instruction.in[1], bytes, commutes,
              [&](const Xmm& x, const Operand& y) { (this->*function)(out, x, y); });
@@ -342,12 +399,7 @@ class X86Encoder : Xbyak::CodeGenerator {
         return wide ? vpsllq(out, in_register(in[0], bytes), count) : vpslld(out, in_register(in[0], bytes), count);
       case Opcode::shift_right:
         return wide ? vpsrlq(out, in_register(in[0], bytes), count) : vpsrld(out, in_register(in[0], bytes), count);
-      case Opcode::select: {
-        const Xmm mask = in_register(in[0], bytes);
-        return binary(in[2], in[1], bytes, false, [&](const Xmm& otherwise, const Operand& chosen) {
-          wide ? vblendvpd(out, otherwise, chosen, mask) : vblendvps(out, otherwise, chosen, mask);
-        });
-      }
+      case Opcode::select: return select(instruction, out, bytes);
       case Opcode::convert: return convert(instruction, out);
       case Opcode::broadcast:
         return with_vector(in[0], 16, [&](const Operand& one) { spread(out, one, instruction.line.type); });
@@ -364,21 +416,23 @@ class X86Encoder : Xbyak::CodeGenerator {
   }
 #undef WEFT_FORMS
 
+  int vector_bytes_;
   std::int64_t frame_offset_;
   Callee callee_;
   std::vector<Xbyak::Label> labels_;
+  Location last_compared_;  // the mask that the previous instruction left in k1
 };
 
 }  // namespace
 
-int vector_bytes() { return kVectorBytes; }
+bool can_assemble(int vector_bytes) { return vector_bytes == 32 || vector_bytes == 64; }
 
-Function assemble(const Code& code, std::int64_t frame_offset, Callee callee) {
+Function assemble(const Code& code, int vector_bytes, std::int64_t frame_offset, Callee callee) {
   constexpr std::size_t kMostBytesPerInstruction = 48;
-  Allocation allocation = allocate(code, {kSpareVector, static_cast<int>(kWords.size()), kVectorBytes});
+  Allocation allocation = allocate(code, {vector_bytes / 2 - 1, static_cast<int>(kWords.size()), vector_bytes});
   std::vector<std::byte> bytes = allocation.pool;
   bytes.resize(bytes.size() + 128 + (allocation.usual.size() + allocation.rare.size()) * kMostBytesPerInstruction);
-  const X86Encoder encoder(bytes, allocation, frame_offset, callee);
+  const X86Encoder encoder(bytes, allocation, vector_bytes, frame_offset, callee);
   bytes.resize(encoder.size);
   return {std::move(bytes), encoder.entry, allocation.frame_bytes};
 }

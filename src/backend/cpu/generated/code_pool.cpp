@@ -49,9 +49,8 @@ void run_call(std::uint64_t description, std::byte* values, std::int64_t stride)
 
 int generated_vector_bytes() {
   static const bool is_allowed = is_generation_wanted() && ExecutableMemory::is_allowed();
-  // The portable kernels stand for a processor without AVX2.
-  const bool has_vectors = vector_kernels().f32.lanes * size_of(DType::f32) >= machine::vector_bytes();
-  return is_allowed && has_vectors && interpreter_overrides == 0 ? machine::vector_bytes() : 0;
+  const auto bytes = static_cast<int>(vector_kernels().f32.lanes * size_of(DType::f32));
+  return is_allowed && machine::can_assemble(bytes) && interpreter_overrides == 0 ? bytes : 0;
 }
 
 InterpreterOverride::InterpreterOverride() { ++interpreter_overrides; }
@@ -75,7 +74,8 @@ GeneratedFunction CodePool::add(std::string_view name, const Shape& domain, cons
   GeneratedFunction function;
   write(memory, arguments, function.scratch_bytes);
   const Code code = std::move(builder).finish();
-  const machine::Function made = machine::assemble(code, round_up(function.scratch_bytes, 64), &run_call);
+  const machine::Function made =
+      machine::assemble(code, vector_bytes_, round_up(function.scratch_bytes, 64), &run_call);
 
   bytes_.resize(round_up(std::ssize(bytes_), 64));
   function.scratch_bytes = round_up(function.scratch_bytes, 64) + round_up(made.frame_bytes, 64);

@@ -15,14 +15,8 @@ namespace {
 
 using std::int64_t;
 
-/// Whether the interpreter's vectors are wider, and the work is long enough for that to count.
-bool gains_from_wider_vectors(const Region& region, const VectorKernels& kernels, const CodePool& pool) {
-  return kernels.f32.lanes * size_of(DType::f32) > pool.vector_bytes() && region.domain.elements() >= 256 &&
-         region.domain[-1] >= kernels.f32.lanes;
-}
-
 /// The interpreter calls a scalar loop once for a whole tile, and keeps the tiles of a transpose in the cache.
-bool suits_interpreter(const Region& region, const VectorKernels& kernels, const CodePool& pool) {
+bool suits_interpreter(const Region& region) {
   const auto is_slow = [&](const Step& step) {
     if (step.op == Op::input) {
       const Strides& strides = step.access.strides;
@@ -30,26 +24,38 @@ bool suits_interpreter(const Region& region, const VectorKernels& kernels, const
     }
     return !step.operands.empty() && needs_call(step.op, region.steps[step.operands.back()].dtype, step.dtype);
   };
-  return (region.domain.elements() >= 64 && std::ranges::any_of(region.steps, is_slow) && region.steps.size() < 32) ||
-         gains_from_wider_vectors(region, kernels, pool);
+  return region.domain.elements() >= 64 && std::ranges::any_of(region.steps, is_slow) && region.steps.size() < 32;
 }
 
-/// Threads share the first axis. Each has totals of its own in its scratch memory, which are combined at the end.
+/// The most positions of the first axis over which float32 totals stay accurate, or 0 if that takes float64.
+int64_t accurate_rows(Region region, int vector_bytes) {
+  const int64_t terms = longest_float32_sum(region, vector_bytes);
+  if (terms <= kLongestFloat32Sum) return region.domain[0];
+  const auto sums_rows = [&](const Store& store) {
+    return store.index < 0 && (!is_total(region.steps[store.step]) || store.access.strides[0] == 0);
+  };
+  region.domain[0] = region.domain[0] * kLongestFloat32Sum / terms;
+  const bool is_enough = longest_float32_sum(region, vector_bytes) <= kLongestFloat32Sum;
+  return is_enough && std::ranges::all_of(region.stores, sums_rows) ? region.domain[0] : 0;
+}
+
+/// Threads share the first axis. Each has totals of its own in its scratch memory, which are combined at the end. A
+/// long sum in float32 is made a *batch* of rows at a time, and the batches are added in float64.
 class GeneratedRegion final : public CpuKernel {
  public:
-  GeneratedRegion(Region region, CodePool& pool) : rows_(region.domain[0]) {
+  GeneratedRegion(Region region, CodePool& pool)
+      : rows_(region.domain[0]), batch_(accurate_rows(region, pool.vector_bytes())) {
     const bool is_ordered = std::ranges::count(region.steps, Op::require, &Step::op) > 0 ||
                             std::ranges::any_of(region.stores, [](const Store& store) { return store.index >= 0; });
     if (!is_ordered && !has_axis(region.axes, 0)) work_ = region.domain.elements() * (std::ssize(region.steps) + 1);
-    const bool is_shared = task_count(work_, 2) > 1;
-    const bool widens = longest_float32_sum(region, pool.vector_bytes()) > kLongestFloat32Sum;
+    const bool is_ranged = task_count(work_, 2) > 1 || is_batched();
     int64_t totals_bytes = 0;
-    if (is_shared || widens) totals_bytes = move_totals(region, widens);
+    if (is_ranged || batch_ == 0) totals_bytes = move_totals(region);
     function_ = pool.add("region", region.domain, [&](Memory& memory, LineId ranges, int64_t& scratch_bytes) {
       scratch_bytes = totals_bytes;
-      add_region(memory, region, {pool.vector_bytes(), is_shared ? axis_bit(0) : 0, ranges}, scratch_bytes);
+      add_region(memory, region, {pool.vector_bytes(), is_ranged ? axis_bit(0) : 0, ranges}, scratch_bytes);
     });
-    is_one_call_ = !is_shared && totals_.empty();
+    is_one_call_ = !is_ranged && totals_.empty();
   }
 
   int64_t scratch_bytes() const override { return function_.scratch_bytes; }
@@ -57,16 +63,34 @@ class GeneratedRegion final : public CpuKernel {
   void run(const RunMemory& memory) const override {
     if (is_one_call_) return function_(memory.slots, memory.scratch);
     const auto tasks = static_cast<int>(std::min<int64_t>(task_count(work_, memory.threads), rows_));
-    parallel(tasks, [&](Task task) {
-      const std::array range{task.begin(rows_), task.end(rows_)};
-      function_(memory.slots, memory.for_task(task.index).scratch, range.data());
-    });
-    for (const auto& [totals, dtype] : totals_) combine_totals(totals, dtype, memory, tasks);
+    parallel(tasks, [&](Task task) { run_rows(memory.for_task(task.index), task.begin(rows_), task.end(rows_)); });
+    for (const OwnTotals& own : totals_) combine_totals(own.totals, own.dtype, memory, tasks);
   }
 
  private:
-  /// Has the Region make its totals in scratch memory, with `widens` in float64. Returns the bytes that they take.
-  int64_t move_totals(Region& region, bool widens) {
+  struct OwnTotals {
+    Totals totals;
+    DType dtype;  // that they are made in
+    int64_t batch_offset;
+  };
+
+  bool is_batched() const { return batch_ > 0 && batch_ < rows_; }
+
+  void run_rows(const TaskMemory& memory, int64_t begin, int64_t end) const {
+    const int64_t step = is_batched() ? batch_ : end - begin;
+    for (int64_t first = begin; first < end; first += step) {
+      const std::array range{first, std::min(first + step, end)};
+      function_(memory.slots, memory.scratch, range.data());
+      if (!is_batched()) return;
+      for (const auto& [totals, dtype, batch_offset] : totals_) {
+        run_loop(first == begin ? cast_loop(totals.dtype, dtype) : accumulate_loop(totals.op, totals.dtype), dtype,
+                 memory.scratch + totals.offset, memory.scratch + batch_offset, totals.count);
+      }
+    }
+  }
+
+  /// Has the Region make its totals in scratch memory. Returns the bytes that they take.
+  int64_t move_totals(Region& region) {
     int64_t bytes = 0;
     for (Store& store : region.stores) {
       Step total = region.steps[store.step];
@@ -74,11 +98,13 @@ class GeneratedRegion final : public CpuKernel {
       int64_t count = 1;
       for (int axis = 0; axis < region.domain.rank(); ++axis)
         count *= store.access.strides[axis] != 0 ? region.domain[axis] : 1;
-      const DType dtype = widens ? accumulator_dtype(total.op, total.dtype) : total.dtype;
-      totals_.emplace_back(Totals{total.op, total.dtype, bytes, count, store.access}, dtype);
+      const DType dtype = batch_ < rows_ ? accumulator_dtype(total.op, total.dtype) : total.dtype;
+      const int64_t room = round_up(count * size_of(dtype), 64);
+      totals_.push_back({{total.op, total.dtype, bytes, count, store.access}, dtype, bytes + room});
+      if (is_batched()) bytes += room;
       store.access = {Memory::kScratchSlot, bytes, store.access.strides};
-      bytes += round_up(count * size_of(dtype), 64);
-      if (dtype == total.dtype) continue;
+      bytes += room;
+      if (dtype == total.dtype || is_batched()) continue;
       // The old step becomes the cast, since nothing else uses a total.
       region.steps[store.step] = {Op::cast, dtype, false, total.operands};
       region.steps.push_back({total.op, dtype, false, {store.step}});
@@ -88,9 +114,10 @@ class GeneratedRegion final : public CpuKernel {
   }
 
   int64_t rows_;
+  int64_t batch_;
   int64_t work_ = 0;
   bool is_one_call_ = false;
-  std::vector<std::pair<Totals, DType>> totals_;  // each with the dtype that it is made in
+  std::vector<OwnTotals> totals_;
   GeneratedFunction function_;
 };
 
@@ -121,11 +148,10 @@ class GeneratedLoop final : public CpuKernel {
 
 }  // namespace
 
-std::unique_ptr<CpuKernel> generate_kernel(const Region& region, const VectorKernels& kernels, CodePool& pool) {
+std::unique_ptr<CpuKernel> generate_kernel(const Region& region, CodePool& pool) {
   if (!can_generate(region)) return nullptr;
   Region normal = normalised(region);
-  const bool has_long_sums = longest_float32_sum(normal, pool.vector_bytes()) > kLongestFloat32Sum;
-  if (!needs_generation(region) && (has_long_sums || suits_interpreter(normal, kernels, pool))) return nullptr;
+  if (!needs_generation(region) && suits_interpreter(normal)) return nullptr;
   return std::make_unique<GeneratedRegion>(std::move(normal), pool);
 }
 
@@ -135,7 +161,7 @@ std::unique_ptr<CpuKernel> generate_kernel(const PlanLoop& loop, CodePool& pool)
 
 ProductEpilogue::ProductEpilogue(const Region& epilogue, TileShape tile, const VectorKernels& kernels, CodePool* pool)
     : tile_(tile), outer_rank_(epilogue.domain.rank() - 2) {
-  if (pool == nullptr || !can_generate(epilogue) || suits_interpreter(epilogue, kernels, *pool)) {
+  if (pool == nullptr || !can_generate(epilogue) || suits_interpreter(epilogue)) {
     program_ = translate(epilogue, tile, kernels);
     return;
   }

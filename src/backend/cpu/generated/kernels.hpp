@@ -8,7 +8,7 @@
 namespace weft::detail::cpu {
 
 /// Null if the interpreter can run the Region, and does so better.
-std::unique_ptr<CpuKernel> generate_kernel(const Region& region, const VectorKernels& kernels, CodePool& pool);
+std::unique_ptr<CpuKernel> generate_kernel(const Region& region, CodePool& pool);
 /// Null unless the whole loop suits one function.
 std::unique_ptr<CpuKernel> generate_kernel(const PlanLoop& loop, CodePool& pool);
 

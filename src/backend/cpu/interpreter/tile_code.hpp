@@ -1,6 +1,6 @@
 #pragma once
 
-// The form between a Region and its TileLoops: operations on places, before chains are formed and memory is assigned.
+// The form between a Region and its TileLoops: operations on places, before memory is assigned.
 
 #include <optional>
 
@@ -14,17 +14,16 @@ struct Place {
   DType dtype;
   bool is_mask = false;
   bool reduced = false;
-  /// Empty for a temporary, which gets scratch memory only if it cannot stay in a chain's accumulator.
+  /// Empty for a temporary, which gets scratch memory.
   std::optional<Origin> origin{};
   Strides outer_steps{};
   /// The bytes between columns; or between rows, for a reduced value.
   std::int64_t stride = 0;
 };
 
-/// A link of a chain if `function` is null, and otherwise a whole TileLoop.
+/// What becomes one TileLoop.
 struct Operation {
   LoopFunction function = nullptr;
-  LinkCode link = LinkCode::load;
   int out = -1;
   std::vector<int> in{};
   std::array<std::int64_t, 2> parameters{};
@@ -39,13 +38,7 @@ struct TileCode {
   std::vector<Operation> operations;
 };
 
-/// Null unless a tile is one short row.
-inline LoopFunction short_chain(const FloatKernels& kernels, const TileProgram& program, bool reduced) {
-  return program.tile.rows == 1 && program.has_whole_rows ? kernels.short_chain(reduced ? 1 : program.tile.columns)
-                                                          : nullptr;
-}
-
-/// Forms the chains and gives the temporaries their memory, from `program.scratch_bytes` on.
-void assemble(TileCode code, const VectorKernels& kernels, TileProgram& program);
+/// Gives the temporaries their memory, from `program.scratch_bytes` on.
+void assemble(TileCode code, TileProgram& program);
 
 }  // namespace weft::detail::cpu

@@ -5,7 +5,6 @@
 
 #include <array>
 #include <cstdint>
-#include <vector>
 
 namespace weft::detail::cpu {
 
@@ -18,64 +17,6 @@ struct TileView {
   T* row(std::int64_t index) const {
     return reinterpret_cast<T*>(address + index * row_stride);
   }
-};
-
-// A chain is a run of cheap float operations on an accumulator of several vectors, which stays in registers from
-// link to link. Comparisons give masks: all ones or all zeros, as wide as the float.
-//
-// These take a second operand from a view: name, and the code that does the same with the operands swapped.
-// clang-format off
-#define WEFT_BINARY_LINKS(X)      \
-  X(load, load)                   \
-  X(add, add)                     \
-  X(subtract, subtract_from)      \
-  X(subtract_from, subtract)      \
-  X(multiply, multiply)           \
-  X(mul_or_zero, mul_or_zero)     \
-  X(times_slope, slope_times)     \
-  X(slope_times, times_slope)     \
-  X(divide, divide_into)          \
-  X(divide_into, divide)          \
-  X(maximum, maximum)             \
-  X(minimum, minimum)             \
-  X(confine, confine_other)       \
-  X(confine_other, confine)       \
-  X(equal, equal)                 \
-  X(not_equal, not_equal)         \
-  X(less, greater)                \
-  X(greater, less)                \
-  X(less_equal, greater_equal)    \
-  X(greater_equal, less_equal)    \
-  X(bit_and, bit_and)             \
-  X(bit_or, bit_or)               \
-  X(bit_xor, bit_xor)
-// clang-format on
-
-/// Each binary code is followed by its twin, whose operand is one number per row.
-enum class LinkCode : std::uint8_t {
-#define WEFT_LINK_CODE(name, swapped) name, name##_scalar,
-  WEFT_BINARY_LINKS(WEFT_LINK_CODE)
-#undef WEFT_LINK_CODE
-      store,
-  square,
-  sqrt,
-  relu,
-  // These add the product of two operands, so that the accumulator need not be stored meanwhile.
-  add_multiply,
-  add_multiply_scalar,
-  add_mul_or_zero,
-  add_mul_or_zero_scalar,
-  add_times_slope,
-  add_times_slope_scalar,
-  // Only in a short chain.
-  tanh,
-  sigmoid,
-};
-
-struct Link {
-  LinkCode code;
-  int view;
-  int first_factor = 0;  // the view that has vectors, where a link takes two
 };
 
 struct TileLoop;
@@ -94,7 +35,6 @@ struct TileLoop {
   int out = 0;
   std::array<int, 3> in{};
   std::array<std::int64_t, 2> parameters{};
-  std::vector<Link> links{};
 };
 
 }  // namespace weft::detail::cpu

@@ -11,27 +11,6 @@ namespace weft::detail::cpu {
 
 namespace {
 
-std::optional<LinkCode> link_for(Op op) {
-  switch (op) {
-    case Op::add: return LinkCode::add;
-    case Op::subtract: return LinkCode::subtract;
-    case Op::multiply: return LinkCode::multiply;
-    case Op::mul_or_zero: return LinkCode::mul_or_zero;
-    case Op::times_slope: return LinkCode::times_slope;
-    case Op::divide: return LinkCode::divide;
-    case Op::maximum: return LinkCode::maximum;
-    case Op::minimum: return LinkCode::minimum;
-    case Op::confine: return LinkCode::confine;
-    case Op::equal: return LinkCode::equal;
-    case Op::not_equal: return LinkCode::not_equal;
-    case Op::less: return LinkCode::less;
-    case Op::less_equal: return LinkCode::less_equal;
-    case Op::sqrt: return LinkCode::sqrt;
-    case Op::relu: return LinkCode::relu;
-    default: return std::nullopt;
-  }
-}
-
 class Translator {
  public:
   Translator(const Region& region, TileShape tile, const VectorKernels& kernels, Rows rows)
@@ -59,7 +38,7 @@ class Translator {
       reduced_ = step.reduced;
       if (destination != nullptr) write(place, *destination, first_new);
     }
-    assemble(std::move(code_), kernels_, program_);
+    assemble(std::move(code_), program_);
     return std::move(program_);
   }
 
@@ -91,7 +70,6 @@ class Translator {
     const auto address = reinterpret_cast<std::intptr_t>(program_.constants.emplace_front(value).bytes());
     return add_place({.dtype = value.dtype(), .reduced = reduced_, .origin = Origin{Origin::kAbsolute, address}});
   }
-  int constant_bits(DType dtype, std::uint64_t bits) { return constant(Scalar::from_bytes(dtype, &bits)); }
 
   /// As the current operation sees it: a reduced value is one number for a whole row.
   std::int64_t stride_of(int place) const { return at(place).reduced && !reduced_ ? 0 : at(place).stride; }
@@ -100,7 +78,7 @@ class Translator {
 
   int emit(LoopFunction function, int out, std::vector<int> in, bool is_map = true,
            std::array<std::int64_t, 2> parameters = {}) {
-    code_.operations.push_back({function, {}, out, std::move(in), parameters, reduced_, is_map});
+    code_.operations.push_back({function, out, std::move(in), parameters, reduced_, is_map});
     return out;
   }
 
@@ -114,13 +92,18 @@ class Translator {
     return copy(place, temporary(at(place).dtype, at(place).is_mask));
   }
 
-  int link(LinkCode code, std::vector<int> in, bool is_mask = false) {
-    for (int& place : in) {
-      if (stride_of(place) != 0) place = dense(place);
+  /// An op that has a vector kernel. Its operands are floats or masks, all of one width.
+  int vector_map(Op op, std::vector<int> in, bool is_mask = false) {
+    std::int64_t scalars = 0;
+    for (std::size_t index = 0; index < in.size(); ++index) {
+      if (stride_of(in[index]) == 0) {
+        scalars |= 1 << index;
+      } else {
+        in[index] = dense(in[index]);
+      }
     }
-    const int out = temporary(at(in[0]).dtype, is_mask);
-    code_.operations.push_back({.link = code, .out = out, .in = std::move(in), .reduced = reduced_});
-    return out;
+    const DType dtype = at(in[0]).dtype;
+    return emit(kernels_[dtype].map(op), temporary(dtype, is_mask), std::move(in), true, {scalars});
   }
 
   /// Converts a bool between its forms, once, and as many times as it has values.
@@ -200,47 +183,19 @@ class Translator {
     }
     if (step.op == Op::cast) {
       if (!at(in[0]).is_mask || !is_floating(step.dtype)) return map(cast_loop(dtype, step.dtype), step.dtype, in);
-      return link(LinkCode::bit_and, {convert_bool(in[0], step.dtype), constant(Scalar(1).to(step.dtype))});
+      return vector_map(Op::logical_and, {convert_bool(in[0], step.dtype), constant(Scalar(1).to(step.dtype))});
     }
     const auto mask = std::ranges::find_if(in, [&](int place) { return at(place).is_mask; });
     if (mask != in.end()) {
       const DType form = at(*mask).dtype;
-      if (step.op == Op::logical_not)
-        return link(LinkCode::bit_xor, {in[0], constant_bits(form, ~std::uint64_t{0})}, true);
-      if (step.op == Op::logical_and || step.op == Op::logical_or) {
-        const LinkCode code = step.op == Op::logical_and ? LinkCode::bit_and : LinkCode::bit_or;
-        return link(code, {convert_bool(in[0], form), convert_bool(in[1], form)}, true);
-      }
+      if (step.op == Op::logical_not) return vector_map(step.op, in, true);
+      if (step.op == Op::logical_and || step.op == Op::logical_or)
+        return vector_map(step.op, {convert_bool(in[0], form), convert_bool(in[1], form)}, true);
     }
-    if (!is_floating(dtype)) return map(scalar_map(step.op, dtype), step.dtype, in);
-
-    const std::uint64_t sign_bit = std::uint64_t{1} << (8 * size_of(dtype) - 1);
-    if (step.op == Op::negative) return link(LinkCode::bit_xor, {in[0], constant_bits(dtype, sign_bit)});
-    if (step.op == Op::abs) return link(LinkCode::bit_and, {in[0], constant_bits(dtype, sign_bit - 1)});
-    if (step.op == Op::copysign) return blend(constant_bits(dtype, sign_bit), in[1], in[0]);
-    if (step.op == Op::where) return select(step, convert_bool(in[0], dtype), in[1], in[2]);
-    if (step.op == Op::multiply && in[0] == in[1]) return link(LinkCode::square, {in[0]});
-    if (step.op == Op::add && in[0] == in[1]) return link(LinkCode::multiply, {in[0], constant(Scalar(2).to(dtype))});
-    if (const std::optional<LinkCode> code = link_for(step.op)) return link(*code, in, step.dtype == DType::boolean);
-    if ((step.op == Op::tanh || step.op == Op::sigmoid) &&
-        short_chain(kernels_[dtype], program_, reduced_) != nullptr) {
-      return link(step.op == Op::tanh ? LinkCode::tanh : LinkCode::sigmoid, in);
-    }
-    const LoopFunction vectorised = kernels_[dtype].map(step.op);
-    return map(vectorised != nullptr ? vectorised : scalar_map(step.op, dtype), dtype, in);
-  }
-
-  /// The bits of `a` where `mask` has ones, and of `b` elsewhere. So no link needs three operands.
-  int blend(int mask, int a, int b) {
-    return link(LinkCode::bit_xor, {link(LinkCode::bit_and, {link(LinkCode::bit_xor, {a, b}), mask}), b});
-  }
-
-  int select(const Step& step, int mask, int a, int b) {
-    const Step& otherwise = region_.steps[step.operands[2]];
-    if (otherwise.op == Op::fill && otherwise.attributes.as<FillValue>().value == Scalar(0).to(step.dtype)) {
-      return link(LinkCode::bit_and, {mask, a});
-    }
-    return blend(mask, a, b);
+    if (!is_floating(dtype) || kernels_[dtype].map(step.op) == nullptr)
+      return map(scalar_map(step.op, dtype), step.dtype, in);
+    if (step.op == Op::where) return vector_map(step.op, {convert_bool(in[0], dtype), in[1], in[2]});
+    return vector_map(step.op, in, step.dtype == DType::boolean);
   }
 
   // Reductions.

@@ -21,7 +21,7 @@ std::size_t table_rows(const Kernel& kernel) {
 std::unique_ptr<CpuKernel> choose_kernel(const Kernel& kernel, const VectorKernels& vector,
                                          const std::vector<bool>& fixed_slots, CodePool* pool) {
   const auto for_region = [&](const Region& region) {
-    std::unique_ptr<CpuKernel> generated = pool != nullptr ? generate_kernel(region, vector, *pool) : nullptr;
+    std::unique_ptr<CpuKernel> generated = pool != nullptr ? generate_kernel(region, *pool) : nullptr;
     return generated != nullptr ? std::move(generated) : make_kernel(region, vector);
   };
   const auto for_loop = [&](const PlanLoop& loop) {
@@ -72,19 +72,24 @@ void KernelList::run_timed(const RunMemory& memory, std::size_t first, std::size
   }
 }
 
+void run_loop(LoopFunction function, DType dtype, std::byte* to, std::byte* from, std::int64_t count) {
+  const std::array<TileView, 2> views{
+      {{reinterpret_cast<std::intptr_t>(to), 0}, {reinterpret_cast<std::intptr_t>(from), 0}}};
+  function({.out = 0, .in = {1}, .parameters = {size_of(dtype)}}, views.data(), 1, count);
+}
+
 void combine_totals(const Totals& totals, DType dtype, const RunMemory& memory, int tasks) {
-  const auto run_loop = [&](LoopFunction function, std::byte* to, std::byte* from) {
-    const std::array<TileView, 2> views{
-        {{reinterpret_cast<std::intptr_t>(to), 0}, {reinterpret_cast<std::intptr_t>(from), 0}}};
-    function({.out = 0, .in = {1}, .parameters = {size_of(dtype)}}, views.data(), 1, totals.count);
-  };
   std::byte* all = memory.scratch + totals.offset;
   const LoopFunction adder = accumulate_loop(totals.op, dtype);
   for (int task = 1; task < tasks; ++task) {
     std::byte* own = memory.for_task(task).scratch + totals.offset;
-    totals.op == Op::sum&& is_floating(dtype) ? add_to(dtype, all, own, totals.count) : run_loop(adder, all, own);
+    if (totals.op == Op::sum && is_floating(dtype)) {
+      add_to(dtype, all, own, totals.count);
+    } else {
+      run_loop(adder, dtype, all, own, totals.count);
+    }
   }
-  run_loop(cast_loop(dtype, totals.dtype), memory.address(totals.result), all);
+  run_loop(cast_loop(dtype, totals.dtype), dtype, memory.address(totals.result), all, totals.count);
 }
 
 void add_to(DType dtype, std::byte* totals, const std::byte* terms, std::int64_t count) {

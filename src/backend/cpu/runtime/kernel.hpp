@@ -91,6 +91,9 @@ class KernelList {
 /// Per kernel of a Plan: its place in the KernelTable.
 std::vector<std::size_t> first_rows(const Plan& plan);
 
+/// Runs a cast or an `accumulate_loop` on `count` contiguous elements. `dtype` is that of an accumulator.
+void run_loop(LoopFunction function, DType dtype, std::byte* to, std::byte* from, std::int64_t count);
+
 /// Combines in order the totals that each of `tasks` has made in `dtype`, and writes the result.
 void combine_totals(const Totals& totals, DType dtype, const RunMemory& memory, int tasks);
 
