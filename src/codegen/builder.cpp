@@ -40,7 +40,8 @@ LineId CodeBuilder::add_on_bits(Opcode opcode, LineId a, LineId b, LineId c) {
   const auto is_zero = [&](LineId id) { return lines_[id].opcode == Opcode::constant && lines_[id].immediate == 0; };
   switch (opcode) {
     case Opcode::negative: return add(Opcode::bit_xor, sign(), a);
-    case Opcode::abs: return add(Opcode::and_not, sign(), a);
+    case Opcode::abs:
+      return add(Opcode::bit_and, add_bits(like.type, like.lanes, is_wide(like.type) ? INT64_MAX : INT32_MAX), a);
     case Opcode::copysign: return add(Opcode::bit_or, add(Opcode::bit_and, sign(), b), add(Opcode::abs, a));
     case Opcode::select:
       if (is_zero(c)) return add(Opcode::bit_and, a, b);
@@ -59,6 +60,8 @@ LineId CodeBuilder::add_as(Opcode opcode, CodeType type, LineId a, LineId b, std
   const Line& operand = lines_[a];
   if (opcode == Opcode::reinterpret && operand.opcode == Opcode::constant)
     return add_bits(type, operand.lanes, operand.immediate);
+  if (opcode == Opcode::convert && type == CodeType::word && operand.opcode == opcode && operand.source == type)
+    return operand.operands[0];
   const std::uint8_t lanes = type == CodeType::word ? 1 : operand.lanes;
   return add({opcode, type, {a, b, -1}, immediate, lanes, operand.type});
 }
@@ -99,6 +102,17 @@ LineId CodeBuilder::add_half(LineId id, bool is_upper) {
   return add({is_upper ? Opcode::upper_half : Opcode::reinterpret, whole.type, {id, -1, -1}, 0, lanes});
 }
 
+LineId CodeBuilder::add_join(LineId lower, LineId upper) {
+  const Line low = lines_[lower];
+  const Line high = lines_[upper];
+  if (lower == upper && (low.lanes == 1 || low.opcode == Opcode::constant)) return with_lanes(lower, 2 * low.lanes);
+  if (low.opcode == Opcode::reinterpret && high.opcode == Opcode::upper_half && low.operands == high.operands &&
+      low.type == high.type && low.lanes == high.lanes) {
+    return high.operands[0];
+  }
+  return add({Opcode::join, low.type, {lower, upper, -1}, 0, static_cast<std::uint8_t>(2 * low.lanes)});
+}
+
 LineId CodeBuilder::add_variable(LineId start) {
   return add_effect({Opcode::variable, lines_[start].type, {start, -1, -1}, 0, lines_[start].lanes});
 }
@@ -114,15 +128,23 @@ void CodeBuilder::close_scope() {
   scopes_.back().order.insert(scopes_.back().order.end(), inner.begin(), inner.end());
 }
 
-void CodeBuilder::add_patch(LineId mask, const std::function<void()>& add_lines, bool recomputes) {
-  decltype(known_) outer;
-  if (recomputes) known_.swap(outer);
+void CodeBuilder::add_patch(const Line& begin, const std::function<void()>& add_lines) {
   open_scope(false);
-  add_effect({Opcode::begin_patch, CodeType::none, {mask, -1, -1}, 0, lines_[mask].lanes, lines_[mask].type});
+  add_effect(begin);
   add_lines();
   add_effect({Opcode::end_patch});
   close_scope();
+}
+
+void CodeBuilder::add_patch(LineId mask, const std::function<void()>& add_lines, bool recomputes) {
+  decltype(known_) outer;
   if (recomputes) known_.swap(outer);
+  add_patch({Opcode::begin_patch, CodeType::none, {mask, -1, -1}, 0, lines_[mask].lanes, lines_[mask].type}, add_lines);
+  if (recomputes) known_.swap(outer);
+}
+
+void CodeBuilder::add_range_patch(LineId word, std::int32_t limit, const std::function<void()>& add_lines) {
+  add_patch({Opcode::begin_patch, CodeType::none, {word, -1, -1}, limit, 1, CodeType::word}, add_lines);
 }
 
 void CodeBuilder::add_loop(const Loop& loop, const std::function<std::vector<LineId>(LineId)>& add_step) {

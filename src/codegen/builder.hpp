@@ -36,6 +36,7 @@ class CodeBuilder {
   LineId with_lanes(LineId id, int lanes);
   /// The lower or the upper half of the lanes.
   LineId add_half(LineId id, bool is_upper);
+  LineId add_join(LineId lower, LineId upper);
 
   LineId add_variable(LineId start);
   void assign(LineId variable, LineId value) { add_effect({Opcode::assign, CodeType::none, {variable, value, -1}}); }
@@ -43,6 +44,8 @@ class CodeBuilder {
   /// What `add_lines` adds runs only if `mask` holds in some lane. With `recomputes`, it shares no line with the code
   /// before it, so that it keeps none of those values in a register.
   void add_patch(LineId mask, const std::function<void()>& add_lines, bool recomputes = false);
+  /// The same, if a word is negative or not below `limit`.
+  void add_range_patch(LineId word, std::int32_t limit, const std::function<void()>& add_lines);
 
   struct Loop {
     LineId begin;
@@ -78,6 +81,7 @@ class CodeBuilder {
   LineId append(const Line& line, int depth);
   void open_scope(bool hoists);
   void close_scope();
+  void add_patch(const Line& begin, const std::function<void()>& add_lines);
   /// -1 if the line stays as it is.
   LineId add_on_bits(Opcode opcode, LineId a, LineId b, LineId c);
 

@@ -59,7 +59,7 @@ constexpr CodeType mask_like(CodeType type) { return is_wide(type) ? CodeType::m
   X(join)           /* the lanes of a, and then those of b */                                              \
   X(call)           /* the scalar function of the Op in the low byte of `immediate`, on each lane */       \
   X(version)        /* stands for the state of memory here. A load that has it as `a` stays below it */    \
-  X(load)                                                                                                  \
+  X(load)           /* a word is widened if its `source` is i32 */                                         \
   X(load_one)       /* one element, into every lane */                                                     \
   X(load_bytes)     /* a byte per lane, as an integer */                                                   \
   X(store)          /* a */                                                                                \
@@ -67,6 +67,7 @@ constexpr CodeType mask_like(CodeType type) { return is_wide(type) ? CodeType::m
   X(variable)       /* a copy of a, which `assign` may change */                                           \
   X(assign)         /* sets the variable a to b */                                                         \
   X(begin_patch)    /* the lines up to end_patch run only if the mask a holds in some lane. That is rare */ \
+                    /* With a word as a, they run unless it is from 0 to below `immediate` */              \
   X(end_patch)                                                                                             \
   X(begin_loop)     /* a word that counts from a to below b, in steps of `immediate` */                    \
   X(leave_unless)   /* ends the loop if the mask a does not hold. It precedes all other effects */         \

@@ -8,7 +8,7 @@ namespace weft::detail {
 std::vector<Strides*> all_strides(Region& region) {
   std::vector<Strides*> strides;
   for (Step& step : region.steps) {
-    if (step.access.slot >= 0 || step.op == Op::iota) strides.push_back(&step.access.strides);
+    if (step.op == Op::input || step.op == Op::gather || step.op == Op::iota) strides.push_back(&step.access.strides);
   }
   for (Store& store : region.stores) strides.push_back(&store.access.strides);
   return strides;

@@ -121,8 +121,9 @@ CompiledFunction::CompiledFunction(const FlatFunction& f, const Signature& first
 
   const Program one_call = evaluate_partially({program}, weight_count).rest[0];
   refuse_host_ops(one_call);
+  // The interpreter's Plan is far quicker to make, and needs no less memory.
   batch =
-      choose_batch(program, weight_count, compile(one_call, {}, cpu::backend().target(Effort::replayed)).arena_bytes);
+      choose_batch(program, weight_count, compile(one_call, {}, cpu::backend().target(Effort::single_op)).arena_bytes);
   std::vector programs{program};
   if (batch > 1) programs.push_back(batched(program, weight_count, static_cast<std::int64_t>(batch)));
   const PartialEvaluation parts = evaluate_partially(programs, weight_count);

@@ -157,13 +157,13 @@ TEST(UnlistedFields, AreSeenInPlaceOfPaddingAndAfterHarmlessChanges) {
 struct WithUnlisted {
   Tensor x;
   double scale;
-  std::string name;
+  std::vector<int> sizes;
   WEFT_FIELDS(x)
 };
 
 TEST(UnlistedFields, CauseATraceOnlyIfTheyMatter) {
   const auto f = jit([](const WithUnlisted& s) { return s.x * s.scale; });
-  std::vector<WithUnlisted> copies(40, {ones({1}), 2, "a name that is too long to lie in its string"});
+  std::vector<WithUnlisted> copies(40, {ones({1}), 2, {3, 4}});
   for (const WithUnlisted& copy : copies) f(copy);
   EXPECT_LE(f.stats().traces, 4);
   copies[0].scale = 3;

@@ -316,29 +316,57 @@ class Allocator {
   };
   static constexpr int kCarryUses = 1 << 20;
 
+  /// Lets `value`, which becomes `carry`, borrow its register. So may each partial sum on the way there.
+  void mark_way_to_carry(LineId value, LineId carry, int after) {
+    while (life_.first[value] > after && line(value).opcode != Opcode::call) {
+      values_[value].carry = carry;
+      const LineId addend = line(value).operands[2];
+      if (line(value).opcode != Opcode::fma || life_.last[addend] != life_.first[value]) return;
+      value = addend;
+    }
+  }
+
   /// Empty if the loop that begins now holds another.
   std::optional<Demand> survey_loop() {
     const int end = life_.end_of[now_];
+    std::vector<int> usual;  // the positions outside its patches
+    for (int position = now_ + 1, patch_end = now_; position < end; ++position) {
+      const Opcode opcode = line(life_.order[position]).opcode;
+      if (opcode == Opcode::begin_loop) return std::nullopt;
+      if (position <= patch_end) continue;
+      usual.push_back(position);
+      if (opcode == Opcode::begin_patch) patch_end = life_.end_of[position];
+    }
+
     Demand demand;
+    std::map<LineId, int> last_read;  // of what comes from outside
+    int exit = now_;
+    for (const int position : usual) {
+      const Line& inner = line(life_.order[position]);
+      if (inner.opcode == Opcode::leave_unless) exit = position;
+      if (inner.opcode == Opcode::assign) {
+        const auto [carry, next, unused] = inner.operands;
+        demand.uses[carry] += kCarryUses;
+        mark_way_to_carry(next, carry, exit);
+      }
+      for (const LineId operand : std::span(inner.operands).subspan(inner.opcode == Opcode::assign ? 1 : 0)) {
+        if (operand < 0 || life_.first[operand] >= now_) continue;
+        ++demand.uses[operand];
+        last_read[operand] = position;
+      }
+    }
+
     std::vector<std::array<int, 2>> dying(end - now_ + 1);
     std::array<int, 2> live{};
-    int exit = now_;
-    for (int position = now_ + 1; position < end; ++position) {
+    int counted = now_;
+    for (const int position : usual) {
       const LineId id = life_.order[position];
-      const Line& inner = line(id);
-      if (inner.opcode == Opcode::begin_loop) return std::nullopt;
-      if (inner.opcode == Opcode::leave_unless) exit = position;
-      for (const LineId operand : inner.operands) {
-        if (operand >= 0 && life_.first[operand] < now_) ++demand.uses[operand];
+      while (counted < position) {
+        ++counted;
+        for (const int kind : {0, 1}) live[kind] -= dying[counted - now_][kind];
       }
-      if (inner.opcode == Opcode::assign) {
-        demand.uses[inner.operands[0]] += kCarryUses;
-        const LineId next = inner.operands[1];
-        if (life_.first[next] > exit && line(next).opcode != Opcode::call) values_[next].carry = inner.operands[0];
-      }
-      if (inner.opcode == Opcode::begin_patch) position = life_.end_of[position];
-      for (const int kind : {0, 1}) live[kind] -= dying[position - now_][kind];
-      if (inner.type == CodeType::none) continue;
+      const bool borrows = values_[id].carry >= 0 && last_read[values_[id].carry] <= position;
+      if (line(id).type == CodeType::none || borrows) continue;
       const int kind = is_word(id) ? 1 : 0;
       ++dying[life_.last[id] - now_][kind];
       demand.pressure[kind] = std::max(demand.pressure[kind], ++live[kind]);
@@ -346,30 +374,44 @@ class Allocator {
     return demand;
   }
 
-  void pin(LineId id) {
-    File& file = file_of(id);
-    fetch(id, free_register(file));
-    file.pinned |= 1U << values_[id].reg;
+  /// The values from outside that an innermost loop keeps in registers, the most used first.
+  std::vector<LineId> choose_pinned(const Demand& demand) {
+    std::vector<std::pair<int, LineId>> ranked;
+    for (const auto& [id, uses] : demand.uses) ranked.emplace_back(-uses, id);
+    std::ranges::sort(ranked);
+    std::vector<LineId> chosen;
+    std::array<int, 2> counts{0, 1};  // the counter is pinned too
+    for (const auto& [rank, id] : ranked) {
+      const int kind = is_word(id) ? 1 : 0;
+      const int total = static_cast<int>(files_[kind].holders.size());
+      const bool is_carry = -rank >= kCarryUses;
+      const int pressure = demand.pressure[kind];
+      const int reserved = is_carry ? std::clamp(pressure, 3, total / 2) : std::max(pressure + 1, 4);
+      if (counts[kind] + reserved >= total) continue;
+      ++counts[kind];
+      chosen.push_back(id);
+    }
+    return chosen;
   }
+
+  void pin(LineId id) { file_of(id).pinned |= 1U << values_[id].reg; }
 
   void begin_loop(LineId counter) {
     const auto [start, bound, unused] = line(counter).operands;
+    std::optional<Demand> demand = survey_loop();
+    const std::vector<LineId> pinned = demand ? choose_pinned(*demand) : std::vector<LineId>();
+    for (const LineId id : pinned) {
+      if (values_[id].reg >= 0) pin(id);
+    }
     clear_registers(true);
-    if (const std::optional<Demand> demand = survey_loop()) {
-      hold(counter, 0);
-      files_[1].pinned = 1;
-      std::vector<std::pair<int, LineId>> ranked;
-      for (const auto& [id, uses] : demand->uses) ranked.emplace_back(-uses, id);
-      std::ranges::sort(ranked);
-      for (const auto& [rank, id] : ranked) {
-        const File& file = file_of(id);
-        const int total = static_cast<int>(file.holders.size());
-        const bool is_carry = -rank >= kCarryUses;
-        const int reserved = std::clamp(demand->pressure[is_word(id) ? 1 : 0] + 1, 4, is_carry ? total / 2 : total);
-        if (std::popcount(file.pinned) + reserved >= total || (is_word(id) && is_constant(id))) continue;
-        pin(id);
-        if (is_carry) values_[id].is_home = false;
-      }
+    for (const LineId id : pinned) {
+      if (values_[id].reg < 0) fetch(id, free_register(file_of(id)));
+      pin(id);
+      if (demand && demand->uses[id] >= kCarryUses) values_[id].is_home = false;
+    }
+    if (demand) {
+      hold(counter, free_register(files_[1]));
+      pin(counter);
     }
     values_[counter].is_home = values_[counter].reg < 0;
     move(counter, location_of(counter), location_of(start));

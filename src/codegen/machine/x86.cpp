@@ -120,7 +120,7 @@ class X86Encoder : Xbyak::CodeGenerator {
       case Opcode::version: L(labels_[label]); return;
       case Opcode::end_patch: return jmp(labels_[label], T_NEAR);
       case Opcode::begin_patch:
-      case Opcode::leave_unless: return branch_on_mask(instruction, in_k1 == in[0]);
+      case Opcode::leave_unless: return branch(instruction, in_k1 == in[0]);
       case Opcode::begin_loop:
       case Opcode::end_loop: return count(instruction);
       case Opcode::call: return call_out(instruction);
@@ -144,8 +144,12 @@ class X86Encoder : Xbyak::CodeGenerator {
     mov(memory(to), from.is_register() ? word(from) : rax);
   }
 
-  void branch_on_mask(const Instruction& instruction, bool is_in_k1) {
+  void branch(const Instruction& instruction, bool is_in_k1) {
     const Line& line = instruction.line;
+    if (line.source == CodeType::word) {
+      cmp(word(instruction.in[0]), static_cast<std::uint32_t>(line.immediate));
+      return jae(labels_[instruction.label], T_NEAR);
+    }
     const Xmm mask = in_register(instruction.in[0], bytes_of(line.source, line.lanes));
     if (is_in_k1 || needs_avx512(mask)) {
       if (!is_in_k1) is_wide(line.source) ? vpmovq2m(k1, mask) : vpmovd2m(k1, mask);
@@ -182,7 +186,9 @@ class X86Encoder : Xbyak::CodeGenerator {
   void on_words(const Instruction& instruction) {
     const auto& [line, result, in, label] = instruction;
     const Reg64 out = word(result);
-    if (line.opcode == Opcode::load) return mov(out, ptr[address(instruction)]);
+    if (line.opcode == Opcode::load)
+      return line.source == CodeType::i32 ? movsxd(out, dword[address(instruction)])
+                                          : mov(out, ptr[address(instruction)]);
     if (line.opcode == Opcode::convert)
       return in[0].is_register() ? vmovq(out, vector(in[0], 16)) : mov(out, memory(in[0]));
     const Reg64 a = word(in[0]);

@@ -5,6 +5,7 @@
 #include "codegen/nest/iteration.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "codegen/element.hpp"
 #include "codegen/nest/operations.hpp"
@@ -26,22 +27,20 @@ bool passes_nan(const Step& step) {
   return is_floating(step.dtype) && (is_function || std::ranges::find(kOps, step.op) != kOps.end());
 }
 
-bool has_lane_stride(const Access& access) { return !access.strides.empty() && access.strides[-1] != 0; }
+int widest_bytes(const Region& region, const std::vector<bool>& varies) {
+  std::int64_t widest = 4;
+  for (std::size_t index = 0; index < region.steps.size(); ++index) {
+    const Step& step = region.steps[index];
+    if (!varies[index] && kind_of(step.op) != OpKind::reduction) continue;
+    widest = std::max(widest, size_of(step.op == Op::iota ? iota_dtype(region, step) : step.dtype));
+    widest = std::max(widest, size_of(step.dtype));
+    for (const int operand : step.operands) widest = std::max(widest, size_of(region.steps[operand].dtype));
+  }
+  for (const Store& store : region.stores) widest = std::max(widest, size_of(region.steps[store.step].dtype));
+  return static_cast<int>(widest);
+}
 
 }  // namespace
-
-VectorPlace place_of(const Memory& memory, const Access& access, DType dtype, const Point& point) {
-  VectorPlace place{access.slot, memory.locate(access.slot), dtype, point.lanes};
-  place.address.offset += access.offset;
-  for (int axis = 0; axis < access.strides.rank(); ++axis) {
-    const AxisPosition& position = point.first[axis];
-    place.lane_bytes = access.strides[axis] * size_of(dtype);
-    place.address.offset += position.offset * place.lane_bytes;
-    if (position.counter >= 0 && place.lane_bytes != 0)
-      place.address.terms.push_back({position.counter, place.lane_bytes});
-  }
-  return place;
-}
 
 DType iota_dtype(const Region& region, const Step& iota) {
   std::int64_t reach = std::abs(iota.access.offset);
@@ -50,13 +49,18 @@ DType iota_dtype(const Region& region, const Step& iota) {
   return iota.dtype != DType::i64 && std::in_range<std::int32_t>(reach) ? DType::i32 : DType::i64;
 }
 
-StepFacts::StepFacts(const Region& region) : use_count(region.steps.size()), shows_nan(region.steps.size(), true) {
+StepFacts::StepFacts(const Region& region, int vector_bytes)
+    : use_count(region.steps.size()),
+      shows_nan(region.steps.size(), true),
+      is_word(find_words(region)),
+      packs(find_packs(region, vector_bytes / 8)) {
   for (const Step& step : region.steps) {
     const auto operand_varies = [&](int operand) { return varies[operand]; };
     varies.push_back(!step.reduced &&
                      (has_lane_stride(step.access) || std::ranges::any_of(step.operands, operand_varies)));
     for (const int operand : step.operands) ++use_count[operand];
   }
+  lanes = vector_bytes / widest_bytes(region, varies);
   for (const Store& store : region.stores) ++use_count[store.step];
   for (int index = static_cast<int>(region.steps.size()) - 1; index >= 0; --index) {
     const Step& step = region.steps[index];
@@ -73,10 +77,18 @@ Iteration::Iteration(Memory& memory, const Region& region, const StepFacts& fact
       facts_(facts),
       points_(points),
       version_(version),
+      words_(memory, region, facts.varies, points, version),
       values_(points.size() * region.steps.size(), -1) {}
 
-/// A concat reads only the piece that the points lie in.
-std::span<const int> Iteration::operands_of(const Step& step) const {
+bool Iteration::checks_word(int index) const {
+  return region_.steps[index].op == Op::require && facts_.is_word[index] &&
+         (points_[0].lanes == 1 || !facts_.varies[index]);
+}
+
+/// Words need no vectors, and a concat reads only the piece that the points lie in.
+std::span<const int> Iteration::operands_of(int index) const {
+  const Step& step = region_.steps[index];
+  if (checks_word(index) || (step.op == Op::gather && facts_.is_word[step.operands[0]])) return {};
   if (step.op != Op::concat) return step.operands;
   const auto contains_points = [&](const Bound& bound) {
     const std::int64_t position = points_[0].first[bound.axis].sample;
@@ -91,7 +103,7 @@ std::span<const int> Iteration::operands_of(const Step& step) const {
 std::vector<bool> Iteration::needed_for(std::vector<bool> wanted) const {
   for (int index = static_cast<int>(wanted.size()) - 1; index >= 0; --index) {
     if (!wanted[index] || is_given_(index)) continue;
-    for (const int operand : operands_of(region_.steps[index])) wanted[operand] = true;
+    for (const int operand : operands_of(index)) wanted[operand] = true;
   }
   return wanted;
 }
@@ -107,6 +119,8 @@ void Iteration::compute(const std::vector<bool>& wanted, const std::function<boo
   const int count = static_cast<int>(wanted.size());
   const std::vector<bool> needed = needed_for(wanted);
 
+  words_.load_overwritten();
+
   guards_ = Guards::skipped;
   std::vector<bool> is_unsure(count);
   std::vector<int> unsure_results;
@@ -114,14 +128,14 @@ void Iteration::compute(const std::vector<bool>& wanted, const std::function<boo
   for (int index = 0; index < count; ++index) {
     if (!needed[index] || is_given_(index)) continue;
     skipped += skips_guard(index) ? 1 : 0;
-    is_unsure[index] = skips_guard(index) || std::ranges::any_of(operands_of(region_.steps[index]),
-                                                                 [&](int operand) { return is_unsure[operand]; });
+    is_unsure[index] =
+        skips_guard(index) || std::ranges::any_of(operands_of(index), [&](int operand) { return is_unsure[operand]; });
     if (is_unsure[index] && wanted[index]) unsure_results.push_back(index);
   }
   if (skipped < 2) guards_ = Guards::kept;
 
   for (int index = 0; index < count; ++index) {
-    if (needed[index]) compute_step(index);
+    if (needed[index]) facts_.packs.members.empty() ? compute_step(index) : compute_with_packs(index);
     if (wanted[index] && guards_ == Guards::kept) on_ready(index);
   }
   if (guards_ == Guards::kept) return;
@@ -131,13 +145,13 @@ void Iteration::compute(const std::vector<bool>& wanted, const std::function<boo
   }
 }
 
-void Iteration::repair(const std::vector<int>& results) {
-  const int lanes = points_[0].lanes;
-  const auto at = [&](std::size_t point, int step) -> LineId& { return values_[point * region_.steps.size() + step]; };
+LineId Iteration::add_has_nan(std::span<const int> steps) {
   std::array<std::vector<LineId>, 2> by_width;
-  for (const int step : results) {
-    for (std::size_t point = 0; point < points_.size(); ++point)
-      by_width[is_wide(builder_[at(point, step)].type) ? 1 : 0].push_back(builder_.with_lanes(at(point, step), lanes));
+  for (const int step : steps) {
+    for (std::size_t point = 0; point < points_.size(); ++point) {
+      const LineId own = value(point, step);
+      by_width[is_wide(builder_[own].type) ? 1 : 0].push_back(builder_.with_lanes(own, points_[0].lanes));
+    }
   }
   LineId has_nan = -1;
   for (const std::vector<LineId>& values : by_width) {
@@ -148,6 +162,30 @@ void Iteration::repair(const std::vector<int>& results) {
           has_nan < 0 ? pair : builder_.add(Opcode::bit_or, mask_for(builder_, has_nan, builder_[pair].type), pair);
     }
   }
+  return has_nan;
+}
+
+/// A guarded product at several points takes plain products first too, and is repaired on the spot.
+void Iteration::compute_guarded(int index) {
+  const Step& step = region_.steps[index];
+  const auto add_at = [&](std::size_t point, Op op) {
+    const int lanes = points_[0].lanes;
+    return add_element(
+        builder_, op,
+        std::array{value_with_lanes(point, step.operands[0], lanes), value_with_lanes(point, step.operands[1], lanes)});
+  };
+  const auto at = [&](std::size_t point) -> LineId& { return values_[point * region_.steps.size() + index]; };
+  for (std::size_t point = 0; point < points_.size(); ++point) at(point) = add_at(point, Op::multiply);
+  const LineId has_nan = add_has_nan({&index, 1});
+  for (std::size_t point = 0; point < points_.size(); ++point) at(point) = builder_.add_variable(at(point));
+  builder_.add_patch(has_nan, [&] {
+    for (std::size_t point = 0; point < points_.size(); ++point) builder_.assign(at(point), add_at(point, step.op));
+  });
+}
+
+void Iteration::repair(const std::vector<int>& results) {
+  const auto at = [&](std::size_t point, int step) -> LineId& { return values_[point * region_.steps.size() + step]; };
+  const LineId has_nan = add_has_nan(results);
   std::vector<bool> is_result(region_.steps.size());
   for (const int step : results) {
     is_result[step] = true;
@@ -172,10 +210,47 @@ void Iteration::repair(const std::vector<int>& results) {
 }
 
 void Iteration::compute_step(int index) {
+  if (points_.size() > 2 && is_guarded(region_.steps[index]) && facts_.varies[index] && !skips_guard(index) &&
+      !is_given_(index))
+    return compute_guarded(index);
   builder_.interleave(static_cast<int>(points_.size()), [&](int point) {
     values_[point * region_.steps.size() + index] =
         is_given_(index) ? given_(index, points_[point]) : add_step(point, index);
   });
+}
+
+/// A pack is computed when its first member is due. That brings forward whatever the other members need.
+void Iteration::compute_with_packs(int index) {
+  for (std::vector<int> pending{index}; !pending.empty();) {
+    const int next = pending.back();
+    const int pack = facts_.packs.pack_of[next];
+    const std::span<const int> members = pack >= 0 ? facts_.packs.members[pack] : std::span(&next, 1);
+    const std::size_t waiting = pending.size();
+    for (const int member : values_[next] < 0 && !is_given_(next) ? members : std::span<const int>()) {
+      std::ranges::copy_if(operands_of(member), std::back_inserter(pending), [&](int x) { return values_[x] < 0; });
+    }
+    if (pending.size() > waiting) continue;
+    if (values_[next] < 0) pack >= 0 ? compute_pack(members) : compute_step(next);
+    pending.pop_back();
+  }
+}
+
+void Iteration::compute_pack(std::span<const int> members) {
+  const auto count = static_cast<int>(members.size());
+  std::vector<LineId> in;
+  for (std::size_t side = 0; side < region_.steps[members[0]].operands.size(); ++side) {
+    const auto operand = [&](int lane) {
+      return values_[region_.steps[members[std::min(lane, count - 1)]].operands[side]];
+    };
+    const CodeType type = builder_[operand(0)].type;
+    in.push_back(add_vector(builder_, static_cast<int>(std::bit_ceil(members.size())), [&](int lane) {
+      return is_mask(type) ? mask_for(builder_, operand(lane), type) : operand(lane);
+    }));
+  }
+  // If any member keeps its guard, all do.
+  const auto leader = std::ranges::find_if(members, [&](int member) { return !skips_guard(member); });
+  const LineId all = add_arithmetic(leader != members.end() ? *leader : members[0], in);
+  for (int lane = 0; lane < count; ++lane) values_[members[lane]] = add_lane(builder_, all, lane);
 }
 
 bool Iteration::is_plain_product(int index) const {
@@ -217,9 +292,9 @@ LineId Iteration::add_step(std::size_t point, int index) {
   if (step.op == Op::input) return memory_.load(place_of(memory_, step.access, step.dtype, at), version_);
   if (step.op == Op::fill) return add_scalar(builder_, step.attributes.as<FillValue>().value, 1);
   if (step.op == Op::iota) return add_iota(at, step);
-  const LineId first = value(point, operands_of(step)[0]);
-  if (step.op == Op::concat) return first;
-  if (step.op == Op::gather) return add_gather(at, step, first);
+  if (step.op == Op::concat) return value(point, operands_of(index)[0]);
+  if (step.op == Op::gather) return add_gather(point, step);
+  if (checks_word(index)) return builder_.add_as(Opcode::convert, CodeType::i64, words_.word(point, index, 0));
 
   int lanes = 1;
   for (const int operand : step.operands) lanes = std::max<int>(lanes, builder_[value(point, operand)].lanes);
@@ -227,7 +302,12 @@ LineId Iteration::add_step(std::size_t point, int index) {
   const std::span in = std::span(all).first(step.operands.size());
   std::ranges::transform(step.operands, in.begin(),
                          [&](int operand) { return value_with_lanes(point, operand, lanes); });
-  if (step.op == Op::require) return add_require(step, in[0], in[1]);
+  if (step.op == Op::require) return add_require(memory_, step, in[0], in[1]);
+  return add_arithmetic(index, in);
+}
+
+LineId Iteration::add_arithmetic(int index, std::span<const LineId> in) {
+  const Step& step = region_.steps[index];
   if (skips_guard(index)) return add_product(step, in[0], in[1]);
   if (const int side = fused_operand(index); side >= 0 && builder_[in[side]].opcode == Opcode::multiply) {
     const Opcode opcode = step.op == Op::add ? Opcode::fma : (side == 0 ? Opcode::fms : Opcode::fnma);
@@ -248,60 +328,44 @@ LineId Iteration::add_product(const Step& step, LineId a, LineId b) {
 
 LineId Iteration::add_iota(const Point& point, const Step& step) {
   const DType dtype = iota_dtype(region_, step);
-  const Strides& strides = step.access.strides;
-  std::int64_t offset = step.access.offset;
-  for (int axis = 0; axis < strides.rank(); ++axis) offset += strides[axis] * point.first[axis].offset;
-  LineId word = builder_.add_word(offset);
-  for (int axis = 0; axis < strides.rank(); ++axis) {
-    const LineId counter = point.first[axis].counter;
-    if (counter >= 0 && strides[axis] != 0)
-      word = builder_.add(Opcode::add, word, builder_.add_multiple(counter, strides[axis]));
-  }
-  LineId positions = builder_[word].opcode == Opcode::constant
-                         ? builder_.add_bits(code_type(dtype), 1, offset)
-                         : builder_.add_as(Opcode::convert, code_type(dtype), word);
-  if (has_lane_stride(step.access) && point.lanes > 1) {
-    const LineId ramp = builder_.add({.opcode = Opcode::ramp,
-                                      .type = code_type(dtype),
-                                      .immediate = strides[-1],
-                                      .lanes = static_cast<std::uint8_t>(point.lanes)});
-    positions = builder_.add(Opcode::add, builder_.with_lanes(positions, point.lanes), ramp);
-  }
+  const CodeType type = code_type(dtype);
+  const auto add_part = [&](int first, int lanes) {
+    const LineId word = add_position(builder_, step.access, point, first);
+    const LineId start = builder_[word].opcode == Opcode::constant
+                             ? builder_.add_bits(type, 1, builder_[word].immediate)
+                             : builder_.add_as(Opcode::convert, type, word);
+    if (lanes == 1) return start;
+    const Line ramp{.opcode = Opcode::ramp,
+                    .type = type,
+                    .immediate = step.access.strides[-1],
+                    .lanes = static_cast<std::uint8_t>(lanes)};
+    return builder_.add(Opcode::add, builder_.with_lanes(start, lanes), builder_.add(ramp));
+  };
+  const LineId positions =
+      has_lane_stride(step.access) ? add_padded(builder_, point.lanes, point.padding, add_part) : add_part(0, 1);
   return add_operation(builder_, Op::cast, dtype, step.dtype, {&positions, 1});
 }
 
-LineId Iteration::add_gather(const Point& point, const Step& step, LineId indices) {
-  VectorPlace place = place_of(memory_, step.access, step.dtype, point);
-  const auto index = [&](int lane) {
-    return builder_.add_as(Opcode::convert, CodeType::word, add_lane(builder_, indices, lane));
-  };
-  if (builder_[indices].lanes == 1) {
-    // The index is the same for the whole row, so it goes before the terms that change along it.
-    place.address.terms.insert(place.address.terms.begin() + 1,
-                               {index(0), step.access.index_stride * size_of(step.dtype)});
-    return memory_.load(place, version_);
-  }
-  return add_vector(builder_, point.lanes, [&](int lane) {
-    return memory_.load(place.lane(lane, index(lane), step.access.index_stride), version_);
-  });
+LineId Iteration::index_word(std::size_t point, int step, int lane) {
+  if (facts_.is_word[step]) return words_.word(point, step, lane);
+  return builder_.add_as(Opcode::convert, CodeType::word, add_lane(builder_, value(point, step), lane));
 }
 
-LineId Iteration::add_require(const Step& step, LineId holds, LineId value) {
-  holds = mask_for(builder_, holds, CodeType::i64);
-  const LineId fails = add_operation(builder_, Op::logical_not, DType::boolean, DType::boolean, {&holds, 1});
-  const LineId checked = builder_.add_variable(value);
-  builder_.add_patch(fails, [&] {
-    const LineId failure = memory_.locate(Memory::kFailureSlot).terms[0].word;
-    const std::int64_t check = step.attributes.as<Ordinal>().number;
-    builder_.add_effect({Opcode::call,
-                         CodeType::none,
-                         {fails, checked, failure},
-                         check << 8 | static_cast<std::int64_t>(Op::require),
-                         builder_[value].lanes,
-                         CodeType::i64});
-    builder_.assign(checked, builder_.add(Opcode::and_not, fails, checked));
-  });
-  return checked;
+LineId Iteration::add_gather(std::size_t point, const Step& step) {
+  const Point& at = points_[point];
+  const int indices = step.operands[0];
+  VectorPlace place = place_of(memory_, step.access, step.dtype, at);
+  if (at.lanes == 1 || !facts_.varies[indices]) {
+    // The index is the same for the whole row, so it goes before the terms that change along it.
+    place.address.terms.insert(place.address.terms.begin() + 1,
+                               {index_word(point, indices, 0), step.access.index_stride * size_of(step.dtype)});
+    return memory_.load(place, version_);
+  }
+  const auto add_element = [&](int lane) {
+    return memory_.load(place.lane(lane, index_word(point, indices, lane), step.access.index_stride), version_);
+  };
+  return add_padded(builder_, at.lanes, at.padding,
+                    [&](int first, int lanes) { return add_vector(builder_, lanes, add_element, first); });
 }
 
 }  // namespace weft::detail

@@ -2,38 +2,28 @@
 
 // The Code for the steps of a Region at a few points of its domain: what the innermost loop does once.
 
-#include "codegen/nest/memory.hpp"
+#include "codegen/nest/indices.hpp"
+#include "codegen/nest/packs.hpp"
 
 namespace weft::detail {
-
-/// A position on one axis: a loop's counter, if there is one, plus an offset.
-struct AxisPosition {
-  LineId counter = -1;
-  std::int64_t offset = 0;
-  /// One of the positions that it may be. They all lie in the same pieces of each concat.
-  std::int64_t sample = 0;
-};
-
-/// Some neighbours on the last axis, one per lane.
-struct Point {
-  std::array<AxisPosition, kMaxRank> first{};
-  int lanes = 1;
-};
-
-VectorPlace place_of(const Memory& memory, const Access& access, DType dtype, const Point& point);
 
 /// The positions of an iota are computed in this type.
 DType iota_dtype(const Region& region, const Step& iota);
 
 /// What every Iteration over one Region needs to know of its steps.
 struct StepFacts {
-  explicit StepFacts(const Region& region);
+  StepFacts(const Region& region, int vector_bytes);
 
   /// Whether a step differs from lane to lane.
   std::vector<bool> varies;
   std::vector<int> use_count;  // stores too
   /// Whether a NaN in this step is sure to show in whatever is stored or summed of it.
   std::vector<bool> shows_nan;
+  /// Whether IndexWords can compute it.
+  std::vector<bool> is_word;
+  Packs packs;
+  /// The most lanes that a vector holds of every step.
+  int lanes;
 };
 
 class Iteration {
@@ -52,6 +42,8 @@ class Iteration {
   /// It has one lane if all would be equal.
   LineId value(std::size_t point, int step) const { return values_[point * region_.steps.size() + step]; }
   LineId value_with_lanes(std::size_t point, int step, int lanes) const;
+  /// One lane of an index, as a word. Unless the step `is_word`, it must have been computed.
+  LineId index_word(std::size_t point, int step, int lane);
   /// `total` plus the value of a step, with one rounding if that is a product which nothing else uses.
   LineId add_to(LineId total, std::size_t point, int step) const;
 
@@ -63,19 +55,25 @@ class Iteration {
     repaired,  // as `skipped`, but with zeros for the factors where that gives a NaN that it should not
   };
 
-  std::span<const int> operands_of(const Step& step) const;
+  /// Whether a step is a check that is cheaper on a word, since it has only one lane.
+  bool checks_word(int index) const;
+  std::span<const int> operands_of(int index) const;
   std::vector<bool> needed_for(std::vector<bool> wanted) const;
   void compute_step(int index);
+  void compute_with_packs(int index);
+  void compute_pack(std::span<const int> members);
   LineId add_step(std::size_t point, int index);
+  LineId add_arithmetic(int index, std::span<const LineId> in);
   LineId add_iota(const Point& point, const Step& step);
-  LineId add_gather(const Point& point, const Step& step, LineId indices);
-  LineId add_require(const Step& step, LineId holds, LineId value);
+  LineId add_gather(std::size_t point, const Step& step);
   LineId add_product(const Step& step, LineId a, LineId b);
   /// Whether the step is a product that is written as a plain one.
   bool is_plain_product(int index) const;
   bool skips_guard(int index) const;
   /// The operand of a sum or a difference that can become part of a fused multiply-add, or -1.
   int fused_operand(int index) const;
+  LineId add_has_nan(std::span<const int> steps);
+  void compute_guarded(int index);
   void repair(const std::vector<int>& results);
 
   Memory& memory_;
@@ -86,6 +84,7 @@ class Iteration {
   LineId version_;
   std::function<bool(int)> is_given_;
   Given given_;
+  IndexWords words_;
   Guards guards_ = Guards::kept;
   std::vector<LineId> values_;  // per point, per step
 };

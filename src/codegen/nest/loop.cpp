@@ -5,6 +5,7 @@
 
 #include "codegen/nest/nest.hpp"
 #include "codegen/nest/operations.hpp"
+#include "codegen/nest/product.hpp"
 
 namespace weft::detail {
 
@@ -17,7 +18,8 @@ bool is_tiny(const Region& region) {
   const bool only_copies =
       std::ranges::all_of(region.steps, [](const Step& step) { return step.operands.empty() || step.op == Op::copy; });
   return region.axes == 0 && region.boxes.empty() && std::ranges::none_of(region.steps, is_total) &&
-         region.domain.elements() <= (only_copies ? 64 : 1);
+         (region.domain.elements() == 1 ||
+          region.domain.elements() * (only_copies ? 1 : 2 * std::ssize(region.steps)) <= 64);
 }
 
 /// The slots that are touched otherwise than one element at a time, at fixed offsets.
@@ -140,6 +142,8 @@ class LoopWriter {
     if (const auto* region = std::get_if<Region>(&kernel)) {
       add_region(memory_, normalised(*region), {.vector_bytes = vector_bytes_, .is_written_out = is_tiny(*region)},
                  scratch_bytes_);
+    } else if (const auto* product = std::get_if<Product>(&kernel)) {
+      add_product(memory_, *product, vector_bytes_, scratch_bytes_);
     } else {
       add_plan_loop(memory_, std::get<PlanLoop>(kernel), vector_bytes_, scratch_bytes_);
     }
@@ -160,6 +164,9 @@ class LoopWriter {
 bool suits_generation(const PlanLoop& loop, int vector_bytes) {
   const auto suits = [&](const Kernel& kernel) {
     if (const auto* inner = std::get_if<PlanLoop>(&kernel)) return suits_generation(*inner, vector_bytes);
+    if (const auto* product = std::get_if<Product>(&kernel))
+      return !std::getenv("NOLOOP") && suits_generation(*product, vector_bytes) &&
+             product->epilogue.domain.elements() <= 1024;
     const auto* region = std::get_if<Region>(&kernel);
     return region != nullptr && region->domain.elements() <= 1024 && can_generate(*region) &&
            longest_float32_sum(normalised(*region), vector_bytes) <= kLongestFloat32Sum;

@@ -6,7 +6,7 @@
 
 namespace weft::detail {
 
-/// Whether the body has only loops, and Regions that are too small to share among threads.
+/// Whether the body has only loops, and Regions and Products that are too small to share among threads.
 bool suits_generation(const PlanLoop& loop, int vector_bytes);
 
 /// `memory` holds the slots of the Plan that the loop is in. Returns the number of steps taken, as an int64.

@@ -1,5 +1,6 @@
 #include "codegen/nest/memory.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "codegen/nest/operations.hpp"
@@ -13,6 +14,12 @@ VectorPlace VectorPlace::lane(int number, LineId index, std::int64_t index_strid
   return one;
 }
 
+VectorPlace VectorPlace::part(int first, int count) const {
+  VectorPlace some{slot, address, dtype, count, lane_bytes};
+  some.address.offset += first * lane_bytes;
+  return some;
+}
+
 LineId add_lane(CodeBuilder& builder, LineId vector, int lane) {
   for (int half = builder[vector].lanes / 2; half > 0; half /= 2) vector = builder.add_half(vector, (lane & half) != 0);
   return vector;
@@ -21,8 +28,27 @@ LineId add_lane(CodeBuilder& builder, LineId vector, int lane) {
 LineId add_vector(CodeBuilder& builder, int count, const std::function<LineId(int)>& lane, int first) {
   if (count == 1) return lane(first);
   const LineId lower = add_vector(builder, count / 2, lane, first);
-  const LineId upper = add_vector(builder, count / 2, lane, first + count / 2);
-  return builder.add({Opcode::join, builder[lower].type, {lower, upper, -1}, 0, static_cast<std::uint8_t>(count)});
+  return builder.add_join(lower, add_vector(builder, count / 2, lane, first + count / 2));
+}
+
+LineId add_padded(CodeBuilder& builder, int lanes, int padding, const std::function<LineId(int, int)>& part,
+                  int first) {
+  const int half = lanes / 2;
+  if (padding == 0) return part(first, lanes);
+  if (padding == lanes - 1) return builder.with_lanes(part(first, 1), lanes);
+  const LineId lower = add_padded(builder, half, std::max(padding - half, 0), part, first);
+  return builder.add_join(lower, padding >= half ? lower : add_padded(builder, half, padding, part, first + half));
+}
+
+void for_each_part(CodeBuilder& builder, LineId vector, int padding, const std::function<void(int, LineId)>& use) {
+  int first = 0;
+  for (int half = builder[vector].lanes / 2; padding > 0; half /= 2) {
+    const bool has_two = padding < half;
+    if (has_two) use(std::exchange(first, first + half), builder.add_half(vector, false));
+    vector = builder.add_half(vector, has_two);
+    if (!has_two) padding -= half;
+  }
+  use(first, vector);
 }
 
 Memory::Memory(CodeBuilder& builder, std::function<Address(int)> locate, std::function<bool(int)> is_fixed)
@@ -51,10 +77,26 @@ LineId Memory::load_word(LineId table, int index) {
   return builder_.add({Opcode::load, CodeType::word, {-1, table, -1}, index * std::int64_t{8}});
 }
 
+LineId Memory::load_as_word(const VectorPlace& place, LineId version) {
+  if (is_promoted(place.slot)) {
+    const LineId value = load(place, version);
+    return builder_.add_as(Opcode::convert, CodeType::word,
+                           add_operation(builder_, Op::cast, place.dtype, DType::i64, {&value, 1}));
+  }
+  Line line = memory_line(Opcode::load, is_fixed_(place.slot) ? first_version_ : version, place.address, 1);
+  line.type = CodeType::word;
+  line.source = code_type(place.dtype);
+  return builder_.add(line);
+}
+
 LineId Memory::load(const VectorPlace& place, LineId version) {
   if (const auto slot = promoted_.find(place.slot); slot != promoted_.end())
     return slot->second.at(place.address.offset);
   const int lanes = place.lane_bytes == 0 ? 1 : place.lanes;
+  if (lanes > 1 && place.padding > 0) {
+    return add_padded(builder_, lanes, place.padding,
+                      [&](int first, int count) { return load(place.part(first, count), version); });
+  }
   if (lanes > 1 && place.lane_bytes != size_of(place.dtype))
     return add_vector(builder_, lanes, [&](int lane) { return load(place.lane(lane), version); });
 
@@ -69,6 +111,12 @@ LineId Memory::load(const VectorPlace& place, LineId version) {
 void Memory::store(const VectorPlace& place, LineId value) {
   if (const auto slot = promoted_.find(place.slot); slot != promoted_.end()) {
     slot->second[place.address.offset] = value;
+    return;
+  }
+  if (place.padding > 0) {
+    if (place.dtype == DType::boolean) value = mask_for(builder_, value, CodeType::mask32);
+    for_each_part(builder_, builder_.with_lanes(value, place.lanes), place.padding,
+                  [&](int first, LineId part) { store(place.part(first, builder_[part].lanes), part); });
     return;
   }
   if (place.lanes > 1 && place.lane_bytes != size_of(place.dtype)) {

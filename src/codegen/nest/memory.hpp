@@ -27,7 +27,10 @@ struct VectorPlace {
   DType dtype;
   int lanes = 1;
   std::int64_t lane_bytes = 0;  // from one lane to the next
+  int padding = 0;              // as in Point
 
+  /// `count` of its lanes, from number `first` on.
+  VectorPlace part(int first, int count) const;
   /// One lane. With an `index`, which is a word, it lies `index_stride` elements further per unit of that.
   VectorPlace lane(int number, LineId index = -1, std::int64_t index_stride = 0) const;
 };
@@ -51,6 +54,8 @@ class Memory {
   LineId new_version() { return builder_.add_effect({Opcode::version}); }
   LineId load(const VectorPlace& place, LineId version);
   void store(const VectorPlace& place, LineId value);
+  /// Loads one int32 or int64 as a word.
+  LineId load_as_word(const VectorPlace& place, LineId version);
   /// Loads a word from a table that does not change.
   LineId load_word(LineId table, int index);
 
@@ -74,5 +79,12 @@ class Memory {
 LineId add_lane(CodeBuilder& builder, LineId vector, int lane);
 /// A vector of `count` lanes, of which `lane(number)` gives each.
 LineId add_vector(CodeBuilder& builder, int count, const std::function<LineId(int)>& lane, int first = 0);
+
+/// Makes a vector whose last `padding` lanes repeat some of the others. Those others come in *parts* of falling powers
+/// of two, which `part(first, lanes)` gives.
+LineId add_padded(CodeBuilder& builder, int lanes, int padding, const std::function<LineId(int, int)>& part,
+                  int first = 0);
+/// The reverse: calls `use(first, part)` for each part of a vector.
+void for_each_part(CodeBuilder& builder, LineId vector, int padding, const std::function<void(int, LineId)>& use);
 
 }  // namespace weft::detail

@@ -1,6 +1,7 @@
 // Each axis is cut into *segments* at the borders of the pieces of its concats, so no loop tests where it is. A row is
 // passed over once for each reduction that depends on the one before. Within a segment, a pass takes groups of whole
-// vectors, then single vectors, and then ever narrower ones. So nothing is ever touched past the end of a row.
+// vectors, then single vectors, and then ever narrower ones, or one padded vector. So nothing is ever touched past the
+// end of a row.
 
 #include "codegen/nest/nest.hpp"
 
@@ -19,20 +20,9 @@ namespace {
 
 using std::int64_t;
 
-bool reduces(const Step& step) { return kind_of(step.op) == OpKind::reduction; }
+constexpr int kStreams = 4;
 
-int widest_bytes(const Region& region, const StepFacts& facts) {
-  int64_t widest = 4;
-  for (std::size_t index = 0; index < region.steps.size(); ++index) {
-    const Step& step = region.steps[index];
-    if (!facts.varies[index] && !reduces(step)) continue;
-    widest = std::max(widest, size_of(step.op == Op::iota ? iota_dtype(region, step) : step.dtype));
-    widest = std::max(widest, size_of(step.dtype));
-    for (const int operand : step.operands) widest = std::max(widest, size_of(region.steps[operand].dtype));
-  }
-  for (const Store& store : region.stores) widest = std::max(widest, size_of(region.steps[store.step].dtype));
-  return static_cast<int>(widest);
-}
+bool reduces(const Step& step) { return kind_of(step.op) == OpKind::reduction; }
 
 class Nest {
  public:
@@ -41,9 +31,9 @@ class Nest {
         builder_(memory.builder()),
         region_(region),
         options_(options),
-        facts_(region),
+        facts_(region, options.vector_bytes),
         last_(region.domain.rank() - 1),
-        lanes_(options.is_written_out ? 1 : options.vector_bytes / widest_bytes(region, facts_)),
+        lanes_(options.is_written_out ? 1 : facts_.lanes),
         row_values_(region.steps.size(), -1),
         stores_of_(region.steps.size()) {
     for (const Store& store : region.stores) stores_of_[store.step].push_back(&store);
@@ -66,6 +56,9 @@ class Nest {
     int64_t count;
     int copies;
     int lanes;
+    int padding = 0;
+    /// Whether each copy walks a share of the positions of its own. Otherwise the copies are neighbours.
+    bool is_spread = false;
   };
 
   const Step& step(int index) const { return region_.steps[index]; }
@@ -207,9 +200,23 @@ class Nest {
       if (pass_of_[index] == pass_) size += is_long ? 20 : 1;
     }
     for (const Store& store : region_.stores) {
-      if (store.index >= 0 && pass_ == pass_count_ - 1) wanted_[store.index] = true;
+      if (store.index >= 0 && pass_ == pass_count_ - 1 && !facts_.is_word[store.index]) wanted_[store.index] = true;
     }
     return std::max(size, 1);
+  }
+
+  /// Whether the work is mostly to add single elements at their indices. Neighbours often have the same index, and
+  /// would then wait for each other, so it is done from several places that lie far apart.
+  bool is_light_scatter(int size) const {
+    const auto adds_elements = [&](const Store& store) { return store.adds && facts_.varies[store.index]; };
+    return size <= 40 && !is_ranged(last_) && std::ranges::any_of(region_.stores, adds_elements);
+  }
+
+  /// A padded vector does the arithmetic once for all of its parts, but must join and split them.
+  bool gains_from_padding(unsigned rest, int size) const {
+    const auto is_moved = [](const Step& each) { return has_lane_stride(each.access); };
+    return std::popcount(rest) > 1 &&
+           size > 2 * (std::ranges::count_if(region_.steps, is_moved) + std::ssize(region_.stores)) + 4;
   }
 
   void add_pass() {
@@ -230,8 +237,18 @@ class Nest {
           add_stretch({position + done * copies * lanes, is_straight ? 0 : count, copies, lanes});
         position += count * copies * lanes;
       };
+      if (const int64_t share = (ends[index] - position) / kStreams; is_light_scatter(size) && share >= 32) {
+        add_stretch({position, share, kStreams, 1, 0, true});
+        position += share * kStreams;
+      }
       for (int copies = most_copies; copies > 0; copies /= 2) take(copies, lanes_);
-      for (int lanes = size <= 150 ? lanes_ / 2 : 1; lanes > 0; lanes /= 2) take(1, lanes);
+      const auto rest = static_cast<unsigned>(ends[index] - position);
+      if (const auto lanes = static_cast<int>(std::bit_ceil(rest));
+          lanes <= granule && gains_from_padding(rest, size)) {
+        add_stretch({position, is_ranged(last_) ? 1 : 0, 1, lanes, lanes - static_cast<int>(rest)});
+        continue;
+      }
+      for (int lanes = lanes_ / 2; lanes > 0; lanes /= 2) take(1, lanes);
     }
     for (Accumulator& accumulator : accumulators_) finish(accumulator);
   }
@@ -246,7 +263,9 @@ class Nest {
 
   /// With a count of 0, it is one iteration without a loop.
   void add_stretch(const Stretch& stretch) {
-    const auto [first, count, copies, lanes] = stretch;
+    const auto [first, count, copies, lanes, padding, is_spread] = stretch;
+    const int64_t spacing = is_spread ? count : lanes;
+    const int64_t stride = is_spread ? lanes : copies * lanes;
     std::vector<LineId> running;  // per accumulator, per copy. Without a loop they have no value yet
     for (const Accumulator& accumulator : accumulators_) {
       for (int copy = 0; copy < copies; ++copy)
@@ -255,13 +274,14 @@ class Nest {
     const auto add_iteration_at = [&](LineId counter) {
       std::vector<Point> points(copies, row_);
       for (int copy = 0; copy < copies; ++copy) {
-        points[copy].first[last_] = {counter, (counter < 0 ? stretch.first : 0) + copy * stretch.lanes, stretch.first};
+        points[copy].first[last_] = {counter, (counter < 0 ? stretch.first : 0) + copy * spacing, stretch.first};
         points[copy].lanes = stretch.lanes;
+        points[copy].padding = stretch.padding;
       }
       return add_iteration(points, running);
     };
     if (count > 0) {
-      CodeBuilder::Loop loop = loop_over(last_, first, first + count * copies * lanes, copies * lanes);
+      CodeBuilder::Loop loop = loop_over(last_, first, first + count * stride, stride);
       loop.carries = running;
       builder_.add_loop(loop, add_iteration_at);
     } else {
@@ -273,7 +293,7 @@ class Nest {
         for (int copy = 0; copy < half; ++copy)
           values[copy] = combine(accumulator.step, values[copy], values[copy + half]);
       }
-      merge(accumulator, *values);
+      for_each_part(builder_, *values, padding, [&](int /*first*/, LineId part) { merge(accumulator, part); });
       values += copies;
     }
   }
@@ -333,29 +353,27 @@ class Nest {
         memory_.store(place, accumulated(index, memory_.load(place, memory_.new_version()), copy));
       }
       for (const Store& store : region_.stores) {
-        if (store.index >= 0 && pass_ == pass_count_ - 1)
-          scatter(store, points[copy], iteration.value(copy, store.step), iteration.value(copy, store.index));
+        if (store.index >= 0 && pass_ == pass_count_ - 1) scatter(store, iteration, copy, points[copy]);
       }
     }
     return running;
   }
 
   /// Two lanes may have the same index, so they go one after the other.
-  void scatter(const Store& store, const Point& point, LineId values, LineId indices) {
+  void scatter(const Store& store, Iteration& iteration, std::size_t copy, const Point& point) {
+    const LineId values = iteration.value(copy, store.step);
     VectorPlace place = place_of(memory_, store.access, step(store.step).dtype, point);
-    const auto index = [&](int lane) {
-      return builder_.add_as(Opcode::convert, CodeType::word, add_lane(builder_, indices, lane));
-    };
+    const auto index = [&](int lane) { return iteration.index_word(copy, store.index, lane); };
     const auto write = [&](const VectorPlace& to, LineId value) {
       value = builder_.with_lanes(value, to.lanes);
       memory_.store(to, store.adds ? builder_.add(Opcode::add, memory_.load(to, memory_.new_version()), value) : value);
     };
-    if (builder_[indices].lanes == 1 && place.lane_bytes != 0) {
+    if ((point.lanes == 1 || !facts_.varies[store.index]) && place.lane_bytes != 0) {
       place.address.terms.insert(place.address.terms.begin() + 1,
                                  {index(0), store.access.index_stride * size_of(place.dtype)});
       return write(place, values);
     }
-    for (int lane = 0; lane < point.lanes; ++lane)
+    for (int lane = 0; lane < point.lanes - point.padding; ++lane)
       write(place.lane(lane, index(lane), store.access.index_stride), add_lane(builder_, values, lane));
   }
 

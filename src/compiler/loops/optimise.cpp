@@ -110,21 +110,10 @@ class Hoister {
                is_outside(instruction.operands[1])) {
       // The product now reads a new value: its right operand, laid out again outside the loop. That value is appended
       // to the body, after its user. The order does no harm, because `run` turns it into an input of the body.
-      outside_.push_back(laid_out_for_product(outside_[instruction.operands[1]]));
+      outside_.push_back(add_right_operand(outer_, outside_[instruction.operands[1]]));
       const ValueId right = body_.add(body_[instruction.operands[1]]);
       body_.code[id].operands[1] = right;
     }
-  }
-
-  /// Returns a loop-invariant right operand in the layout that a product reads fastest, copying it if necessary: with
-  /// contiguous rows, or with contiguous columns if it has at most four.
-  ValueId laid_out_for_product(ValueId matrix) {
-    const auto transposed = [&](ValueId id) { return add_move(outer_, id, 1, 0); };
-    const auto copy = [&](ValueId id) { return outer_.add({Op::copy, outer_[id].spec, {id}}); };
-    if (outer_[matrix].op == Op::fill || outer_[matrix].op == Op::iota) return copy(matrix);
-    const bool wants_rows = outer_[matrix].spec.shape[1] > 4;
-    if (wants_rows != (outer_[matrix].op == Op::transpose)) return matrix;
-    return wants_rows ? copy(matrix) : transposed(copy(transposed(matrix)));
   }
 
   /// Adds the rewritten loop to the outer Program, and returns its results. A value that the body outputs twice is
@@ -158,6 +147,15 @@ class Hoister {
 };
 
 }  // namespace
+
+ValueId add_right_operand(Program& program, ValueId matrix) {
+  const auto transposed = [&](ValueId id) { return add_move(program, id, 1, 0); };
+  const auto copy = [&](ValueId id) { return program.add({Op::copy, program[id].spec, {id}}); };
+  if (program[matrix].op == Op::fill || program[matrix].op == Op::iota) return copy(matrix);
+  const bool wants_rows = program[matrix].spec.shape[1] > 4;
+  if (wants_rows != (program[matrix].op == Op::transpose)) return matrix;
+  return wants_rows ? copy(matrix) : transposed(copy(transposed(matrix)));
+}
 
 Program optimise_loops(Program program) {
   if (!has_loops(program)) return program;

@@ -5,26 +5,52 @@
 #include "compiler/loops/optimise.hpp"
 #include "compiler/passes/legalise.hpp"
 #include "compiler/passes/simplify.hpp"
+#include "ir/rewrite.hpp"
 
 namespace weft::detail {
 
 namespace {
 
-/// The values to precompute: those that depend only on the first `fixed_count` inputs, and that the rest of the Program
-/// uses. For a view, its operand is precomputed instead, because a view is free and may be far larger than its operand.
-std::vector<ValueId> fixed_frontier(const Program& program, int fixed_count) {
+/// Per value: whether it depends only on the first `fixed_count` inputs.
+std::vector<bool> find_fixed(const Program& program, int fixed_count) {
   std::vector<bool> is_fixed(program.code.size());
   for (ValueId id = 0; id < program.size(); ++id) {
     is_fixed[id] = id < program.input_count
                        ? id < fixed_count
                        : std::ranges::all_of(program[id].operands, [&](ValueId x) { return is_fixed[x]; });
   }
+  return is_fixed;
+}
+
+/// Has each small product read a copy of its fixed right operand, in the layout that suits it. Large ones pack theirs.
+Program with_weights_laid_out(const Program& program, int fixed_count) {
+  const std::vector<bool> is_fixed = find_fixed(program, fixed_count);
+  return rewritten(program, [&](ValueId id, Instruction instruction, Program& result) {
+    if (instruction.op == Op::matmul && instruction.spec.shape.rank() == 2 && is_fixed[program[id].operands[1]] &&
+        result[instruction.operands[1]].spec.shape.elements() <= 4096) {
+      instruction.operands[1] = add_right_operand(result, instruction.operands[1]);
+    }
+    return result.add(std::move(instruction));
+  });
+}
+
+/// The values to precompute: those that depend only on the first `fixed_count` inputs, and that the rest of the Program
+/// uses. For a view, its operand is precomputed instead, because a view is free and may be far larger than its operand.
+std::vector<ValueId> fixed_frontier(const Program& program, int fixed_count) {
+  const std::vector<bool> is_fixed = find_fixed(program, fixed_count);
+  // Small constants stay where they are used, since the passes can fold them.
+  std::vector<bool> is_literal(program.code.size());
+  for (ValueId id = program.input_count; id < program.size(); ++id) {
+    const auto& [op, spec, operands, attributes] = program[id];
+    is_literal[id] = spec.shape.elements() <= 16 && (op == Op::concat || kind_of(op) <= OpKind::view) &&
+                     std::ranges::all_of(operands, [&](ValueId x) { return is_literal[x]; });
+  }
   std::vector<bool> is_needed(program.code.size());
   for (const ValueId output : program.outputs) is_needed[output] = true;
   std::vector<ValueId> frontier;
   for (ValueId id = program.size() - 1; id >= 0; --id) {
     const Op op = program[id].op;
-    if (!is_needed[id] || op == Op::fill || op == Op::iota) continue;
+    if (!is_needed[id] || op == Op::fill || op == Op::iota || is_literal[id]) continue;
     if (is_fixed[id] && kind_of(op) != OpKind::view) {
       frontier.push_back(id);
     } else {
@@ -54,6 +80,7 @@ PartialEvaluation evaluate_partially(std::vector<Program> programs, int fixed_co
     std::ranges::copy(all.append(programs[index], arguments), std::back_inserter(all.outputs));
   }
   all = optimise_loops(is_native(all) ? simplify(all) : simplify(legalise(all)));
+  all = simplify(with_weights_laid_out(all, fixed_count));
 
   const std::vector<ValueId> frontier = fixed_frontier(all, fixed_count);
   PartialEvaluation result{cut(all, fixed, frontier), {}};

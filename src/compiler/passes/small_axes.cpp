@@ -117,10 +117,11 @@ class IslandFinder {
 
   int64_t lanes(DType dtype) const { return vector_bytes_ / std::max<int64_t>(size_of(dtype), 4); }
 
-  /// For a row, with narrower ones at its end.
+  /// For a row. The one at its end may be padded, which costs a little more.
   double vectors(int64_t length, DType dtype) const {
     const int64_t full = length / lanes(dtype);
-    return static_cast<double>(full + std::popcount<std::uint64_t>(length % lanes(dtype)));
+    const int parts = std::popcount<std::uint64_t>(length % lanes(dtype));
+    return static_cast<double>(full) + (parts > 1 ? 0.75 + 0.25 * parts : parts);
   }
 
   double vectors_by_row(const Shape& shape, DType dtype) const {

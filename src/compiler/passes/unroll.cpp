@@ -346,18 +346,18 @@ class Unroller {
 /// A product of many small matrices and one shared matrix has had its rows joined into one long axis. This parts them.
 std::optional<Program> with_batches_apart(const Program& program) {
   constexpr SmallAxes kAxes{8};
-  const auto is_joined = [&](const Instruction& product) {
-    if (product.op != Op::matmul || product.spec.shape.rank() != 2 || program[product.operands[0]].op != Op::reshape)
+  const auto is_joined = [&](const Program& in, const Instruction& product) {
+    if (product.op != Op::matmul || product.spec.shape.rank() != 2 || in[product.operands[0]].op != Op::reshape)
       return false;
-    const Shape& apart = program[program[product.operands[0]].operands[0]].spec.shape;
-    const Shape& shared = program[product.operands[1]].spec.shape;
+    const Shape& apart = in[in[product.operands[0]].operands[0]].spec.shape;
+    const Shape& shared = in[product.operands[1]].spec.shape;
     return apart.rank() > 2 && apart.back() == shared[0] && kAxes.part_shape(shared).empty() &&
            kAxes.part_count(apart) > apart.back() && kAxes.part_count(apart) <= 128;
   };
-  if (std::ranges::none_of(program.code, is_joined)) return std::nullopt;
-  return simplify(rewritten(program, [&](ValueId id, Instruction instruction, Program& result) {
-    if (!is_joined(program[id]) || result[instruction.operands[0]].op != Op::reshape)
-      return result.add(std::move(instruction));
+  if (std::ranges::none_of(program.code, [&](const Instruction& x) { return is_joined(program, x); }))
+    return std::nullopt;
+  return simplify(rewritten(program, [&](ValueId, Instruction instruction, Program& result) {
+    if (!is_joined(result, instruction)) return result.add(std::move(instruction));
     const Spec joined = instruction.spec;
     instruction.operands[0] = result[instruction.operands[0]].operands[0];
     instruction.spec.shape = with_size(result[instruction.operands[0]].spec.shape, -1, joined.shape[1]);

@@ -33,21 +33,6 @@ IterationSpace space_of(const Value& value) {
   return space;
 }
 
-Traits traits_of(const Value& value, int id) {
-  Traits traits{.needs_interpreter = !value.can_be_generated,
-                .needs_generation = value.form != Form::plain,
-                .has_total = value.form == Form::total,
-                .can_fail = can_fail(value.op, value.attributes),
-                .scatter = value.form == Form::scatter ? id : -1};
-  if (value.form != Form::pieces) return traits;
-  for (const Box& box : *value.boxes) {
-    for (const Bound& bound : box) {
-      if (bound.begin > 0) traits.cuts.emplace(bound.axis, bound.begin);
-    }
-  }
-  return traits;
-}
-
 Traits operator|(Traits a, const Traits& b) {
   a.cuts.insert(b.cuts.begin(), b.cuts.end());
   return {a.needs_interpreter || b.needs_interpreter,
@@ -55,6 +40,8 @@ Traits operator|(Traits a, const Traits& b) {
           a.has_total || b.has_total,
           a.can_fail || b.can_fail,
           std::max(a.scatter, b.scatter),
+          std::min(a.precedes, b.precedes),
+          std::max(a.follows, b.follows),
           std::move(a.cuts)};
 }
 
@@ -68,6 +55,7 @@ class Fuser {
 
   Fusion run() {
     find_row_origins();
+    find_scatters();
     for (int id = flow_.size() - 1; id >= 0; --id) {
       if (!flow_[id].is_source() && flow_[id].op != Op::result && !join_earliest_user(id)) start_group(id);
     }
@@ -84,6 +72,38 @@ class Fuser {
   }
 
  private:
+  Traits traits_of(int id) const {
+    const Value& value = flow_[id];
+    Traits traits{.needs_interpreter = !value.can_be_generated,
+                  .needs_generation = value.form != Form::plain,
+                  .has_total = value.form == Form::total,
+                  .can_fail = can_fail(value.op, value.attributes),
+                  .scatter = value.form == Form::scatter ? id : -1,
+                  .follows = last_scatter_[id]};
+    if (value.op == Op::gather && first_overwriter_[value.uses[0].value] >= 0)
+      traits.precedes = first_overwriter_[value.uses[0].value];
+    if (value.form != Form::pieces) return traits;
+    for (const Box& box : *value.boxes) {
+      for (const Bound& bound : box) {
+        if (bound.begin > 0) traits.cuts.emplace(bound.axis, bound.begin);
+      }
+    }
+    return traits;
+  }
+
+  void find_scatters() {
+    last_scatter_.assign(flow_.values.size(), -1);
+    first_overwriter_.assign(flow_.values.size(), -1);
+    for (int id = 0; id < flow_.size(); ++id) {
+      for (const Use& use : flow_[id].uses) {
+        const bool is_scatter = flow_[use.value].form == Form::scatter;
+        last_scatter_[id] = std::max(last_scatter_[id], is_scatter ? use.value : last_scatter_[use.value]);
+      }
+      if (flow_[id].form == Form::scatter && first_overwriter_[flow_[id].uses[2].value] < 0)
+        first_overwriter_[flow_[id].uses[2].value] = id;
+    }
+  }
+
   /// Whether a kernel can go on to use the results of its reductions.
   bool can_reuse_rows(const IterationSpace& space) const {
     return extent(space.domain, space.axes) <= target_.max_fused_row &&
@@ -99,6 +119,7 @@ class Fuser {
   /// Whether one kernel can hold all this.
   bool fits(const Traits& traits, const IterationSpace& space, bool has_product, std::size_t members,
             int accesses) const {
+    if (traits.follows >= traits.precedes) return false;
     if (traits.needs_generation && (traits.needs_interpreter || has_product)) return false;
     if (traits.needs_generation && space.axes != 0 && (traits.scatter >= 0 || !can_reuse_rows(space))) return false;
     // A kernel that can fail runs on one thread, as does one with a scatter.
@@ -146,8 +167,7 @@ class Fuser {
   void start_group(int id) {
     const Value& value = flow_[id];
     const auto index = static_cast<int>(fusion_.groups.size());
-    fusion_.groups.push_back(
-        {.space = space_of(value), .traits = traits_of(value, id), .accesses = count_loads(id) + 1});
+    fusion_.groups.push_back({.space = space_of(value), .traits = traits_of(id), .accesses = count_loads(id) + 1});
     add_member(index, id, value.reduces_rows());
     while (++id < flow_.size() && flow_[id].op == Op::result) add_member(index, id, false);
   }
@@ -201,7 +221,7 @@ class Fuser {
     // producers, where it may become an epilogue.
     if (stored && !is_reduced && (has_axis(space.axes, 0) || group.traits.has_total)) return false;
 
-    Traits traits = group.traits | traits_of(value, id);
+    Traits traits = group.traits | traits_of(id);
     const bool has_product = group.product >= 0 || takes_epilogue(value.op);
     // The members that compute a lone check's operands belong with it.
     Traits checked = traits;
@@ -340,8 +360,10 @@ class Fuser {
   const Target& target_;
   bool generates_;
   Fusion fusion_;
-  std::vector<int> row_origin_;  // per value: the last reduction that it follows from point for point
-  std::vector<int> depths_;      // per group: it is deeper than all that it depends on
+  std::vector<int> row_origin_;        // per value: the last reduction that it follows from point for point
+  std::vector<int> last_scatter_;      // per value: the last that it depends on
+  std::vector<int> first_overwriter_;  // per value: the first scatter that starts from it
+  std::vector<int> depths_;            // per group: it is deeper than all that it depends on
 };
 
 }  // namespace

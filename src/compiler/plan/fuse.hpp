@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <set>
 
 #include "compiler/plan/dataflow.hpp"
@@ -24,6 +25,10 @@ struct Traits {
   bool has_total = false;
   bool can_fail = false;
   int scatter = -1;  // the one member that is a scatter
+  /// A scatter can only work in place once all that reads its old value has run. These are the first scatter whose old
+  /// value a member gathers from, and the last that a member depends on.
+  int precedes = std::numeric_limits<int>::max();
+  int follows = -1;
   /// The axes and the positions at which a piece of a concat begins.
   std::set<std::pair<int, std::int64_t>> cuts{};
 };

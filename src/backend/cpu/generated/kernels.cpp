@@ -7,6 +7,7 @@
 #include "codegen/nest/loop.hpp"
 #include "codegen/nest/nest.hpp"
 #include "codegen/nest/operations.hpp"
+#include "codegen/nest/product.hpp"
 #include "platform/parallel.hpp"
 
 namespace weft::detail::cpu {
@@ -34,7 +35,7 @@ int64_t accurate_rows(Region region, int vector_bytes) {
   const auto sums_rows = [&](const Store& store) {
     return store.index < 0 && (!is_total(region.steps[store.step]) || store.access.strides[0] == 0);
   };
-  region.domain[0] = region.domain[0] * kLongestFloat32Sum / terms;
+  region.domain[0] = std::max<int64_t>(region.domain[0] * (kLongestFloat32Sum / 4) / terms, 1);
   const bool is_enough = longest_float32_sum(region, vector_bytes) <= kLongestFloat32Sum;
   return is_enough && std::ranges::all_of(region.stores, sums_rows) ? region.domain[0] : 0;
 }
@@ -121,6 +122,20 @@ class GeneratedRegion final : public CpuKernel {
   GeneratedFunction function_;
 };
 
+class GeneratedProduct final : public CpuKernel {
+ public:
+  GeneratedProduct(const Product& product, CodePool& pool)
+      : function_(pool.add("product", product.epilogue.domain, [&](Memory& memory, LineId /*ranges*/, int64_t& bytes) {
+          add_product(memory, product, pool.vector_bytes(), bytes);
+        })) {}
+
+  int64_t scratch_bytes() const override { return function_.scratch_bytes; }
+  void run(const RunMemory& memory) const override { function_(memory.slots, memory.scratch); }
+
+ private:
+  GeneratedFunction function_;
+};
+
 /// The function leaves the number of steps that it took at the start of the scratch memory.
 class GeneratedLoop final : public CpuKernel {
  public:
@@ -153,6 +168,12 @@ std::unique_ptr<CpuKernel> generate_kernel(const Region& region, CodePool& pool)
   Region normal = normalised(region);
   if (!needs_generation(region) && suits_interpreter(normal)) return nullptr;
   return std::make_unique<GeneratedRegion>(std::move(normal), pool);
+}
+
+std::unique_ptr<CpuKernel> generate_kernel(const Product& product, CodePool& pool) {
+  return !std::getenv("NOPROD") && suits_generation(product, pool.vector_bytes())
+             ? std::make_unique<GeneratedProduct>(product, pool)
+             : nullptr;
 }
 
 std::unique_ptr<CpuKernel> generate_kernel(const PlanLoop& loop, CodePool& pool) {

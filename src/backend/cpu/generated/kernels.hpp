@@ -9,6 +9,8 @@ namespace weft::detail::cpu {
 
 /// Null if the interpreter can run the Region, and does so better.
 std::unique_ptr<CpuKernel> generate_kernel(const Region& region, CodePool& pool);
+/// Null unless the product is small.
+std::unique_ptr<CpuKernel> generate_kernel(const Product& product, CodePool& pool);
 /// Null unless the whole loop suits one function.
 std::unique_ptr<CpuKernel> generate_kernel(const PlanLoop& loop, CodePool& pool);
 

@@ -29,6 +29,7 @@ std::unique_ptr<CpuKernel> choose_kernel(const Kernel& kernel, const VectorKerne
     return generated != nullptr ? std::move(generated) : make_kernel(loop, vector, pool);
   };
   const auto for_product = [&](const Product& product) {
+    if (auto generated = pool != nullptr ? generate_kernel(product, *pool) : nullptr) return generated;
     return make_kernel(product, vector, !fixed_slots.empty() && fixed_slots[product.b.slot], pool);
   };
   const auto for_other = [&](const auto& work) { return make_kernel(work, vector); };
