@@ -39,7 +39,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--peers", nargs="*", choices=PEERS, metavar="NAME", help=f"any of {', '.join(PEERS)}")
     add("--device", choices=("cpu", "cuda", "opencl"), default="cpu", help="on a GPU the peers use CUDA")
     add("--threads", type=positive, default=1, help="CPU threads, and as many cores are pinned (default: 1)")
-    add("--isa", help="also time Weft with this WEFT_ISA, such as avx2")
+    add("--isa", choices=("avx2",), help="limit Weft, the peers and the FMA peak to this instruction set")
     add("--rounds", type=positive, default=7, help="turns that each takes on a workload (default: 7)")
     add("--turn-ms", type=positive, default=150, help="the length of a turn (default: 150)")
     add("--timeout", type=positive, default=180, help="seconds without an answer that count as failure (default: 180)")
@@ -67,8 +67,8 @@ def weft_command(args: argparse.Namespace, *task: str, threads: int | None = Non
     return [str(args.weft), *options, *task]
 
 
-def weft_entry(args: argparse.Namespace, name: str, workload: str, threads: int, *settings: str) -> Entry:
-    command = ["env", *settings, *weft_command(args, "--serve", workload, threads=threads)]
+def weft_entry(args: argparse.Namespace, name: str, workload: str, threads: int) -> Entry:
+    command = weft_command(args, "--serve", workload, threads=threads)
     return Entry(name, workload, Worker(command, args.timeout))
 
 
@@ -88,7 +88,6 @@ def hold_contests(args: argparse.Namespace, workloads: list[str]) -> Iterator[Co
             weft_entry(args, "weft", name, args.threads),
             [Entry(peer, name, worker) for peer, worker in workers.items() if name not in PEERS[peer].unsupported],
             weft_entry(args, "weft, 1 thread", name, 1) if args.threads > 1 else None,
-            weft_entry(args, f"weft, {args.isa}", name, args.threads, f"WEFT_ISA={args.isa}") if args.isa else None,
         )
         for name in workloads
     ]
@@ -110,6 +109,8 @@ def main() -> int:
     if on_cpu:
         # Every child inherits the mask, and XLA sizes its thread pool from it.
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
+    if args.isa:
+        os.environ["WEFT_ISA"] = args.isa  # The peers and the FMA peak follow it too.
     export(args.data, args.workloads)
 
     hardware = ask_weft(args, "--describe")

@@ -72,7 +72,6 @@ class Contest:
     weft: Entry
     peers: list[Entry]
     one_thread: Entry | None = None  # Weft again, if the others have several threads
-    other_isa: Entry | None = None  # Weft again, on another instruction set
 
     @property
     def workload(self) -> str:
@@ -80,7 +79,7 @@ class Contest:
 
     @property
     def entries(self) -> list[Entry]:
-        return [entry for entry in (self.weft, *self.peers, self.one_thread, self.other_isa) if entry]
+        return [entry for entry in (self.weft, *self.peers, self.one_thread) if entry]
 
     @property
     def best_peer(self) -> Entry | None:
@@ -96,7 +95,7 @@ class Contest:
 
     def faults(self) -> list[str]:
         """The reasons, if any, not to trust Weft's time."""
-        for own in (self.weft, self.one_thread, self.other_isa):
+        for own in (self.weft, self.one_thread):
             if own and own.failure:
                 return [f"Weft failed: {own.failure}."]
         if self.peers and not running(self.peers):

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdlib>
 #include <future>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -51,6 +53,9 @@ HWY_EXPORT(multiply_adds);
 double fma_peak(int threads) {
   constexpr int kRounds = 10'000'000;
   constexpr int kTrials = 15;
+  // Highway gives the better targets the lower bits.
+  if (const char* isa = std::getenv("WEFT_ISA"); isa && std::string_view(isa) == "avx2")
+    hwy::DisableTargets(HWY_AVX2 - 1);
   // Other work on the machine can only slow a trial down, so the best one is the peak.
   double best = 0;
   for (int trial = 0; trial < kTrials; ++trial) {

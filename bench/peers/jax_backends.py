@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
+from peers.isa import limit_jax
 from peers.models import Arrays, Function, Run, Workload
 
 State = tuple[Arrays, Any]  # the parameters and Adam's moments
@@ -21,6 +22,7 @@ class Jax:
     """One jitted step with donated buffers, called from Python. XLA takes its threads from the affinity mask."""
 
     def __init__(self, device: str, threads: int) -> None:
+        limit_jax()
         # By default JAX takes most of a GPU's memory, rounds products to TF32, and falls back to the CPU.
         os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
         jax.config.update("jax_platforms", device)

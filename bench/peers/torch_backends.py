@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from peers.isa import limit_torch
 from peers.models import Arrays, Function, Objective, Run, Workload
 
 Step = Callable[[], Tensor]
@@ -18,6 +19,7 @@ class Torch:
     capturable = False
 
     def __init__(self, device: str, threads: int) -> None:
+        limit_torch()
         self.device = device
         if device == "cpu":
             torch.set_num_threads(threads)
