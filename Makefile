@@ -29,7 +29,7 @@ virtualenv = (test -x $(1)/bin/pip || python3 -m venv $(1)) && \
              $(1)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $(2)
 
 .PHONY: all demo examples test test-models fuzz sanitize soak test-gpu bench bench-growth bench-overheads accuracy footprint install lint format clean help
-.PHONY: test-long test-subproject test-clang test-highway test-aarch64 test-races package reference pictures bench-ode bench-latency bench-programs bench-ranks demo-ranks
+.PHONY: test-long test-subproject test-clang test-highway test-aarch64 test-races package reference pictures bench-ode bench-latency bench-programs bench-spellings bench-ranks demo-ranks
 .NOTPARALLEL:
 .SILENT:
 
@@ -158,6 +158,11 @@ bench-programs: ## Time fourteen simulations beside hand-written C++. ARGS names
 	$(call require,$(BUILD_PACKAGES))
 	$(call compile,weft_bench_programs)
 	$(BUILD)/bench/programs/weft_bench_programs $(ARGS)
+
+bench-spellings: ## Time the pinn workload with its derivatives written in three ways
+	$(call require,$(BUILD_PACKAGES))
+	$(call compile,weft_bench_spellings)
+	$(BUILD)/bench/weft_bench_spellings
 
 bench-latency: ## Time one call of an Executable beside fixed-size Eigen
 	$(call require,$(BUILD_PACKAGES))

@@ -14,6 +14,9 @@ target_link_libraries(weft_bench PRIVATE weft_workloads CLI11::CLI11 hwy::hwy Th
 add_executable(weft_bench_flat flat_step.cpp)
 target_link_libraries(weft_bench_flat PRIVATE weft_workloads)
 
+add_executable(weft_bench_spellings spellings.cpp)
+target_link_libraries(weft_bench_spellings PRIVATE weft_workloads)
+
 add_executable(weft_bench_scan scan_length.cpp)
 target_link_libraries(weft_bench_scan PRIVATE weft::weft fmt::fmt)
 

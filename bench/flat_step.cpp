@@ -2,20 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <chrono>
-
+#include "timing.hpp"
 #include "workloads.hpp"
 
 namespace {
 
 using namespace weft;
-
-double seconds_per_step(const bench::Step& step, int steps) {
-  const auto start = std::chrono::steady_clock::now();
-  for (int count = 0; count < steps; ++count) step();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / steps;
-}
 
 void compare(std::string_view name, const nn::Chain& model, const Loss& loss, const Tensor& x, const Tensor& y) {
   const Tree params = nn::setup(random::key(0), model).params;
@@ -26,18 +18,10 @@ void compare(std::string_view name, const nn::Chain& model, const Loss& loss, co
   const auto on_flat = [=, rebuild = rebuild](const Tensor& p, const Tensor& in, const Tensor& target) {
     return on_tree(rebuild(p), in, target);
   };
-  const std::array steps{bench::minimising(on_tree, params, x, y), bench::minimising(on_flat, flat, x, y)};
+  const std::vector steps{bench::minimising(on_tree, params, x, y), bench::minimising(on_flat, flat, x, y)};
 
-  for (const bench::Step& step : steps) step();
-  const int per_turn = static_cast<int>(0.02 / seconds_per_step(steps[0], 20)) + 1;
-  seconds_per_step(steps[1], 20);
-  std::array<std::array<double, 51>, 2> seconds{};
-  for (std::size_t round = 0; round < seconds[0].size(); ++round) {
-    for (const int which : {0, 1}) seconds[which][round] = seconds_per_step(steps[which], per_turn);
-  }
-  for (auto& times : seconds) std::ranges::sort(times);
-  const double tree = seconds[0][seconds[0].size() / 2];
-  const double vector = seconds[1][seconds[1].size() / 2];
+  const std::vector<double> seconds = bench::median_seconds_in_turns(steps);
+  const double tree = seconds[0], vector = seconds[1];
   fmt::print("{:10} tree {:7.1f} us   flat {:7.1f} us   flat / tree {:.2f}   losses {:.3g} and {:.3g}\n", name,
              tree * 1e6, vector * 1e6, vector / tree, steps[0]().item<double>(), steps[1]().item<double>());
 }

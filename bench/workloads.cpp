@@ -52,28 +52,7 @@ Step transformer(const Tree& params, const Tree& data) {
 
 Tensor column(const Tensor& matrix, std::int64_t index) { return slice(matrix, 1, index, index + 1); }
 
-/// The mean square of u_t + u u_x - viscosity u_xx at the rows (t, x) of `tx`.
-Tensor burgers_loss(const Tree& params, const nn::Chain& model, const Tensor& tx) {
-  constexpr double kViscosity = 0.01 / std::numbers::pi;
-  // Rows are independent, so the gradient of a sum over them holds each row's own derivatives.
-  const auto total_u = [&](const Tensor& points) {
-    const Tensor u = model(points, params, {}).first;
-    return std::pair{sum(u), u};
-  };
-  const auto total_u_x = [&](const Tensor& points) {
-    const auto [slopes, u] = grad(total_u)(points);
-    return std::tuple{sum(column(slopes, 1)), slopes, u};
-  };
-  const auto [curvatures, slopes, u] = grad(total_u_x)(tx);
-  return mean(square(column(slopes, 0) + u * column(slopes, 1) - kViscosity * column(curvatures, 1)));
-}
-
-Step pinn(const Tree& initial, const Tree& data) {
-  const auto loss = [model = mlp({2, 32, 32, 32, 32, 1}, weft::tanh)](const Tree& params, const Tree& batch) {
-    return burgers_loss(params, model, batch.at("tx"));
-  };
-  return minimising(loss, initial, data);
-}
+Step pinn(const Tree& initial, const Tree& data) { return pinn_with(by_grad_of_sum, initial, data); }
 
 Step neural_ode(const Tree& initial, const Tree& data) {
   const auto loss = [model = mlp({2, 32, 32, 2}, weft::tanh)](const Tree& params, const Tree& batch) {
@@ -141,6 +120,32 @@ nn::Chain mlp(const std::vector<std::int64_t>& widths, const nn::Activation& act
     layers.emplace_back(nn::Dense(widths[i - 1], widths[i], i + 1 < widths.size() ? activation : nn::Activation()));
   }
   return nn::Chain(layers);
+}
+
+nn::Chain pinn_model() { return mlp({2, 32, 32, 32, 32, 1}, weft::tanh); }
+
+BurgersTerms by_grad_of_sum(const Network& network, const Tensor& tx) {
+  // Rows are independent, so the gradient of a sum over them holds each row's own derivatives.
+  const auto total_u = [&](const Tensor& points) {
+    const Tensor u = network(points);
+    return std::pair{sum(u), u};
+  };
+  const auto total_u_x = [&](const Tensor& points) {
+    const auto [slopes, u] = grad(total_u)(points);
+    return std::tuple{sum(column(slopes, 1)), slopes, u};
+  };
+  const auto [curvatures, slopes, u] = grad(total_u_x)(tx);
+  return {u, column(slopes, 0), column(slopes, 1), column(curvatures, 1)};
+}
+
+Step pinn_with(Spelling spelling, const Tree& initial, const Tree& data) {
+  const auto loss = [spelling, model = pinn_model()](const Tree& params, const Tree& batch) {
+    constexpr double kViscosity = 0.01 / std::numbers::pi;
+    const auto network = [&](const Tensor& points) { return model(points, params, {}).first; };
+    const auto [u, u_t, u_x, u_xx] = spelling(network, batch.at("tx"));
+    return mean(square(u_t + u * u_x - kViscosity * u_xx));
+  };
+  return minimising(loss, initial, data);
 }
 
 nn::Layer transformer_model() {

@@ -24,6 +24,21 @@ weft::nn::Chain mlp(const std::vector<std::int64_t>& widths, const weft::nn::Act
 
 weft::nn::Layer transformer_model();
 
+/// A network's value and its derivatives, at each row (t, x) of a matrix.
+struct BurgersTerms {
+  weft::Tensor u, u_t, u_x, u_xx;
+};
+using Network = std::function<weft::Tensor(const weft::Tensor&)>;
+/// One way to write those derivatives.
+using Spelling = BurgersTerms (*)(const Network& network, const weft::Tensor& tx);
+
+BurgersTerms by_grad_of_sum(const Network& network, const weft::Tensor& tx);
+
+weft::nn::Chain pinn_model();
+
+/// Trains `pinn_model` on the mean square of u_t + u u_x - viscosity u_xx, at the rows of "tx" in `data`.
+Step pinn_with(Spelling spelling, const weft::Tree& initial, const weft::Tree& data);
+
 inline weft::optim::Adam adam() { return {.lr = 1e-3}; }
 
 /// Trains on the loss and the gradients that `slope(params, data...)` gives, with a step that is written with `jit` and
