@@ -154,10 +154,12 @@ bench-ode: ## Measure the error and the time of ODE solves and their derivatives
 	$(call virtualenv,.venv,bench/requirements.txt)
 	.venv/bin/python bench/ode.py $(BUILD)/bench/weft_bench_ode
 
-bench-programs: ## Time fourteen simulations beside hand-written C++. ARGS names some of them
-	$(call require,$(BUILD_PACKAGES))
-	$(call compile,weft_bench_programs)
-	$(BUILD)/bench/programs/weft_bench_programs $(ARGS)
+bench-programs: ## Time fourteen simulations beside hand-written C++, and JAX or CasADi. ARGS names some, and ISA=avx2 limits all
+	$(call require,$(BUILD_PACKAGES) python3-venv)
+	$(call compile,weft_bench_programs$(ISA:%=_%))
+	$(call virtualenv,.venv,bench/requirements.txt)
+	$(ISA:%=WEFT_ISA=%) $(BUILD)/bench/programs/weft_bench_programs$(ISA:%=_%) \
+	  --peers=".venv/bin/python bench/program_peers.py" $(ARGS)
 
 bench-spellings: ## Time the pinn workload with its derivatives written in three ways
 	$(call require,$(BUILD_PACKAGES))

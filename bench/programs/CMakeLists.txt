@@ -1,5 +1,14 @@
-# Each file is compiled for this processor, as a user's hand-written code would be. `make bench-programs` builds them.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(weft_bench_programs EXCLUDE_FROM_ALL ${sources})
-target_compile_options(weft_bench_programs PRIVATE -O3 -march=native)
-target_link_libraries(weft_bench_programs PRIVATE weft::weft Eigen3::Eigen)
+
+function(add_programs target)
+  add_executable(${target} EXCLUDE_FROM_ALL ${sources})
+  target_compile_options(${target} PRIVATE -O3 ${ARGN})
+  target_link_libraries(${target} PRIVATE weft::weft Eigen3::Eigen ${CMAKE_DL_LIBS})
+endfunction()
+
+# Each file is compiled for this processor, as a user's hand-written code would be. `make bench-programs` builds them.
+add_programs(weft_bench_programs -march=native)
+# With ISA=avx2 it builds these, as for a processor without AVX-512.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_programs(weft_bench_programs_avx2 -march=x86-64-v3 -mtune=native)
+endif()
