@@ -33,7 +33,11 @@ endfunction()
 
 # Given -lweft, a linker prefers the shared library even after `pkg-config --static`, so each has a name of its own.
 weft_pkg_config(weft "" [[-L${libdir} -lweft]])
-weft_pkg_config(weft-static "fmt libhwy libzip zlib" [[-L${libdir} -l:libweft.a -pthread]])
+set(static_requires "fmt libhwy libzip zlib")
+if(VIXL_LIBRARY)
+  string(APPEND static_requires " vixl")
+endif()
+weft_pkg_config(weft-static ${static_requires} [[-L${libdir} -l:libweft.a -pthread]])
 if(TARGET weft_distributed)
   weft_pkg_config(weft-distributed weft [[-L${libdir} -lweft_distributed]])
 endif()

@@ -46,7 +46,8 @@ INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 STANDARD_HEADER = re.compile(r"[a-z_]+")
 # Weft's dependencies, and the compiler's intrinsics. Any other header that is not standard C++ is the system's.
 LIBRARY_HEADER = re.compile(
-    r"(CL|dlpack|Eigen|fmt|hwy|nlohmann|xbyak)/.*|(clblast|cublas_v2|cuda|cudnn|mpi|nvrtc|xmmintrin|zip|zlib)\.h"
+    r"(aarch64|CL|dlpack|Eigen|fmt|hwy|nlohmann|xbyak)/.*"  # aarch64/ is VIXL's
+    r"|(clblast|cublas_v2|cuda|cudnn|mpi|nvrtc|xmmintrin|zip|zlib)\.h"
 )
 
 

@@ -17,6 +17,7 @@ is_present() {
     python3-venv) python3 -c 'import ensurepip' ;;
     libhwy-dev) has_header hwy/highway.h ;;
     libxbyak-dev) has_header xbyak/xbyak.h || [[ $(uname -m) != x86_64 ]] ;;
+    libvixl-dev) has_header vixl/aarch64/macro-assembler-aarch64.h ;;
     libfmt-dev) has_header fmt/core.h ;;
     nlohmann-json3-dev) has_header nlohmann/json.hpp ;;
     libeigen3-dev) has_header eigen3/Eigen/Core || has_header Eigen/Core ;;

@@ -8,10 +8,13 @@ find_library(LIBZIP_LIBRARY zip REQUIRED)
 find_path(LIBZIP_INCLUDE_DIR zip.h REQUIRED)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  find_library(VIXL_LIBRARY vixl REQUIRED)
+  find_path(VIXL_INCLUDE_DIR aarch64/macro-assembler-aarch64.h PATH_SUFFIXES vixl REQUIRED)
 endif()
 # cmake/weft-config.cmake and cmake/install.cmake repeat these for those who link the static library.
 set(packages fmt::fmt hwy::hwy Threads::Threads ZLIB::ZLIB)
-set(libraries ${LIBZIP_LIBRARY})
+set(libraries ${LIBZIP_LIBRARY} ${VIXL_LIBRARY})
 
 add_compile_options(${weft_flags})
 add_link_options(${weft_flags})
@@ -27,7 +30,7 @@ list(FILTER sources EXCLUDE REGEX "/src/(backend/gpu|platform/loader|distributed
 function(weft_object_library name)
   add_library(${name} OBJECT ${ARGN})
   weft_compile_by_folder(${name})
-  target_include_directories(${name} PRIVATE ${LIBZIP_INCLUDE_DIR} ${XBYAK_INCLUDE_DIR})
+  target_include_directories(${name} SYSTEM PRIVATE ${LIBZIP_INCLUDE_DIR} ${VIXL_INCLUDE_DIR} ${XBYAK_INCLUDE_DIR})
   target_link_libraries(${name} PRIVATE ${packages} Eigen3::Eigen nlohmann_json::nlohmann_json)
   # Kernels ask for each fused multiply-add that they want, so results do not depend on the compiler's mood.
   target_compile_options(${name} PRIVATE "SHELL:-ffp-contract=off -fno-math-errno" -fno-semantic-interposition)

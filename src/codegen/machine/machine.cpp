@@ -42,7 +42,7 @@ std::string to_text(const Code& code) {
   return text;
 }
 
-#if !defined(__x86_64__)
+#if !defined(__x86_64__) && !defined(__aarch64__)
 int vector_bytes() { return 0; }
 Function assemble(const Code& /*code*/, std::int64_t /*frame_offset*/, Callee /*callee*/) { return {}; }
 #endif
