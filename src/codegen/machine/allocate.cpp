@@ -20,7 +20,11 @@ namespace {
 class Allocator {
  public:
   Allocator(const Code& code, const Registers& registers)
-      : life_(code), values_(code.lines.size()), vector_bytes_(registers.vector_bytes), streams_(1) {
+      : life_(code),
+        values_(code.lines.size()),
+        vector_bytes_(registers.vector_bytes),
+        overwrites_addend_(registers.overwrites_addend),
+        streams_(1) {
     files_[0].holders.assign(registers.vectors, -1);
     files_[1].holders.assign(registers.words, -1);
     for (const LineId id : code.order) {
@@ -206,8 +210,9 @@ class Allocator {
 
   /// Prefers the register of the carry that the value becomes, and then that of an operand which dies.
   Location place_result(LineId id) {
+    const bool spares_factors = overwrites_addend_ && line(id).opcode >= Opcode::fma && line(id).opcode <= Opcode::fnma;
     int reg = -1;
-    for (const LineId operand : line(id).operands) {
+    for (const LineId operand : std::span(line(id).operands).subspan(spares_factors ? 2 : 0)) {
       if (operand < 0 || life_.last[operand] > now_ || values_[operand].reg < 0) continue;
       if (is_word(operand) == is_word(id) && !is_pinned(operand)) reg = values_[operand].reg;
       drop(operand);
@@ -432,6 +437,7 @@ class Allocator {
   Lifetimes life_;
   std::vector<Value> values_;
   int vector_bytes_;
+  bool overwrites_addend_;
   std::array<File, 2> files_;                   // of vectors, and of words
   std::vector<std::pair<int, LineId>> deaths_;  // by position, the next last
   std::map<int, std::vector<int>> free_homes_;  // by size

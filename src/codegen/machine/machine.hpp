@@ -46,6 +46,8 @@ struct Registers {
   int vectors;
   int words;
   int vector_bytes;
+  /// Whether a multiply-add of vectors can overwrite only its addend, and not a factor.
+  bool overwrites_addend = false;
 };
 
 struct Allocation {
