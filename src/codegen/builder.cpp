@@ -8,13 +8,16 @@
 
 namespace weft::detail {
 
-std::size_t CodeBuilder::Hash::operator()(const Line& line) const {
+LineId& CodeBuilder::place_of(const Line& line) {
   std::size_t hash =
       static_cast<std::size_t>(line.opcode) << 16 | static_cast<std::size_t>(line.type) << 8 | line.lanes;
   const auto mix = [&](std::size_t value) { hash = (hash ^ value) * 0x9E3779B97F4A7C15U + (hash >> 29); };
   for (const LineId operand : line.operands) mix(operand);
   mix(line.immediate);
-  return hash;
+  for (hash ^= hash >> 32;; ++hash) {
+    LineId& place = known_[hash & (known_.size() - 1)];
+    if (place < 0 || (lines_[place] == line && (place >= first_shared_ || depths_[place] == kClosed))) return place;
+  }
 }
 
 LineId CodeBuilder::append(const Line& line, int depth) {
@@ -27,11 +30,21 @@ LineId CodeBuilder::append(const Line& line, int depth) {
 LineId CodeBuilder::add_effect(const Line& line) { return append(line, depth()); }
 
 LineId CodeBuilder::add(const Line& line) {
-  const auto [entry, is_new] = known_.try_emplace(line);
-  if (!is_new) return entry->second;
+  if (2 * known_count_ > std::ssize(known_)) {
+    std::vector<LineId> old = std::exchange(known_, std::vector<LineId>(4 * known_.size(), -1));
+    std::erase_if(old, [&](LineId id) { return id < 0 || depths_[id] == kClosed; });
+    known_count_ = static_cast<int>(old.size());
+    // Equal lines must not displace each other, so none counts as shared meanwhile.
+    const LineId first_shared = std::exchange(first_shared_, size());
+    for (const LineId id : old) place_of(lines_[id]) = id;
+    first_shared_ = first_shared;
+  }
+  LineId& place = place_of(line);
+  if (place >= 0 && depths_[place] != kClosed) return place;
+  known_count_ += place < 0 ? 1 : 0;
   int depth = scopes_.back().floor;
   for (const LineId operand : line.operands) depth = std::max(depth, operand >= 0 ? depths_[operand] : 0);
-  return entry->second = append(line, depth);
+  return place = append(line, depth);
 }
 
 LineId CodeBuilder::add_on_bits(Opcode opcode, LineId a, LineId b, LineId c) {
@@ -122,7 +135,7 @@ void CodeBuilder::open_scope(bool hoists) { scopes_.push_back({.floor = hoists ?
 void CodeBuilder::close_scope() {
   const std::vector<LineId> inner = std::move(scopes_.back().order);
   for (const LineId id : inner) {
-    if (depths_[id] == depth()) known_.erase(lines_[id]);
+    depths_[id] = kClosed;
   }
   scopes_.pop_back();
   scopes_.back().order.insert(scopes_.back().order.end(), inner.begin(), inner.end());
@@ -137,10 +150,9 @@ void CodeBuilder::add_patch(const Line& begin, const std::function<void()>& add_
 }
 
 void CodeBuilder::add_patch(LineId mask, const std::function<void()>& add_lines, bool recomputes) {
-  decltype(known_) outer;
-  if (recomputes) known_.swap(outer);
+  const LineId first_shared = std::exchange(first_shared_, recomputes ? size() : first_shared_);
   add_patch({Opcode::begin_patch, CodeType::none, {mask, -1, -1}, 0, lines_[mask].lanes, lines_[mask].type}, add_lines);
-  if (recomputes) known_.swap(outer);
+  first_shared_ = first_shared;
 }
 
 void CodeBuilder::add_range_patch(LineId word, std::int32_t limit, const std::function<void()>& add_lines) {

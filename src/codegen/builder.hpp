@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <span>
-#include <unordered_map>
 
 #include "codegen/code.hpp"
 
@@ -67,9 +66,6 @@ class CodeBuilder {
   Code finish(LineId result = -1) &&;
 
  private:
-  struct Hash {
-    std::size_t operator()(const Line& line) const;
-  };
   /// The whole function, or the inside of a loop or a patch.
   struct Scope {
     std::vector<LineId> order{};
@@ -77,6 +73,10 @@ class CodeBuilder {
     int floor = 0;
   };
 
+  static constexpr int kClosed = -1;
+
+  /// The place in `known_` that holds this line, or else where it belongs.
+  LineId& place_of(const Line& line);
   int depth() const { return static_cast<int>(scopes_.size()) - 1; }
   LineId append(const Line& line, int depth);
   void open_scope(bool hoists);
@@ -87,9 +87,13 @@ class CodeBuilder {
 
   bool is_for_machine_;
   std::vector<Line> lines_;
-  std::vector<int> depths_;  // per line
+  std::vector<int> depths_;  // per line. It is kClosed once its scope has ended
   std::vector<Scope> scopes_{Scope()};
-  std::unordered_map<Line, LineId, Hash> known_;
+  /// A hash table of the lines without effects, with open addressing. Its size is a power of two, and -1 is a free
+  /// place.
+  std::vector<LineId> known_ = std::vector<LineId>(64, -1);
+  int known_count_ = 0;
+  LineId first_shared_ = 0;  // no line before this one may be shared
 };
 
 }  // namespace weft::detail

@@ -165,8 +165,7 @@ bool suits_generation(const PlanLoop& loop, int vector_bytes) {
   const auto suits = [&](const Kernel& kernel) {
     if (const auto* inner = std::get_if<PlanLoop>(&kernel)) return suits_generation(*inner, vector_bytes);
     if (const auto* product = std::get_if<Product>(&kernel))
-      return !std::getenv("NOLOOP") && suits_generation(*product, vector_bytes) &&
-             product->epilogue.domain.elements() <= 1024;
+      return suits_generation(*product, vector_bytes) && product->epilogue.domain.elements() <= 1024;
     const auto* region = std::get_if<Region>(&kernel);
     return region != nullptr && region->domain.elements() <= 1024 && can_generate(*region) &&
            longest_float32_sum(normalised(*region), vector_bytes) <= kLongestFloat32Sum;

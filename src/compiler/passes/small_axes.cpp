@@ -25,6 +25,7 @@ using std::int64_t;
 /// The most instructions that one may become, and that a whole Program may grow by.
 constexpr int64_t kMostPerInstruction = 1024;
 constexpr int64_t kMostAdded = 60'000;
+constexpr double kCachedInstructions = 6'000;
 
 class IslandFinder {
  public:
@@ -45,7 +46,9 @@ class IslandFinder {
     int64_t added = 0;
     for (auto& [id, island] : islands) {
       island.is_chosen = island.unrolled < 0.85 * island.whole && added + island.size <= kMostAdded;
-      saved += island.is_chosen ? island.whole - island.unrolled : 0;
+      // Long code takes long to compile, and overflows the processor's cache of instructions.
+      const double slowed = island.unrolled * (1 + static_cast<double>(island.size) / kCachedInstructions);
+      saved += island.is_chosen ? std::max(island.whole - slowed, 1.0) : 0;
       added += island.is_chosen ? island.size : 0;
     }
     is_unrolled.assign(program_.code.size(), false);

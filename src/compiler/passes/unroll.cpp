@@ -343,26 +343,34 @@ class Unroller {
   std::map<DType, ValueId> nothings_;
 };
 
-/// A product of many small matrices and one shared matrix has had its rows joined into one long axis. This parts them.
+/// A product of several small matrices and one shared matrix has had their rows joined into one axis. This parts them.
 std::optional<Program> with_batches_apart(const Program& program) {
   constexpr SmallAxes kAxes{8};
   const auto is_joined = [&](const Program& in, const Instruction& product) {
-    if (product.op != Op::matmul || product.spec.shape.rank() != 2 || in[product.operands[0]].op != Op::reshape)
-      return false;
+    if (product.op != Op::matmul || in[product.operands[0]].op != Op::reshape) return false;
     const Shape& apart = in[in[product.operands[0]].operands[0]].spec.shape;
     const Shape& shared = in[product.operands[1]].spec.shape;
-    return apart.rank() > 2 && apart.back() == shared[0] && kAxes.part_shape(shared).empty() &&
-           kAxes.part_count(apart) > apart.back() && kAxes.part_count(apart) <= 128;
+    const int batch_rank = shared.rank() - 2;
+    if (apart.rank() <= shared.rank() || !std::equal(shared.begin(), shared.begin() + batch_rank, apart.begin()))
+      return false;
+    const std::int64_t parts = kAxes.part_count(splice(apart, 0, batch_rank, {}));
+    return apart.back() == shared[-2] && !kAxes.is_long(std::max(shared[-2], shared[-1])) && parts > apart.back() &&
+           parts <= 128;
   };
   if (std::ranges::none_of(program.code, [&](const Instruction& x) { return is_joined(program, x); }))
     return std::nullopt;
   return simplify(rewritten(program, [&](ValueId, Instruction instruction, Program& result) {
+    if (instruction.op == Op::reshape && result[instruction.operands[0]].op == Op::reshape)
+      instruction.operands = result[instruction.operands[0]].operands;
     if (!is_joined(result, instruction)) return result.add(std::move(instruction));
     const Spec joined = instruction.spec;
+    ValueId& shared = instruction.operands[1];
     instruction.operands[0] = result[instruction.operands[0]].operands[0];
-    instruction.spec.shape = with_size(result[instruction.operands[0]].spec.shape, -1, joined.shape[1]);
-    const Shape repeated = with_size(instruction.spec.shape, -2, result[instruction.operands[1]].spec.shape[0]);
-    instruction.operands[1] = result.add({Op::broadcast, {repeated, joined.dtype}, {instruction.operands[1]}});
+    instruction.spec.shape = with_size(result[instruction.operands[0]].spec.shape, -1, joined.shape[-1]);
+    const Shape repeated = with_size(instruction.spec.shape, -2, result[shared].spec.shape[-2]);
+    const AxisMask new_axes = all_axes(repeated.rank() - 2) & ~all_axes(joined.shape.rank() - 2);
+    shared = result.add({Op::reshape, {reduced_shape(repeated, new_axes), joined.dtype}, {shared}});
+    shared = result.add({Op::broadcast, {repeated, joined.dtype}, {shared}});
     return result.add({Op::reshape, joined, {result.add(std::move(instruction))}});
   }));
 }

@@ -8,6 +8,7 @@
 #include "tensor/walk.hpp"
 #include "transform/autodiff/cotangents.hpp"
 #include "transform/autodiff/dependence.hpp"
+#include "transform/autodiff/duplicates.hpp"
 #include "transform/control/custom.hpp"
 #include "transform/control/loop.hpp"
 #include "weft/ops/elementwise.hpp"
@@ -103,6 +104,7 @@ Subgraph active_graph(const Scope& scope, const Leaves& outputs) {
 std::vector<VariableCotangent> reverse_pass(const Scope& scope, Leaves outputs, const Leaves& cotangents,
                                             const PullBackObserver& observer) {
   Subgraph graph = active_graph(scope, outputs);
+  merge_duplicates(scope, outputs, graph);
   outputs.clear();
   std::vector<Cotangent> totals(graph.size());
   std::unordered_map<int, Leaves> result_totals;  // of compound nodes

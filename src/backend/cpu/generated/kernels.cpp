@@ -171,9 +171,7 @@ std::unique_ptr<CpuKernel> generate_kernel(const Region& region, CodePool& pool)
 }
 
 std::unique_ptr<CpuKernel> generate_kernel(const Product& product, CodePool& pool) {
-  return !std::getenv("NOPROD") && suits_generation(product, pool.vector_bytes())
-             ? std::make_unique<GeneratedProduct>(product, pool)
-             : nullptr;
+  return suits_generation(product, pool.vector_bytes()) ? std::make_unique<GeneratedProduct>(product, pool) : nullptr;
 }
 
 std::unique_ptr<CpuKernel> generate_kernel(const PlanLoop& loop, CodePool& pool) {
