@@ -39,8 +39,8 @@ all: ## Build everything. PRESET=debug or PRESET=sanitizers changes how, for any
 
 demo: ## Train a classifier on Fashion-MNIST. ARGS goes to the program
 	$(call require,$(BUILD_PACKAGES) $(if $(findstring --data,$(ARGS)),,$(DATA_PACKAGES)))
-	$(call compile,$(if $(findstring --device,$(ARGS)),src/all) fashion_mnist)
-	$(BUILD)/examples/fashion_mnist/fashion_mnist $(ARGS)
+	$(call compile,$(if $(findstring --device,$(ARGS)),src/all fashion_mnist,fashion_mnist_cpu))
+	$(BUILD)/examples/fashion_mnist/fashion_mnist$(if $(findstring --device,$(ARGS)),,_cpu) $(ARGS)
 
 demo-ranks: ## The same on two MPI ranks. RANKS gives another number
 	$(call require,$(BUILD_PACKAGES) $(MPI_PACKAGES) $(if $(findstring --data,$(ARGS)),,$(DATA_PACKAGES)))

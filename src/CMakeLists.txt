@@ -24,8 +24,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_INSTALL_RPATH "$ORIGIN")
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/src/(backend/gpu|platform/loader|distributed)/")
+file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "^(backend/gpu|platform/loader|distributed)/")
 
 function(weft_object_library name)
   add_library(${name} OBJECT ${ARGN})
@@ -36,14 +36,23 @@ function(weft_object_library name)
   target_compile_options(${name} PRIVATE "SHELL:-ffp-contract=off -fno-math-errno" -fno-semantic-interposition)
 endfunction()
 
-# These folders only call ops, or wait for files. Optimising them fully would double their build time, and gain nothing.
-set(light_folders "/src/(data|io|nn|ode|optim|train|typed)/")
-set(light_sources ${sources})
-list(FILTER light_sources INCLUDE REGEX ${light_folders})
-list(FILTER sources EXCLUDE REGEX ${light_folders})
-weft_object_library(weft_objects ${sources})
-weft_object_library(weft_light_objects ${light_sources})
-target_compile_options(weft_light_objects PRIVATE $<$<OR:$<CONFIG:Release>,$<BOOL:${WEFT_ALWAYS_OPTIMISE}>>:-O1>)
+# Moves the sources in some folders from `sources` to an object library.
+macro(weft_take_objects name folders)
+  set(taken ${sources})
+  list(FILTER taken INCLUDE REGEX "^(${folders})/")
+  list(FILTER sources EXCLUDE REGEX "^(${folders})/")
+  weft_object_library(${name} ${taken})
+  list(APPEND objects $<TARGET_OBJECTS:${name}>)
+endmacro()
+
+weft_take_objects(weft_training_objects "data|io|nn|optim|train")
+weft_take_objects(weft_extra_objects "ode|typed")
+weft_take_objects(weft_linalg_objects "linalg")
+weft_take_objects(weft_objects "[a-z]+")
+# These only call ops, or wait for files. Optimising them fully would double their build time, and gain nothing.
+foreach(name weft_training_objects weft_extra_objects)
+  target_compile_options(${name} PRIVATE $<$<OR:$<CONFIG:Release>,$<BOOL:${WEFT_ALWAYS_OPTIMISE}>>:-O1>)
+endforeach()
 # On x86, GCC interleaves independent chains of instructions only if it is asked to.
 set_source_files_properties(backend/cpu/interpreter/maps_simd.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
@@ -52,8 +61,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/exports.cmake)
 
 # The libraries share their objects, and differ only in what they export and in whether they load GPU components.
 function(weft_library name kind loader)
-  add_library(${name} ${kind} $<TARGET_OBJECTS:weft_objects> $<TARGET_OBJECTS:weft_light_objects>
-    platform/loader/${loader})
+  add_library(${name} ${kind} ${objects} platform/loader/${loader})
   add_library(weft::${name} ALIAS ${name})
   set_target_properties(${name} PROPERTIES OUTPUT_NAME weft)
   target_compile_features(${name} PUBLIC cxx_std_20)
@@ -68,6 +76,13 @@ weft_limit_exports(weft)
 # to it, and the process holds one Weft.
 weft_library(weft_internal SHARED shared.cpp)
 set_target_properties(weft_internal PROPERTIES EXCLUDE_FROM_ALL ON LIBRARY_OUTPUT_DIRECTORY internal)
+
+# What `make demo` needs, so that it builds sooner. The linker drops the few functions that call the other folders.
+add_library(weft_training STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:weft_objects> $<TARGET_OBJECTS:weft_training_objects>
+  platform/loader/static.cpp)
+target_compile_options(weft_training_objects PRIVATE -ffunction-sections -fdata-sections)
+target_link_libraries(weft_training PRIVATE ${packages} ${libraries})
+target_link_options(weft_training INTERFACE LINKER:--gc-sections)
 
 foreach(library weft weft_internal)
   target_link_libraries(${library} PRIVATE ${CMAKE_DL_LIBS})

@@ -1,11 +1,23 @@
 #include "backend/compiled.hpp"
 
 #include "core/fail.hpp"
+#include "platform/process.hpp"
 
 namespace weft::detail {
 
+namespace {
+
+Plan plan_of(const Program& program, const CompileOptions& options, const Target& target) {
+  Plan plan = compile(program, options, target);
+  // The compiler leaves many small gaps in the heap, which the back end's code cannot use.
+  if (program.size() > kLargeProgram) release_free_memory();
+  return plan;
+}
+
+}  // namespace
+
 Compiled::Compiled(const Program& program, Device device, const CompileOptions& options, Effort effort)
-    : Compiled(compile(program, options, backend_for(device).target(effort)), device, effort) {}
+    : Compiled(plan_of(program, options, backend_for(device).target(effort)), device, effort) {}
 
 Compiled::Compiled(const Plan& plan, Device device, Effort effort)
     : backend_(&backend_for(device)),

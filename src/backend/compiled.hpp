@@ -4,6 +4,9 @@
 
 namespace weft::detail {
 
+/// From this many instructions on, it pays to give free memory back between the stages of compiling.
+inline constexpr int kLargeProgram = 100'000;
+
 /// A Program, compiled for one device.
 class Compiled {
  public:

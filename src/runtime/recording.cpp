@@ -1,5 +1,6 @@
 #include "runtime/recording.hpp"
 
+#include "backend/compiled.hpp"
 #include "backend/cpu/runtime/isa.hpp"
 #include "backend/eager.hpp"
 #include "ir/compound.hpp"
@@ -34,7 +35,7 @@ void Recording::record(std::string_view caller, const FlatFunction& f, std::span
   readings.settle();
   Program& program = trace.program;
   // A large graph leaves many small gaps in the heap, which the compiler's long arrays cannot use.
-  if (program.size() > 100'000) release_free_memory();
+  if (program.size() > kLargeProgram) release_free_memory();
   for (std::size_t index = 0; index < trace.captures.size(); ++index) {
     if (node_of(trace.captures[index]).value.is_filled())
       program.code[inputs.size() + index].spec.device = program.device();

@@ -45,6 +45,15 @@ Trace extract(const Leaves& inputs, const Leaves& outputs, Owns owns, Plain plai
   add_captures(outputs, graph.roots());
 
   program.code.reserve(program.code.size() + std::size_t{2} * graph.size());  // constants too
+  std::unordered_map<std::size_t, ValueId> fills;  // by hash, since each use of a C++ number has made its own
+  const auto add_constant = [&](const Array& values) {
+    const ValueId id = program.add_constant(owning(values));
+    if (program[id].op != Op::fill) return id;
+    const ValueId first = fills.try_emplace(hash_of(program[id]), id).first->second;
+    if (first == id || program[first] != program[id]) return id;
+    program.code.pop_back();
+    return first;
+  };
   std::vector<ValueId> inside;
   const auto ids_of = [&](std::span<const Tensor> tensors, std::span<const int> positions) {
     std::vector<ValueId> ids;
@@ -54,7 +63,7 @@ Trace extract(const Leaves& inputs, const Leaves& outputs, Owns owns, Plain plai
         continue;
       }
       const auto [entry, is_new] = outside.try_emplace(&node_of(tensors[index]));
-      if (is_new) entry->second = program.add_constant(owning(values_of("Tracing a function", tensors[index])));
+      if (is_new) entry->second = add_constant(values_of("Tracing a function", tensors[index]));
       ids.push_back(entry->second);
     }
     return ids;

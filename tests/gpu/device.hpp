@@ -12,6 +12,12 @@ Device gpu();
 /// `make test-long` asks for all.
 bool tries_everything();
 
+/// Whether a row of a table is tried. Unless everything is, that is one in `period`.
+template <class Row>
+bool is_sampled(const std::vector<Row>& table, const Row& row, int period) {
+  return tries_everything() || (std::ranges::find(table, row.name, &Row::name) - table.begin()) % period == 0;
+}
+
 /// Whether `f` gives on the GPU what it gives eagerly on the CPU.
 testing::AssertionResult eager_matches_cpu(const ManyToMany& f, const Tensors& inputs, double tolerance);
 testing::AssertionResult jit_matches_cpu(const ManyToMany& f, const Tensors& inputs, double tolerance);

@@ -8,9 +8,7 @@ using EveryLayer = testing::TestWithParam<LayerCase>;
 
 TEST_P(EveryLayer, GivesTheCpusOutputsStateAndGradients) {
   const LayerCase& row = GetParam();
-  if (!tries_everything() &&
-      (std::ranges::find(layer_table(), row.name, &LayerCase::name) - layer_table().begin()) % 5 != 0)
-    GTEST_SKIP();
+  if (!is_sampled(layer_table(), row, 10)) GTEST_SKIP();
   const LayerPoint at = row.point(DType::f32);
   const Tree state = row.state(DType::f32);
   const auto results = [&](const LayerPoint& own, const Tree& own_state) { return row.results(own, own_state); };

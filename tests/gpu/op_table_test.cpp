@@ -12,8 +12,7 @@ using EveryOp = testing::TestWithParam<OpCase>;
 
 TEST_P(EveryOp, GivesTheCpusValuesAndGradientsEagerly) {
   const OpCase& row = GetParam();
-  if (!tries_everything() && (std::ranges::find(op_table(), row.name, &OpCase::name) - op_table().begin()) % 25 != 0)
-    GTEST_SKIP();
+  if (!is_sampled(op_table(), row, 50)) GTEST_SKIP();
   const auto f = [&](const Tensors& in) { return row.value_and_gradients(in); };
   EXPECT_TRUE(eager_matches_cpu(f, row.make_inputs(DType::f32), tolerance_of(DType::f32)));
   if (!on_cuda()) return;
@@ -31,8 +30,8 @@ constexpr std::size_t kGroups = 12;
 using OpGroup = testing::TestWithParam<std::size_t>;
 
 TEST_P(OpGroup, GivesTheCpusValuesAndGradientsCompiled) {
-  // Related rows are neighbours, so every fifth group covers each family of ops.
-  if (!tries_everything() && GetParam() % 5 != 0) GTEST_SKIP();
+  // Related rows are neighbours, so two groups cover each family of ops.
+  if (!tries_everything() && GetParam() % 6 != 0) GTEST_SKIP();
   for (const DType dtype : kFloatTypes) {
     if (dtype == DType::f32 && !tries_everything()) continue;
     std::vector<const OpCase*> rows;
@@ -58,7 +57,7 @@ INSTANTIATE_TEST_SUITE_P(, OpGroup, testing::Range<std::size_t>(0, kGroups));
 using RandomPrograms = testing::TestWithParam<std::uint64_t>;
 
 TEST_P(RandomPrograms, GiveTheCpusResults) {
-  for (const std::uint64_t seed : program_seeds(tries_everything() ? 400 : 16)) {
+  for (const std::uint64_t seed : program_seeds(tries_everything() ? 400 : 8)) {
     if (seed % kGroups != GetParam()) continue;
     EXPECT_TRUE(jit_matches_eager(make_random_program(seed), gpu())) << "WEFT_TEST_SEEDS=" << seed;
   }

@@ -115,8 +115,7 @@ class Aarch64Encoder : MacroAssembler {
   static VRegister bits(const VRegister& reg) { return reg.Is128Bits() ? reg.V16B() : reg.V8B(); }
 
   MemOperand memory(Location at) const {
-    if (at.kind == Location::Kind::frame) return MemOperand(frame_, at.index);
-    return MemOperand(pool_, std::int64_t{at.index} * kVectorBytes);
+    return MemOperand(at.kind == Location::Kind::frame ? frame_ : pool_, at.index);
   }
 
   /// The number of the register that holds a vector. One that is in memory is first loaded into `otherwise`.
@@ -134,7 +133,7 @@ class Aarch64Encoder : MacroAssembler {
       return otherwise;
     }
     std::int64_t value = 0;
-    std::memcpy(&value, &constants_[std::size_t{kVectorBytes} * at.index], sizeof(value));
+    std::memcpy(&value, &constants_[at.index], sizeof(value));
     return value;
   }
 

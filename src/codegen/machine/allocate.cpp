@@ -5,7 +5,7 @@
 // most used constants to registers. A patch may move values as it likes, but puts them back before it returns.
 
 #include <algorithm>
-#include <bit>
+#include <cstring>
 #include <map>
 #include <optional>
 #include <utility>
@@ -91,20 +91,23 @@ class Allocator {
     return static_cast<int>(offset);
   }
 
-  int add_to_pool(const Line& constant) {
+  int add_to_pool(LineId id) {
+    const Line& constant = line(id);
     const int size = is_wide(constant.type) ? 8 : 4;
-    const auto [entry, is_new] = pool_.try_emplace({constant.opcode, size, constant.immediate}, pool_.size());
-    for (int lane = 0; is_new && lane < vector_bytes_ / size; ++lane) {
+    const int room = home_bytes(id);
+    const auto offset = static_cast<int>((result_.pool.size() + room - 1) / room * room);
+    const auto [entry, is_new] = pool_.try_emplace({constant.opcode, size, room, constant.immediate}, offset);
+    if (is_new) result_.pool.resize(offset + room);
+    for (int lane = 0; is_new && lane < room / size; ++lane) {
       const std::int64_t bits = constant.opcode == Opcode::ramp ? lane * constant.immediate : constant.immediate;
-      const auto bytes = std::bit_cast<std::array<std::byte, 8>>(bits);
-      result_.pool.insert(result_.pool.end(), bytes.begin(), bytes.begin() + size);
+      std::memcpy(&result_.pool[offset + lane * size], &bits, size);
     }
     return entry->second;
   }
 
   Location home_of(LineId id) {
     int& home = values_[id].home;
-    if (is_constant(id)) return {Location::Kind::pool, home >= 0 ? home : home = add_to_pool(line(id))};
+    if (is_constant(id)) return {Location::Kind::pool, home >= 0 ? home : home = add_to_pool(id)};
     if (home < 0) {
       std::vector<int>& free = free_homes_[home_bytes(id)];
       home = free.empty() ? grow_frame(home_bytes(id)) : free.back();
@@ -221,6 +224,8 @@ class Allocator {
     if (carry >= 0 && is_pinned(carry) && line(life_.order[life_.next_use(carry, now_)]).opcode == Opcode::assign) {
       values_[id].reg = values_[carry].reg;
     } else {
+      // An operand may now go home and leave its register to the result.
+      file_of(id).locked = 0;
       hold(id, reg >= 0 ? reg : take_register(file_of(id)));
     }
     return location_of(id);
@@ -441,7 +446,7 @@ class Allocator {
   std::array<File, 2> files_;                   // of vectors, and of words
   std::vector<std::pair<int, LineId>> deaths_;  // by position, the next last
   std::map<int, std::vector<int>> free_homes_;  // by size
-  std::map<std::tuple<Opcode, int, std::int64_t>, int> pool_;
+  std::map<std::tuple<Opcode, int, int, std::int64_t>, int> pool_;
   int call_area_ = -1;
   int now_ = 0;
   std::vector<OpenLoop> loops_;

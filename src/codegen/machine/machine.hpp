@@ -16,7 +16,7 @@ struct Location {
     none,
     reg,    // among the vector registers or the word registers, as its type says
     frame,  // `index` bytes into the function's frame
-    pool,   // the constant number `index`
+    pool,   // `index` bytes into the constants
   };
 
   Kind kind = Kind::none;
@@ -54,7 +54,6 @@ struct Allocation {
   std::vector<Instruction> usual;
   /// The patches. They lie apart, so that the usual path neither jumps nor fetches them.
   std::vector<Instruction> rare;
-  /// A whole vector for each constant.
   std::vector<std::byte> pool;
   std::int64_t frame_bytes = 0;
   int label_count = 0;

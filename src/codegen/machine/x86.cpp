@@ -83,7 +83,7 @@ class X86Encoder : Xbyak::CodeGenerator {
 
   Xbyak::Address memory(Location at) const {
     if (at.kind == Location::Kind::frame) return ptr[rbx + static_cast<std::size_t>(frame_offset_ + at.index)];
-    return ptr[rip + static_cast<const void*>(getCode() + std::ptrdiff_t{at.index} * vector_bytes_)];
+    return ptr[rip + static_cast<const void*>(getCode() + at.index)];
   }
 
   /// Calls `use` with a register or with memory.
@@ -229,8 +229,7 @@ class X86Encoder : Xbyak::CodeGenerator {
       vextractf128(spare(16), Xbyak::Ymm(at.index), 1);
       return pack(vector(at, 16), spare(16));
     }
-    // A constant is the same in both halves.
-    pack(in_register(at, 16), memory({at.kind, at.index + (at.kind == Location::Kind::frame ? 16 : 0)}));
+    pack(in_register(at, 16), memory({at.kind, at.index + 16}));
   }
 
   void store_bytes(const Instruction& instruction) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "codegen/nest/operations.hpp"
 
@@ -11,16 +12,12 @@ namespace {
 
 using std::int64_t;
 
-/// No axis is longer, and no constant term larger. So where a sum in int32 wraps, both it and the word are out of
-/// range.
-constexpr int64_t kLargestWordIndex = 1 << 29;
-
 bool is_index_dtype(DType dtype) { return dtype == DType::i32 || dtype == DType::i64; }
 
 std::optional<int64_t> small_constant(const Step& step) {
   if (step.op != Op::fill || !is_index_dtype(step.dtype)) return std::nullopt;
   const auto value = step.attributes.as<FillValue>().value.as<int64_t>();
-  return value >= -kLargestWordIndex && value <= kLargestWordIndex ? std::optional(value) : std::nullopt;
+  return std::in_range<std::int32_t>(value) ? std::optional(value) : std::nullopt;
 }
 
 /// What `require_in_range` makes: the step `index` must be below `size`, and may count from the end if it `wraps`.
@@ -68,11 +65,9 @@ std::vector<bool> find_words(const Region& region) {
       case Op::iota: return step.dtype == DType::i64;
       case Op::copy:
       case Op::gather: return has_words;
-      case Op::cast: return has_words && step.dtype == DType::i64;
+      case Op::cast:
       case Op::add:
-      case Op::subtract:
-        return has_words &&
-               (step.dtype == DType::i64 || (has_constant && region.steps[step.operands[0]].operands.empty()));
+      case Op::subtract: return has_words && step.dtype == DType::i64;
       case Op::multiply: return has_words && has_constant && step.dtype == DType::i64;
       case Op::require: {
         const std::optional<RangeCheck> check = range_check(region, step);

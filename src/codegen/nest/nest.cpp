@@ -7,9 +7,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 #include <set>
 
 #include "codegen/element.hpp"
+#include "codegen/nest/gate.hpp"
 #include "codegen/nest/iteration.hpp"
 #include "codegen/nest/operations.hpp"
 #include "codegen/region.hpp"
@@ -202,7 +204,22 @@ class Nest {
     for (const Store& store : region_.stores) {
       if (store.index >= 0 && pass_ == pass_count_ - 1 && !facts_.is_word[store.index]) wanted_[store.index] = true;
     }
+    gate_ = size >= 48 ? find_pass_gate() : -1;
     return std::max(size, 1);
+  }
+
+  /// If all that this pass does is to add to totals in memory: a gate of all their terms.
+  int find_pass_gate() const {
+    std::vector<int> terms;
+    for (const int total : column_totals_) {
+      if (step(total).op == Op::sum) terms.push_back(step(total).operands[0]);
+    }
+    if (terms.empty() || terms.size() < column_totals_.size() || !accumulators_.empty()) return -1;
+    for (int index = 0; index < step_count(); ++index) {
+      const bool is_stored = kept_.contains(index) || !stores_of_[index].empty();
+      if ((wanted_[index] && is_stored) || step(index).op == Op::require) return -1;
+    }
+    return find_gate(region_, terms);
   }
 
   /// Whether the work is mostly to add single elements at their indices. Neighbours often have the same index, and
@@ -278,7 +295,9 @@ class Nest {
         points[copy].lanes = stretch.lanes;
         points[copy].padding = stretch.padding;
       }
-      return add_iteration(points, running);
+      if (gate_ < 0) return add_iteration(points, running);
+      for (const Point& point : points) add_gated_iteration(point);
+      return running;
     };
     if (count > 0) {
       CodeBuilder::Loop loop = loop_over(last_, first, first + count * stride, stride);
@@ -317,16 +336,31 @@ class Nest {
     memory_.store(place, combine(index, memory_.load(place, memory_.new_version()), row_values_[index]));
   }
 
-  /// Returns the next value of each of `running`.
-  std::vector<LineId> add_iteration(std::span<const Point> points, std::vector<LineId> running) {
+  /// Whether a step is known from an earlier pass.
+  bool is_known(int index) const { return step(index).reduced || (pass_of_[index] < pass_ && kept_.contains(index)); }
+
+  LineId known(int index, const Point& point) {
+    if (step(index).reduced) return row_values_[index];
+    return memory_.load(place_of(memory_, kept_[index], step(index).dtype, point), kept_version_);
+  }
+
+  /// The iteration's work is a patch, which runs only where the gate is not 0.
+  void add_gated_iteration(const Point& point) {
+    std::vector<bool> wanted(step_count());
+    wanted[gate_] = true;
+    Iteration first(memory_, region_, facts_, {&point, 1}, version_);
+    first.compute(wanted, std::bind_front(&Nest::is_known, this), std::bind_front(&Nest::known, this), [](int) {});
+    const LineId gate = first.value(0, gate_);
+    const LineId zero = builder_.add_number(builder_[gate].type, builder_[gate].lanes, 0);
+    builder_.add_patch(builder_.add_comparison(Opcode::not_equal, gate, zero),
+                       [&] { add_iteration({&point, 1}, {}, gate); });
+  }
+
+  /// Returns the next value of each of `running`. `gate` is the value of the pass's gate, if it has one.
+  std::vector<LineId> add_iteration(std::span<const Point> points, std::vector<LineId> running, LineId gate = -1) {
     Iteration iteration(memory_, region_, facts_, points, version_);
-    const auto is_given = [&](int index) {
-      return step(index).reduced || (pass_of_[index] < pass_ && kept_.contains(index));
-    };
-    const auto given = [&](int index, const Point& point) {
-      if (step(index).reduced) return row_values_[index];
-      return memory_.load(place_of(memory_, kept_[index], step(index).dtype, point), kept_version_);
-    };
+    const auto is_given = [&](int index) { return index == gate_ || is_known(index); };
+    const auto given = [&](int index, const Point& point) { return index == gate_ ? gate : known(index, point); };
     iteration.compute(wanted_, is_given, given, [&](int index) {
       for (std::size_t copy = 0; copy < points.size(); ++copy) {
         const auto store = [&](const Access& access) {
@@ -401,42 +435,10 @@ class Nest {
   std::vector<bool> wanted_;
   std::vector<Accumulator> accumulators_;
   std::vector<int> column_totals_;
+  int gate_ = -1;
 };
 
 }  // namespace
-
-bool can_generate(const Region& region) {
-  return std::ranges::all_of(region.steps, [&](const Step& step) {
-    return can_generate(step.op, step.operands.empty() ? step.dtype : region.steps[step.operands.back()].dtype,
-                        step.dtype);
-  });
-}
-
-Region normalised(Region region) {
-  if (region.domain.empty()) {
-    region.domain = {1};
-    for (Strides* walk : all_strides(region)) *walk = {0};
-  }
-  const int last = region.domain.rank() - 1;
-  if (region.axes != axis_bit(last) || region.domain[last] > kLongestRow) region.axes = 0;
-  if (region.axes == 0) {
-    for (Step& step : region.steps) step.reduced = false;
-  }
-  return region;
-}
-
-std::int64_t longest_float32_sum(const Region& region, int vector_bytes) {
-  int64_t longest = 0;
-  for (const Store& store : region.stores) {
-    const Step& step = region.steps[store.step];
-    if (!is_total(step) || step.op != Op::sum || step.dtype != DType::f32) continue;
-    int64_t rows = 1;
-    for (int axis = 0; axis + 1 < region.domain.rank(); ++axis)
-      rows *= store.access.strides[axis] == 0 ? region.domain[axis] : 1;
-    longest = std::max({longest, rows, store.access.strides[-1] == 0 ? region.domain[-1] * 4 / vector_bytes / 2 : 0});
-  }
-  return longest;
-}
 
 void add_region(Memory& memory, const Region& region, const NestOptions& options, std::int64_t& scratch_bytes) {
   Nest(memory, region, options, scratch_bytes);

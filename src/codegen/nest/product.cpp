@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "codegen/element.hpp"
 #include "codegen/epilogue.hpp"
 #include "codegen/nest/iteration.hpp"
 #include "codegen/nest/nest.hpp"
@@ -275,13 +274,7 @@ class ProductWriter {
 bool suits_generation(const Product& product, int vector_bytes) {
   const Shape& domain = product.epilogue.domain;
   const int64_t size = size_of(product.dtype);
-  const auto is_slow = [&](const Step& step) {
-    return !step.operands.empty() &&
-           needs_call(step.op, product.epilogue.steps[step.operands.back()].dtype, step.dtype);
-  };
-  if (!is_floating(product.dtype) || !can_generate(product.epilogue) ||
-      std::ranges::any_of(product.epilogue.steps, is_slow))
-    return false;
+  if (!is_floating(product.dtype) || !can_generate(product.epilogue) || has_calls(product.epilogue)) return false;
   // A b that is not contiguous along the lanes is gathered an element at a time, which pays only if it is tiny.
   const bool is_gathered = product.b.strides[-1] != 1 && product.b.strides[-2] != 1;
   const int64_t b_elements = product.depth * domain[-1];

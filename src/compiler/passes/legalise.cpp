@@ -6,6 +6,7 @@
 #include "compiler/passes/complex_math.hpp"
 #include "core/dispatch.hpp"
 #include "ir/compound.hpp"
+#include "ir/rewrite.hpp"
 
 namespace weft::detail {
 
@@ -34,21 +35,7 @@ Term towards(Term x, Term target, const FloatInfo& half) {
 /// interleaved only if something stores or moves it.
 class Legaliser {
  public:
-  Program run(const Program& program) {
-    result_.input_count = program.input_count;
-    result_.constants = program.constants;
-    std::vector<ValueId> renamed;
-    for (Instruction instruction : program.code) {
-      for (ValueId& operand : instruction.operands) operand = renamed[operand];
-      renamed.push_back(rewrite(std::move(instruction)));
-    }
-    for (const ValueId output : program.outputs) result_.outputs.push_back(renamed[output]);
-    return std::move(result_);
-  }
-
- private:
-  Term term(ValueId id) { return {result_, id}; }
-  DType dtype(ValueId id) const { return result_[id].spec.dtype; }
+  explicit Legaliser(Program& result) : result_(result) {}
 
   ValueId rewrite(Instruction instruction) {
     if (const LoopDefinition* loop = loop_of(instruction.op, instruction.attributes)) {
@@ -73,6 +60,10 @@ class Legaliser {
     }
     return convert(result_.add(std::move(instruction)), wanted);
   }
+
+ private:
+  Term term(ValueId id) { return {result_, id}; }
+  DType dtype(ValueId id) const { return result_[id].spec.dtype; }
 
   ValueId convert(ValueId id, DType to) {
     const DType from = dtype(id);
@@ -146,7 +137,7 @@ class Legaliser {
     return join({times(z.re, w.re) - times(z.im, w.im), times(z.re, w.im) + times(z.im, w.re)});
   }
 
-  Program result_;
+  Program& result_;
 };
 
 }  // namespace
@@ -158,6 +149,10 @@ bool is_native(const Program& program) {
   });
 }
 
-Program legalise(const Program& program) { return Legaliser().run(program); }
+Program legalise(const Program& program) {
+  return rewritten(program, [](ValueId, Instruction instruction, Program& result) {
+    return Legaliser(result).rewrite(std::move(instruction));
+  });
+}
 
 }  // namespace weft::detail

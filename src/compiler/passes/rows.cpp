@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/rewrite.hpp"
+
 namespace weft::detail {
 
 namespace {
@@ -16,17 +18,11 @@ bool unfolds_matrix(const Program& program, ValueId id) {
 
 class RowMover {
  public:
-  Program run(const Program& program) {
-    result_ = {.constants = program.constants, .input_count = program.input_count};
-    std::vector<ValueId> renamed;
-    for (Instruction instruction : program.code) {
-      for (ValueId& operand : instruction.operands) operand = renamed[operand];
-      const std::optional<Instruction> flat = on_matrix(instruction);
-      renamed.push_back(
-          result_.add(flat ? Instruction{Op::reshape, instruction.spec, {result_.add(*flat)}} : instruction));
-    }
-    for (const ValueId output : program.outputs) result_.outputs.push_back(renamed[output]);
-    return std::move(result_);
+  explicit RowMover(Program& result) : result_(result) {}
+
+  ValueId add(const Instruction& instruction) {
+    const std::optional<Instruction> flat = on_matrix(instruction);
+    return result_.add(flat ? Instruction{Op::reshape, instruction.spec, {result_.add(*flat)}} : instruction);
   }
 
  private:
@@ -69,16 +65,17 @@ class RowMover {
     return result_.add({Op::reshape, {as_matrix(value.spec.shape), value.spec.dtype, value.spec.device}, {id}});
   }
 
-  Program result_;
+  Program& result_;
 };
 
 }  // namespace
 
 std::optional<Program> work_on_rows(const Program& program, const Target& /*target*/) {
-  for (ValueId id = 0; id < program.size(); ++id) {
-    if (unfolds_matrix(program, id)) return RowMover().run(program);
-  }
-  return std::nullopt;
+  if (std::ranges::none_of(id_range(0, program.size()), [&](ValueId id) { return unfolds_matrix(program, id); }))
+    return std::nullopt;
+  return rewritten(program, [](ValueId, const Instruction& instruction, Program& result) {
+    return RowMover(result).add(instruction);
+  });
 }
 
 }  // namespace weft::detail

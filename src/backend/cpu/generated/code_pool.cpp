@@ -77,9 +77,12 @@ GeneratedFunction CodePool::add(std::string_view name, const Shape& domain, cons
   const machine::Function made =
       machine::assemble(code, vector_bytes_, round_up(function.scratch_bytes, 64), &run_call);
 
+  // Sealing copies the code, so a large Plan's is sealed a part at a time.
+  if (bytes_.size() > 1 << 20) seal();
+  if (bytes_.empty()) mappings_.emplace_back();
   bytes_.resize(round_up(std::ssize(bytes_), 64));
   function.scratch_bytes = round_up(function.scratch_bytes, 64) + round_up(made.frame_bytes, 64);
-  function.pool_ = this;
+  function.start_ = &mappings_.back().start;
   function.entry_ = bytes_.size() + made.entry;
   bytes_.insert(bytes_.end(), made.bytes.begin(), made.bytes.end());
   if (wants_perf_map())
@@ -90,8 +93,9 @@ GeneratedFunction CodePool::add(std::string_view name, const Shape& domain, cons
 
 void CodePool::seal() {
   if (bytes_.empty()) return;
-  start_ = memory_.emplace(bytes_).data();
-  for (const Symbol& symbol : symbols_) add_to_perf_map(start_ + symbol.offset, symbol.bytes, symbol.name);
+  auto& [memory, start] = mappings_.back();
+  start = memory.emplace(bytes_).data();
+  for (const Symbol& symbol : symbols_) add_to_perf_map(start + symbol.offset, symbol.bytes, symbol.name);
   if (!dump_.empty()) PassLog(true).dump("code", dump_);
   bytes_ = std::vector<std::byte>();
   symbols_.clear();

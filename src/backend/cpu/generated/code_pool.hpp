@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <optional>
 
 #include "codegen/nest/memory.hpp"
@@ -33,7 +34,7 @@ class GeneratedFunction {
  private:
   friend CodePool;
 
-  const CodePool* pool_ = nullptr;
+  const std::byte* const* start_ = nullptr;  // of its mapping
   std::size_t entry_ = 0;
 };
 
@@ -48,11 +49,14 @@ class CodePool {
   int vector_bytes() const { return vector_bytes_; }
   /// `name` is for profilers and dumps.
   GeneratedFunction add(std::string_view name, const Shape& domain, const Writer& write);
-  /// Makes the code executable. Nothing may be added afterwards.
+  /// Makes the code so far executable.
   void seal();
 
  private:
-  friend GeneratedFunction;
+  struct Mapping {
+    std::optional<ExecutableMemory> memory;
+    const std::byte* start = nullptr;
+  };
 
   struct Symbol {
     std::size_t offset;
@@ -64,14 +68,13 @@ class CodePool {
   std::vector<std::byte> bytes_;
   std::vector<Symbol> symbols_;  // only if a profiler wants them
   std::string dump_;
-  std::optional<ExecutableMemory> memory_;
-  const std::byte* start_ = nullptr;
+  std::deque<Mapping> mappings_;  // the last is for `bytes_`
 };
 
 inline void GeneratedFunction::operator()(const std::intptr_t* slots, std::byte* scratch,
                                           const std::int64_t* arguments) const {
   using Pointer = void (*)(const std::intptr_t*, std::byte*, const std::int64_t*);
-  reinterpret_cast<Pointer>(const_cast<std::byte*>(pool_->start_ + entry_))(slots, scratch, arguments);
+  reinterpret_cast<Pointer>(const_cast<std::byte*>(*start_ + entry_))(slots, scratch, arguments);
 }
 
 }  // namespace weft::detail::cpu

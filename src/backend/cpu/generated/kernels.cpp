@@ -6,7 +6,6 @@
 #include "backend/cpu/interpreter/scalar_loops.hpp"
 #include "codegen/nest/loop.hpp"
 #include "codegen/nest/nest.hpp"
-#include "codegen/nest/operations.hpp"
 #include "codegen/nest/product.hpp"
 #include "platform/parallel.hpp"
 
@@ -18,14 +17,13 @@ using std::int64_t;
 
 /// The interpreter calls a scalar loop once for a whole tile, and keeps the tiles of a transpose in the cache.
 bool suits_interpreter(const Region& region) {
-  const auto is_slow = [&](const Step& step) {
-    if (step.op == Op::input) {
-      const Strides& strides = step.access.strides;
-      return strides.rank() > 1 && strides[-2] == 1 && std::abs(strides[-1]) >= 64 && region.domain[-1] > 256;
-    }
-    return !step.operands.empty() && needs_call(step.op, region.steps[step.operands.back()].dtype, step.dtype);
+  const auto is_transposed = [&](const Step& step) {
+    const Strides& strides = step.access.strides;
+    return step.op == Op::input && strides.rank() > 1 && strides[-2] == 1 && std::abs(strides[-1]) >= 64 &&
+           region.domain[-1] > 256;
   };
-  return region.domain.elements() >= 64 && std::ranges::any_of(region.steps, is_slow) && region.steps.size() < 32;
+  return region.domain.elements() >= 64 && region.steps.size() < 32 &&
+         (has_calls(region) || std::ranges::any_of(region.steps, is_transposed));
 }
 
 /// The most positions of the first axis over which float32 totals stay accurate, or 0 if that takes float64.
