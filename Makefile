@@ -4,6 +4,7 @@
 PRESET ?= release
 PREFIX ?= /usr/local
 RANKS ?= 2
+SEEDS ?= 0:1000000
 MPIRUN ?= mpirun --allow-run-as-root --oversubscribe -n $(RANKS)
 BUILD := $(if $(filter release,$(PRESET)),build,build-$(PRESET))
 
@@ -29,7 +30,7 @@ virtualenv = (test -x $(1)/bin/pip || python3 -m venv $(1)) && \
              $(1)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $(2)
 
 .PHONY: all demo examples test test-models fuzz sanitize soak test-gpu bench bench-growth bench-overheads accuracy footprint install lint format clean help
-.PHONY: test-long test-subproject test-clang test-highway test-aarch64 test-races package reference pictures bench-ode bench-latency bench-programs bench-spellings bench-ranks demo-ranks
+.PHONY: test-long test-seeds test-subproject test-clang test-highway test-aarch64 test-races package reference pictures bench-ode bench-latency bench-programs bench-spellings bench-ranks demo-ranks
 .NOTPARALLEL:
 .SILENT:
 
@@ -70,6 +71,13 @@ test: ## Run every test that needs no GPU
 
 test-long: ## The same, but OpenCL gets every op, layer and random program, and not a sample
 	WEFT_TEST_LONG=1 $(MAKE) --no-print-directory test
+
+test-seeds: ## Compare generated code with eager ops on a million random programs. SEEDS=first:end chooses others
+	$(call require,$(BUILD_PACKAGES))
+	$(call compile,weft_seeds)
+	echo $(SEEDS) | awk -F : -v cores=$$(nproc) '{ count = NF > 1 ? $$2 - $$1 : 1; for (core = 0; core < cores; ++core) \
+	  printf "%d:%d\n", $$1 + count * core / cores, $$1 + count * (core + 1) / cores }' | \
+	  xargs -P 0 -I {} env WEFT_TEST_SEEDS={} WEFT_VERIFY=0 WEFT_NUM_THREADS=1 GTEST_BRIEF=1 $(BUILD)/tests/weft_seeds
 
 test-models: ## Check the examples on pretrained weights against PyTorch. It downloads them
 	$(call require,$(BUILD_PACKAGES) $(DATA_PACKAGES) python3-venv)

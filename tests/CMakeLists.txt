@@ -44,6 +44,12 @@ target_compile_definitions(weft_tests PRIVATE WEFT_TEST_PLUG_IN="$<TARGET_FILE:w
 add_dependencies(weft_tests weft_test_plug_in)
 add_test(NAME weft_tests COMMAND weft_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
+# For `make test-seeds`. It has its own copies of the support files, so that they are optimised.
+add_executable(weft_seeds EXCLUDE_FROM_ALL codegen/small_programs_test.cpp support/checks.cpp support/random_program.cpp
+  support/recipe.cpp support/samples.cpp support/small_program.cpp)
+target_include_directories(weft_seeds PRIVATE $<TARGET_PROPERTY:weft_test_support,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(weft_seeds PRIVATE weft_internal GTest::gtest_main)
+
 add_executable(weft_accuracy accuracy/main.cpp)
 target_link_libraries(weft_accuracy PRIVATE weft_test_support weft_internal)
 

@@ -1,37 +1,13 @@
 // Generated machine code against the interpreter and eager ops.
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "backend/cpu/generated/code_pool.hpp"
 #include "support/checks.hpp"
+#include "support/guarded_buffer.hpp"
 #include "support/random_program.hpp"
 #include "weft/weft.hpp"
 
 namespace weft::test {
 namespace {
-
-/// Numbers that end where a page begins that may not be touched.
-class GuardedBuffer {
- public:
-  explicit GuardedBuffer(std::int64_t count) {
-    const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-    bytes_ = (count * sizeof(double) / page + 2) * page;
-    start_ = static_cast<std::byte*>(mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    std::byte* guard = start_ + bytes_ - page;
-    EXPECT_EQ(mprotect(guard, page, PROT_NONE), 0);
-    numbers = {reinterpret_cast<double*>(guard) - count, static_cast<std::size_t>(count)};
-  }
-  GuardedBuffer(const GuardedBuffer&) = delete;
-  GuardedBuffer& operator=(const GuardedBuffer&) = delete;
-  ~GuardedBuffer() { munmap(start_, bytes_); }
-
-  std::span<double> numbers;
-
- private:
-  std::byte* start_;
-  std::size_t bytes_;
-};
 
 /// A function of points, which are [n, 3].
 struct Simulation {
@@ -76,12 +52,14 @@ TEST_P(Simulations, GiveEagerValuesAndGradientsAndStayInsideTheirBuffers) {
     const Tensor x = sample({count, 3}).to(DType::f64);
     for (const auto& g : std::vector<std::function<Tensor(const Tensor&)>>{f, slope, batched}) {
       const Tensor expected = g(x);
-      const GuardedBuffer in(x.shape().elements());
-      const GuardedBuffer out(expected.shape().elements());
-      std::ranges::copy(x.to_vector<double>(), in.numbers.begin());
+      const GuardedBuffer in_buffer(x.size() * sizeof(double));
+      const GuardedBuffer out_buffer(expected.size() * sizeof(double));
+      const std::span in = in_buffer.last<double>(x.size());
+      const std::span out = out_buffer.last<double>(expected.size());
+      std::ranges::copy(x.to_vector<double>(), in.begin());
       Executable executable = compile([&](const Tensors&, const Tensor& y) { return g(y); }, Tensors{}, x);
-      ASSERT_TRUE(executable.run({in.numbers}, {out.numbers}).ok());
-      EXPECT_TRUE(is_close(view(out.numbers.data(), expected.shape()), expected, 1e-10)) << count << " points";
+      ASSERT_TRUE(executable.run({in}, {out}).ok());
+      EXPECT_TRUE(is_close(view(out.data(), expected.shape()), expected, 1e-10)) << count << " points";
     }
   }
 }
