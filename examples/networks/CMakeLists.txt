@@ -1,6 +1,6 @@
 foreach(name lenet spirals hypernetwork vae real_nvp characters)
   add_executable(${name} ${name}.cpp)
-  target_link_libraries(${name} PRIVATE fashion_mnist_dataset)
+  target_link_libraries(${name} PRIVATE fashion_mnist_dataset weft::weft)
   target_include_directories(${name} PRIVATE ..)
 endforeach()
 

@@ -8,4 +8,4 @@ target_link_libraries(gpt2 PRIVATE weft::weft CLI11::CLI11 nlohmann_json::nlohma
 
 add_executable(resnet18 resnet18.cpp)
 target_include_directories(resnet18 PRIVATE ..)
-target_link_libraries(resnet18 PRIVATE fashion_mnist_dataset CLI11::CLI11 ${STB_LIBRARY})
+target_link_libraries(resnet18 PRIVATE fashion_mnist_dataset weft::weft CLI11::CLI11 ${STB_LIBRARY})

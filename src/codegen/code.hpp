@@ -47,7 +47,7 @@ constexpr CodeType mask_like(CodeType type) { return is_wide(type) ? CodeType::m
   X(shift_left)     /* by `immediate` */                                                                   \
   X(shift_right)    /* likewise, with zeros coming in */                                                   \
   X(reinterpret)    /* the same bits as another type, or only the lower lanes */                           \
-  X(convert)        /* the same value. Between a word and a vector, it is the first lane */                \
+  X(convert)        /* the same value, or towards 0 as an i32. A word is the first lane */                 \
   X(equal)                                                                                                 \
   X(not_equal)      /* on floats */                                                                        \
   X(less)           /* integers are signed */                                                              \

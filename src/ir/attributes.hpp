@@ -102,6 +102,11 @@ struct DropoutMask {
   bool operator==(const DropoutMask&) const = default;
 };
 
+/// A `where` whose condition almost never holds. Generated code assumes that it does not, and checks that afterwards.
+struct Unlikely {
+  bool operator==(const Unlikely&) const = default;
+};
+
 /// An `identity` that a derivative is taken with respect to.
 struct VariableMark {
   std::int64_t number;
@@ -117,7 +122,7 @@ class Attributes {
   };
   using Any =
       std::variant<NoAttributes, Ordinal, FillValue, OneAxis, ReducedAxes, AxisOrder, SliceRange, BoxedWindow, Check,
-                   Guard, Composite, SharedDefinition, FlatAtZero, Contractible, DropoutMask, VariableMark>;
+                   Guard, Composite, SharedDefinition, FlatAtZero, Contractible, DropoutMask, Unlikely, VariableMark>;
 
  public:
   Attributes() = default;

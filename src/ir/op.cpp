@@ -31,7 +31,7 @@ bool takes_attributes(Op op, const Attributes& attributes) {
 #define WEFT_TYPE_TEST(name, kind, operand_count, Type) &is_of_type<Type>,
   constexpr std::array kTests{WEFT_OPS(WEFT_TYPE_TEST)};
 #undef WEFT_TYPE_TEST
-  return kTests[static_cast<std::size_t>(op)](attributes);
+  return kTests[static_cast<std::size_t>(op)](attributes) || (op == Op::where && attributes.has<Unlikely>());
 }
 
 std::size_t hash_of(const Attributes& attributes) {

@@ -108,7 +108,7 @@ enum class OpKind : std::uint8_t {
   X(shift_left, elementwise, 2, NoAttributes)     /* a count out of range shifts every bit out */          \
   X(shift_right, elementwise, 2, NoAttributes)    /* likewise */                                           \
   X(threefry, elementwise, 2, NoAttributes)       /* (key, counter): Threefry-2x32, 20 rounds */           \
-  X(where, elementwise, 3, DropoutMask)           /* (bool, a, b) */                                       \
+  X(where, elementwise, 3, DropoutMask)           /* (bool, a, b). Or it is Unlikely */                    \
   X(require, elementwise, 2, Check)               /* (holds, int64 x): x; else 0, and the run fails */     \
   X(sum, reduction, 1, ReducedAxes)                                                                        \
   X(max, reduction, 1, ReducedAxes)                                                                        \

@@ -3,6 +3,7 @@
 #include "backend/cpu/generated/code_pool.hpp"
 #include "support/checks.hpp"
 #include "support/guarded_buffer.hpp"
+#include "support/instruction_sets.hpp"
 #include "support/random_program.hpp"
 #include "weft/weft.hpp"
 
@@ -105,6 +106,82 @@ TEST(GeneratedCode, AnUpdateInPlaceLeavesTheCallersTensorAlone) {
   EXPECT_TRUE(is_close(f(table, tensor<std::int64_t>({1, -1, 1})), tensor<float>({0, 2, 0, 1}), 0));
   EXPECT_THROW(f(table, tensor<std::int64_t>({1, 4, 1})), Error);
   EXPECT_TRUE(is_close(table, zeros({4}), 0));
+}
+
+TEST(GeneratedCode, CarriesLeaveRegistersForTheRestOfALoop) {
+  const auto f = [](const Tensor& x, const Tensor& idle, const Tensor& mask, const Tensor& w) {
+    const auto step = [&](const Tensors& carries) {
+      return std::pair{Tensors{where(mask, matmul(where(mask, carries[0], 9), w), 0), carries[1]}, carries[0]};
+    };
+    return scan(step, Tensors{x, idle}, 5);
+  };
+  for_each_instruction_set([&] {
+    const Tensor last = jit(f)(ones({1, 4}), ones({45}), ones({1, 1}, DType::boolean), eye(4) + 1).first[0];
+    EXPECT_TRUE(is_close(last, full({1, 4}, 3125.F), 0));
+  });
+}
+
+TEST(GeneratedCode, AnInt32IndexWrapsBeforeItIsWidened) {
+  const auto f =
+      jit([](const Tensor& x, const Tensor& i, const Tensor& j) { return take(x, (i + 5).to(DType::i64) + j); });
+  EXPECT_TRUE(holds(f(arange(9), tensor<std::int32_t>({2147483647}), tensor<std::int64_t>({2147483648})), {4}));
+}
+
+TEST(GeneratedCode, ConvertsFloatsToIntegersAsEagerOpsDo) {
+  const Tensor special = tensor<double>({-2.7, 2.7, -0.0, 0x1p31, -0x1p31, 0x1p31 - 0.5, 1e15, -1e30, INFINITY, NAN});
+  const Tensor all = concat({arange(-20, 20).to(DType::f64) * 0.7, special});
+  for_each_instruction_set([&] {
+    for (const DType from : {DType::f32, DType::f64}) {
+      for (const DType to : {DType::i32, DType::i64}) {
+        const auto f = [&](const Tensor& x) { return x.to(to); };
+        EXPECT_EQ(jit(f)(all.to(from)).to_vector<std::int64_t>(), f(all.to(from)).to_vector<std::int64_t>());
+        EXPECT_EQ(jit(f)(special[0].to(from)).item<int>(), -2);
+      }
+    }
+  });
+}
+
+TEST(GeneratedCode, ANormIsRightWhereItsUnlikelyScalingIsNeeded) {
+  const auto lengths = [](const Tensor& x) { return linalg::norm(x, -1); };
+  const auto f = [&](const Tensor& x) {
+    return Tensors{lengths(x), lengths(x) > 1e250, grad([&](const Tensor& y) { return sum(lengths(y)); })(x)};
+  };
+  for (const std::int64_t rows : {1, 2, 37}) {
+    for (const double size : {1e-300, 1.0, 1e300}) {
+      const Tensor sizes = where(reshape(arange(rows), {-1, 1}) == rows - 1, scalar(size), 1);
+      const Tensor x = broadcast_to(tensor({3.0, 0.0, 4.0}), {rows, 3}) * sizes;
+      const Tensors results = jit(f)(x);
+      EXPECT_TRUE(is_close(results[0] / squeeze(sizes, 1), full({rows}, 5, DType::f64), 1e-14)) << size;
+      EXPECT_EQ(sum(results[1]).item<int>(), size > 1 ? 1 : 0);
+      EXPECT_TRUE(is_close(results[2], broadcast_to(tensor({0.6, 0.0, 0.8}), {rows, 3}), 1e-14)) << size;
+    }
+  }
+}
+
+TEST(GeneratedCode, TheGradientOfTheNearestCentreStoresNoPairs) {
+  const auto cost = [](const Tensor& centres, const Tensor& points) {
+    return sum(min(sum(square(expand_dims(points, 1) - expand_dims(centres, 0)), -1), 1));
+  };
+  const Tensor points = sample({300, 12}, DType::f64, 1);
+  // A centre at infinity is never the nearest, and two that are equal share their points.
+  const Tensor some = sample({20, 12}, DType::f64, 2);
+  const Tensor centres = concat({some, slice(some, 0, 0, 2), full({1, 12}, INFINITY, DType::f64)});
+  const auto slope = jit(grad(cost));
+  EXPECT_TRUE(is_close(slope(centres, points), grad(cost)(centres, points), 1e-12));
+  if (detail::cpu::generated_vector_bytes() == 0) return;
+  EXPECT_LT(slope.stats().arena_bytes, 300 * 23 * 8);
+}
+
+TEST(GeneratedCode, TheGradientOfAnUpdateInALoopNeedsNoSecondTable) {
+  if (detail::cpu::generated_vector_bytes() == 0) GTEST_SKIP();
+  const auto total = [](const Tensor& x) {
+    const auto step = [](const Tensor& table, const Tensor& i) { return put(table, i, 2 * take(table, i - 1)); };
+    return sum(foldl_init(step, arange(1, 4), x));
+  };
+  const auto slope = jit(grad(total));
+  const Tensor gradient = slope(ones({10'000}));
+  EXPECT_TRUE(holds(slice(gradient, 0, 0, 5), {15, 0, 0, 0, 1}));
+  EXPECT_LT(slope.stats().arena_bytes, 10'000);
 }
 
 }  // namespace

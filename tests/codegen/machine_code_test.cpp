@@ -63,18 +63,18 @@ class MachineCode : public testing::Test {
 
   template <class Float>
   void check_lesser_and_greater(CodeType type, int lanes, Float a, Float b) {
-    std::array<Float, 16> in{};
-    std::fill_n(in.begin(), 8, a);
-    std::fill_n(in.begin() + 8, 8, b);
+    std::array<Float, 32> in{};
+    std::fill_n(in.begin(), 16, a);
+    std::fill_n(in.begin() + 16, 16, b);
     const LineId first = load(type, lanes, 0);
-    const LineId second = load(type, lanes, 8 * sizeof(Float));
+    const LineId second = load(type, lanes, 16 * sizeof(Float));
     store(builder_.add(Opcode::lesser, first, second), 0);
-    store(builder_.add(Opcode::greater, first, second), 8 * sizeof(Float));
-    std::array<Float, 16> out{};
+    store(builder_.add(Opcode::greater, first, second), 16 * sizeof(Float));
+    std::array<Float, 32> out{};
     run(in.data(), out.data());
     const auto bits = [](Float x) { return std::bit_cast<std::array<std::uint8_t, sizeof(Float)>>(x); };
     EXPECT_EQ(bits(out[lanes - 1]), bits(a < b ? a : b)) << a << " and " << b << " in " << lanes << " lanes";
-    EXPECT_EQ(bits(out[lanes + 7]), bits(a > b ? a : b)) << a << " and " << b << " in " << lanes << " lanes";
+    EXPECT_EQ(bits(out[lanes + 15]), bits(a > b ? a : b)) << a << " and " << b << " in " << lanes << " lanes";
   }
 
   detail::CodeBuilder builder_{true};
@@ -129,7 +129,7 @@ TEST_F(MachineCode, APatchHeedsEachLaneOfItsMaskAndNoOther) {
       while (builder_[mask].lanes > lanes) mask = builder_.add_half(mask, false);
       builder_.add_patch(mask, [&] { store(builder_.add_bits(CodeType::i32, 1, 1), 0); });
       std::int32_t has_run = 0;
-      run(std::array{0, 1, 2, 3, 4, 5, 6, 7}.data(), &has_run);
+      run(std::array{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}.data(), &has_run);
       EXPECT_EQ(has_run, chosen < lanes ? 1 : 0) << "lane " << chosen << " of " << lanes;
     }
   }

@@ -294,6 +294,11 @@ class Aarch64Encoder : MacroAssembler {
     const auto& [line, result, in, label] = instruction;
     if (line.source == CodeType::word) return Fmov(out.D(), word(in[0]));
     const VRegister from = vector(in_register(in[0]), line.source, line.lanes);
+    if (is_float(line.source) && !is_float(line.type)) {
+      if (!is_wide(line.source)) return Fcvtzs(out.V4S(), from.V4S());
+      Fcvtzs(out.V2D(), from.V2D());
+      return Xtn(out, out.V2D());
+    }
     if (is_float(line.source) && line.lanes == 1) return Fcvt(out, from);
     if (is_float(line.source)) return is_wide(line.source) ? Fcvtn(out, from) : Fcvtl(out, from);
     if (is_wide(line.source)) return Xtn(out, from);

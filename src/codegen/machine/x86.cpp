@@ -256,6 +256,8 @@ class X86Encoder : Xbyak::CodeGenerator {
                          [&](const Xmm& lower, const Operand& upper) { vshufps(out, lower, upper, 0x88); });
     }
     const Xmm from = in_register(in[0], bytes);
+    if (is_float(line.source) && !is_float(line.type))
+      return is_wide(line.source) ? vcvttpd2dq(out, from) : vcvttps2dq(out, from);
     if (line.source == CodeType::f64) return line.lanes == 1 ? vcvtsd2ss(out, from, from) : vcvtpd2ps(out, from);
     if (line.source == CodeType::f32) return line.lanes == 1 ? vcvtss2sd(out, from, from) : vcvtps2pd(out, from);
     if (!is_float(line.type)) return vpmovsxdq(out, from);

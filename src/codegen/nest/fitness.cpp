@@ -40,10 +40,6 @@ std::int64_t longest_float32_sum(const Region& region, int vector_bytes) {
   return longest;
 }
 
-bool has_calls(const Region& region) {
-  return std::ranges::any_of(region.steps, [&](const Step& step) {
-    return !step.operands.empty() && needs_call(step.op, region.steps[step.operands.back()].dtype, step.dtype);
-  });
-}
+bool has_calls(const Region& region) { return std::ranges::any_of(region.steps, needs_call, &Step::op); }
 
 }  // namespace weft::detail

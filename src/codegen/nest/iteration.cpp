@@ -1,6 +1,6 @@
 // A guarded product takes six instructions, and gradients are full of them. But it differs from a plain product only
 // where that is NaN. So an iteration with several first takes plain products, and looks for a NaN in its results. Only
-// if it finds one does it compute them again with care.
+// if it finds one does it compute them again with care. It does the same if an Unlikely condition turns out to hold.
 
 #include "codegen/nest/iteration.hpp"
 
@@ -52,6 +52,7 @@ DType iota_dtype(const Region& region, const Step& iota) {
 StepFacts::StepFacts(const Region& region, int vector_bytes)
     : use_count(region.steps.size()),
       shows_nan(region.steps.size(), true),
+      decides_index(region.steps.size()),
       is_word(find_words(region)),
       packs(find_packs(region, vector_bytes / 8)) {
   for (const Step& step : region.steps) {
@@ -64,6 +65,9 @@ StepFacts::StepFacts(const Region& region, int vector_bytes)
   for (const Store& store : region.stores) ++use_count[store.step];
   for (int index = static_cast<int>(region.steps.size()) - 1; index >= 0; --index) {
     const Step& step = region.steps[index];
+    for (const int operand : step.operands) {
+      if (decides_index[index] || step.op == Op::require || step.op == Op::gather) decides_index[operand] = true;
+    }
     if (kind_of(step.op) == OpKind::reduction || (shows_nan[index] && passes_nan(step))) continue;
     for (const int operand : step.operands) shows_nan[operand] = false;
   }
@@ -112,6 +116,19 @@ bool Iteration::skips_guard(int index) const {
   return guards_ != Guards::kept && is_guarded(region_.steps[index]) && facts_.shows_nan[index] && !is_given_(index);
 }
 
+bool Iteration::is_assumed(int index) const {
+  return guards_ == Guards::skipped && region_.steps[index].attributes.has<Unlikely>() &&
+         !facts_.decides_index[index] && !is_given_(index);
+}
+
+void Iteration::add_doubt(LineId mask) {
+  mask = mask_for(builder_, mask, CodeType::mask32);
+  while (builder_[mask].lanes > points_[0].lanes)
+    mask = builder_.add(Opcode::bit_or, builder_.add_half(mask, false), builder_.add_half(mask, true));
+  mask = builder_.with_lanes(mask, points_[0].lanes);
+  doubt_ = doubt_ < 0 ? mask : builder_.add(Opcode::bit_or, doubt_, mask);
+}
+
 void Iteration::compute(const std::vector<bool>& wanted, const std::function<bool(int)>& is_given, const Given& given,
                         const std::function<void(int step)>& on_ready) {
   is_given_ = is_given;
@@ -127,9 +144,9 @@ void Iteration::compute(const std::vector<bool>& wanted, const std::function<boo
   int skipped = 0;
   for (int index = 0; index < count; ++index) {
     if (!needed[index] || is_given_(index)) continue;
-    skipped += skips_guard(index) ? 1 : 0;
-    is_unsure[index] =
-        skips_guard(index) || std::ranges::any_of(operands_of(index), [&](int operand) { return is_unsure[operand]; });
+    skipped += is_assumed(index) ? 2 : (skips_guard(index) ? 1 : 0);
+    is_unsure[index] = skips_guard(index) || is_assumed(index) ||
+                       std::ranges::any_of(operands_of(index), [&](int operand) { return is_unsure[operand]; });
     if (is_unsure[index] && wanted[index]) unsure_results.push_back(index);
   }
   if (skipped < 2) guards_ = Guards::kept;
@@ -139,7 +156,7 @@ void Iteration::compute(const std::vector<bool>& wanted, const std::function<boo
     if (wanted[index] && guards_ == Guards::kept) on_ready(index);
   }
   if (guards_ == Guards::kept) return;
-  repair(unsure_results);
+  repair(unsure_results, nan_witnesses(needed, wanted));
   for (int index = 0; index < count; ++index) {
     if (wanted[index]) on_ready(index);
   }
@@ -150,7 +167,8 @@ LineId Iteration::add_has_nan(std::span<const int> steps) {
   for (const int step : steps) {
     for (std::size_t point = 0; point < points_.size(); ++point) {
       const LineId own = value(point, step);
-      by_width[is_wide(builder_[own].type) ? 1 : 0].push_back(builder_.with_lanes(own, points_[0].lanes));
+      if (is_floating(region_.steps[step].dtype))
+        by_width[is_wide(builder_[own].type) ? 1 : 0].push_back(builder_.with_lanes(own, points_[0].lanes));
     }
   }
   LineId has_nan = -1;
@@ -183,9 +201,39 @@ void Iteration::compute_guarded(int index) {
   });
 }
 
-void Iteration::repair(const std::vector<int>& results) {
+std::vector<int> Iteration::nan_witnesses(const std::vector<bool>& needed, const std::vector<bool>& wanted) const {
+  const int count = static_cast<int>(needed.size());
+  const auto is_computed = [&](int index) { return needed[index] && !is_given_(index); };
+  // A copy stands for its original.
+  std::vector<int> original(count);
+  std::vector<bool> is_suspect(count);
+  std::vector<bool> is_result(count);
+  for (int index = 0; index < count; ++index) {
+    const Step& step = region_.steps[index];
+    original[index] = is_computed(index) && step.op == Op::copy ? original[step.operands[0]] : index;
+    if (!is_computed(index)) continue;
+    is_suspect[index] =
+        skips_guard(index) || std::ranges::any_of(operands_of(index), [&](int x) { return is_suspect[x]; });
+    if (is_suspect[index] && wanted[index]) is_result[original[index]] = true;
+  }
+  std::vector<int> witnesses;
+  std::vector<bool> is_seen(count);  // in a later result
+  for (int index = count - 1; index >= 0; --index) {
+    if (is_result[index] && !is_seen[index]) witnesses.push_back(index);
+    const Op op = region_.steps[index].op;
+    const bool is_strict = op == Op::add || op == Op::subtract || op == Op::multiply || op == Op::divide ||
+                           op == Op::negative || skips_guard(index);
+    if (!is_strict || !is_computed(index) || !(is_result[index] || is_seen[index])) continue;
+    for (const int operand : operands_of(index)) is_seen[original[operand]] = true;
+  }
+  return witnesses;
+}
+
+void Iteration::repair(const std::vector<int>& results, std::span<const int> witnesses) {
   const auto at = [&](std::size_t point, int step) -> LineId& { return values_[point * region_.steps.size() + step]; };
-  const LineId has_nan = add_has_nan(results);
+  LineId doubt = add_has_nan(witnesses);
+  if (doubt >= 0 && doubt_ >= 0) add_doubt(doubt);
+  if (doubt_ >= 0) doubt = doubt_;
   std::vector<bool> is_result(region_.steps.size());
   for (const int step : results) {
     is_result[step] = true;
@@ -202,11 +250,14 @@ void Iteration::repair(const std::vector<int>& results) {
       careful.guards_ = Guards::repaired;
       for (int index = 0; index < std::ssize(needed); ++index) {
         if (needed[index]) careful.compute_step(index);
-        if (is_result[index]) builder_.assign(at(point, index), careful.value(0, index));
+        if (!is_result[index]) continue;
+        const CodeType type = builder_[at(point, index)].type;
+        const LineId value = careful.value(0, index);
+        builder_.assign(at(point, index), is_mask(type) ? mask_for(builder_, value, type) : value);
       }
     }
   };
-  builder_.add_patch(has_nan, compute_again, true);
+  builder_.add_patch(doubt, compute_again, true);
 }
 
 void Iteration::compute_step(int index) {
@@ -248,7 +299,8 @@ void Iteration::compute_pack(std::span<const int> members) {
     }));
   }
   // If any member keeps its guard, all do.
-  const auto leader = std::ranges::find_if(members, [&](int member) { return !skips_guard(member); });
+  const auto leader =
+      std::ranges::find_if(members, [&](int member) { return !skips_guard(member) && !is_assumed(member); });
   const LineId all = add_arithmetic(leader != members.end() ? *leader : members[0], in);
   for (int lane = 0; lane < count; ++lane) values_[members[lane]] = add_lane(builder_, all, lane);
 }
@@ -308,6 +360,14 @@ LineId Iteration::add_step(std::size_t point, int index) {
 
 LineId Iteration::add_arithmetic(int index, std::span<const LineId> in) {
   const Step& step = region_.steps[index];
+  if (is_assumed(index)) {
+    add_doubt(in[0]);
+    return in[2];
+  }
+  const bool is_neutral = (step.op == Op::multiply || step.op == Op::divide || skips_guard(index)) &&
+                          is_floating(step.dtype) &&
+                          in[1] == builder_.add_number(code_type(step.dtype), builder_[in[1]].lanes, 1);
+  if (is_neutral) return in[0];
   if (skips_guard(index)) return add_product(step, in[0], in[1]);
   if (const int side = fused_operand(index); side >= 0 && builder_[in[side]].opcode == Opcode::multiply) {
     const Opcode opcode = step.op == Op::add ? Opcode::fma : (side == 0 ? Opcode::fms : Opcode::fnma);

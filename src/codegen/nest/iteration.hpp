@@ -19,6 +19,8 @@ struct StepFacts {
   std::vector<int> use_count;  // stores too
   /// Whether a NaN in this step is sure to show in whatever is stored or summed of it.
   std::vector<bool> shows_nan;
+  /// Whether an index or a check depends on it.
+  std::vector<bool> decides_index;
   /// Whether IndexWords can compute it.
   std::vector<bool> is_word;
   Packs packs;
@@ -70,11 +72,16 @@ class Iteration {
   /// Whether the step is a product that is written as a plain one.
   bool is_plain_product(int index) const;
   bool skips_guard(int index) const;
+  /// Whether the step is an Unlikely `where`, which is taken to choose its last operand.
+  bool is_assumed(int index) const;
+  void add_doubt(LineId mask);
   /// The operand of a sum or a difference that can become part of a fused multiply-add, or -1.
   int fused_operand(int index) const;
   LineId add_has_nan(std::span<const int> steps);
   void compute_guarded(int index);
-  void repair(const std::vector<int>& results);
+  /// A few of the wanted values, of which one is NaN if a skipped guard has spoilt any.
+  std::vector<int> nan_witnesses(const std::vector<bool>& needed, const std::vector<bool>& wanted) const;
+  void repair(const std::vector<int>& results, std::span<const int> witnesses);
 
   Memory& memory_;
   CodeBuilder& builder_;
@@ -86,6 +93,7 @@ class Iteration {
   Given given_;
   IndexWords words_;
   Guards guards_ = Guards::kept;
+  LineId doubt_ = -1;           // a mask32 that holds somewhere if the results may be wrong
   std::vector<LineId> values_;  // per point, per step
 };
 

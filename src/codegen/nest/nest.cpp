@@ -225,7 +225,9 @@ class Nest {
   /// Whether the work is mostly to add single elements at their indices. Neighbours often have the same index, and
   /// would then wait for each other, so it is done from several places that lie far apart.
   bool is_light_scatter(int size) const {
-    const auto adds_elements = [&](const Store& store) { return store.adds && facts_.varies[store.index]; };
+    const auto adds_elements = [&](const Store& store) {
+      return store.adds && facts_.varies[store.index] && facts_.is_word[store.index];
+    };
     return size <= 40 && !is_ranged(last_) && std::ranges::any_of(region_.stores, adds_elements);
   }
 

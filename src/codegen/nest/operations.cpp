@@ -81,6 +81,19 @@ LineId add_float64_of(CodeBuilder& builder, LineId integer) {
   return builder.add(Opcode::add, builder.add(Opcode::subtract, as_float(high), bias), as_float(low));
 }
 
+/// The processor converts what an int32 holds. The rest, and NaN, go to the scalar function.
+LineId add_integer_of(CodeBuilder& builder, LineId x, DType to) {
+  const LineId is_small = builder.add_comparison(Opcode::less, builder.add(Opcode::abs, x),
+                                                 builder.add_number(builder[x].type, builder[x].lanes, 0x1p31));
+  const LineId narrow = builder.add_as(Opcode::convert, CodeType::i32, x);
+  const LineId result =
+      builder.add_variable(to == DType::i32 ? narrow : builder.add_as(Opcode::convert, CodeType::i64, narrow));
+  builder.add_patch(add_not(builder, is_small), [&] {
+    builder.assign(result, builder.add_as(Opcode::call, code_type(to), x, -1, static_cast<std::int64_t>(Op::cast)));
+  });
+  return result;
+}
+
 LineId add_cast(CodeBuilder& builder, LineId x, DType from, DType to) {
   const CodeType type = code_type(to);
   const int lanes = builder[x].lanes;
@@ -89,6 +102,7 @@ LineId add_cast(CodeBuilder& builder, LineId x, DType from, DType to) {
     return builder.add(Opcode::bit_and, mask_for(builder, x, type), builder.add_number(type, lanes, 1));
   if (to == DType::boolean)
     return add_operation(builder, Op::not_equal, from, to, std::array{x, builder.add_bits(code_type(from), lanes, 0)});
+  if (is_floating(from) && is_integer(to)) return add_integer_of(builder, x, to);
   if (from == DType::i64 && is_floating(to)) return add_cast(builder, add_float64_of(builder, x), DType::f64, to);
   return builder.add_as(Opcode::convert, type, x);
 }
@@ -109,8 +123,7 @@ bool can_generate(Op op, DType operand, DType result) {
                                                      Op::bitwise_or, Op::bitwise_xor, Op::maximum, Op::minimum}));
 }
 
-bool needs_call(Op op, DType operand, DType result) {
-  if (op == Op::cast) return is_floating(operand) && is_integer(result);
+bool needs_call(Op op) {
   return is_among(op, {Op::floor_divide, Op::remainder, Op::pow, Op::shift_left, Op::shift_right, Op::lgamma,
                        Op::polygamma, Op::nextafter});
 }
@@ -143,7 +156,7 @@ LineId add_operation(CodeBuilder& builder, Op op, DType operand, DType result, s
   const LineId a = operands.front();
   const LineId last = operands.back();
   if (op == Op::copy) return a;
-  if (needs_call(op, operand, result)) {
+  if (needs_call(op)) {
     const LineId second = operands.size() > 1 ? last : -1;
     return builder.add_as(Opcode::call, code_type(result), a, second, static_cast<std::int64_t>(op));
   }

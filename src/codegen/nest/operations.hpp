@@ -10,7 +10,7 @@ namespace weft::detail {
 /// Whether machine code can be generated for an op. `operand` is the dtype of its last operand.
 bool can_generate(Op op, DType operand, DType result);
 /// Whether that code calls a scalar function for each element.
-bool needs_call(Op op, DType operand, DType result);
+bool needs_call(Op op);
 
 /// A bool is a mask of either width, and this gives the narrow one.
 CodeType code_type(DType dtype);

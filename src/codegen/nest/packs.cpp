@@ -29,7 +29,7 @@ class PackFinder {
     for (int index = 0; index < std::ssize(steps_); ++index) {
       const Step& step = steps_[index];
       std::vector<int> key{step.operands.empty() ? -1 : static_cast<int>(step.op), static_cast<int>(step.dtype),
-                           step.attributes.has<Contractible>() ? 1 : 0};
+                           step.attributes.has<NoAttributes>() ? 0 : 1};
       for (const int operand : step.operands) {
         key.push_back(kind_[operand]);
         users_[operand].push_back(index);
@@ -63,7 +63,7 @@ class PackFinder {
     const Step& step = steps_[index];
     if (packs_.pack_of[index] >= 0 || kind_of(step.op) != OpKind::elementwise) return false;
     const DType operand = steps_[step.operands.back()].dtype;
-    return !is_integer(operand) && !is_integer(step.dtype) && !needs_call(step.op, operand, step.dtype);
+    return !is_integer(operand) && !is_integer(step.dtype) && !needs_call(step.op);
   }
 
   void try_pack(const Pack& pack) {

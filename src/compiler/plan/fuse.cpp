@@ -21,6 +21,7 @@ namespace {
 constexpr std::size_t kMaxMembers = 256;
 constexpr std::size_t kMaxGeneratedMembers = 1 << 14;
 constexpr std::size_t kMaxMembersOfAllSegments = 1 << 11;
+constexpr int kMaxFormulas = 256;
 
 IterationSpace space_of(const Value& value) {
   IterationSpace space;
@@ -42,6 +43,7 @@ Traits operator|(Traits a, const Traits& b) {
           std::max(a.scatter, b.scatter),
           std::min(a.precedes, b.precedes),
           std::max(a.follows, b.follows),
+          a.formulas + b.formulas,
           std::move(a.cuts)};
 }
 
@@ -79,7 +81,8 @@ class Fuser {
                   .has_total = value.form == Form::total,
                   .can_fail = can_fail(value.op, value.attributes),
                   .scatter = value.form == Form::scatter ? id : -1,
-                  .follows = last_scatter_[id]};
+                  .follows = last_scatter_[id],
+                  .formulas = value.op >= Op::floor ? 1 : 0};
     if (value.op == Op::gather && first_overwriter_[value.uses[0].value] >= 0)
       traits.precedes = first_overwriter_[value.uses[0].value];
     if (value.form != Form::pieces) return traits;
@@ -127,6 +130,7 @@ class Fuser {
     if (traits.can_fail && (!flow_.fuses_checks || has_product || !is_brief)) return false;
     if (!generates_ || traits.needs_interpreter || has_product)
       return members <= kMaxMembers && accesses <= target_.max_accesses;
+    if (traits.formulas > kMaxFormulas) return false;
     std::array<std::size_t, kMaxRank> cuts{};
     for (const auto& [axis, position] : traits.cuts) ++cuts[axis];
     for (const std::size_t count : cuts) members *= count + 1;

@@ -29,6 +29,7 @@ struct Traits {
   /// value a member gathers from, and the last that a member depends on.
   int precedes = std::numeric_limits<int>::max();
   int follows = -1;
+  int formulas = 0;  // the members that are long functions, such as exp
   /// The axes and the positions at which a piece of a concat begins.
   std::set<std::pair<int, std::int64_t>> cuts{};
 };

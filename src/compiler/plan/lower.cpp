@@ -193,7 +193,7 @@ class Lowering {
         region.stores.back().access.index_stride = index_stride;
         continue;
       }
-      if (value.attributes.has<Contractible>()) step.attributes = value.attributes;
+      if (value.attributes.has<Contractible>() || value.attributes.has<Unlikely>()) step.attributes = value.attributes;
       if (value.op == Op::require) {
         step.attributes = Ordinal{next_check()};
         plan_.checks.push_back(value.attributes.as<Check>());

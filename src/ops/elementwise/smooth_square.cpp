@@ -33,7 +33,7 @@ bool passes_squares(const Node& node) {
 /// Whether `x` is a number other than 0.
 bool is_offset(const Tensor& x) {
   const Node& node = node_of(x);
-  return node.has_data() && node.value.is_filled() && node.value.first().as<bool>();
+  return node.has_data() && node.value.is_filled() && !node.value.is_live() && node.value.first().as<bool>();
 }
 
 /// Whether two tensors come from the same ops on the same values, as far as `budget` nodes show it.
@@ -44,6 +44,8 @@ bool is_same_work(const Tensor& a, const Tensor& b, int& budget) {
   if (--budget < 0 || x.op != y.op || x.value.spec != y.value.spec || x.attributes != y.attributes) return false;
   // Each variable is one of its own.
   if (x.op == Op::identity) return false;
+  // Two views of the host's memory may be equal only for now.
+  if (x.value.is_live() || y.value.is_live()) return is_same_memory(x.value, y.value);
   if (x.op == Op::input)
     return x.has_data() && y.has_data() && x.value.spec.device.is_cpu() && same_elements(x.value, y.value);
   return std::ranges::equal(x.inputs, y.inputs,

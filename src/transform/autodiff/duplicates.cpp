@@ -10,8 +10,8 @@ namespace {
 class Originals {
  public:
   Originals(const Scope& scope, const Leaves& outputs) : scope_(scope) {
-    const auto is_traced = [&](const Node& node) { return !node.has_data() && node.serial > scope.serial(); };
-    const Subgraph graph(outputs, is_traced, [](const Node&, std::size_t) { return true; });
+    const auto is_new = [&](const Node& node) { return node.serial > scope.serial(); };
+    const Subgraph graph(outputs, is_new, [](const Node&, std::size_t) { return true; });
     for (int position = 0; position < graph.size(); ++position) {
       const Node& node = node_of(graph[position]);
       if (const Node* original = find(node); original != &node) originals_[&node] = original;
@@ -25,8 +25,10 @@ class Originals {
   }
 
  private:
-  /// Each use of a C++ number makes a node of its own.
-  static bool is_number(const Node& node) { return node.has_data() && node.value.is_filled() && node.scopes.empty(); }
+  /// Each use of a C++ number makes a node of its own. A view of the host's memory is no number: it may change.
+  static bool is_number(const Node& node) {
+    return node.has_data() && node.value.is_filled() && !node.value.is_live() && node.scopes.empty();
+  }
 
   bool same_value(const Tensor& x, const Tensor& y) const {
     const Node& a = *of(x);

@@ -35,7 +35,7 @@ int64_t accurate_rows(Region region, int vector_bytes) {
   };
   region.domain[0] = std::max<int64_t>(region.domain[0] * (kLongestFloat32Sum / 4) / terms, 1);
   const bool is_enough = longest_float32_sum(region, vector_bytes) <= kLongestFloat32Sum;
-  return is_enough && std::ranges::all_of(region.stores, sums_rows) ? region.domain[0] : 0;
+  return is_enough && !has_axis(region.axes, 0) && std::ranges::all_of(region.stores, sums_rows) ? region.domain[0] : 0;
 }
 
 /// Threads share the first axis. Each has totals of its own in its scratch memory, which are combined at the end. A
