@@ -11,17 +11,17 @@ TEST(RepeatedWork, CostsNoMoreKernelsThanSharedWork) {
   const Tensor x = sample({40, 30}, DType::f64, 1);
   const Tensor v = sample({40, 30}, DType::f64, 2);
   const auto loss = [&](bool repeats) {
-    return [=](const Tensor& w) {
+    return [=](const Tensor& w, const Tensor& at) {
       const auto f = [&](const Tensor& y) { return tanh(matmul(tanh(2 * matmul(y, w)), w)); };
-      const auto [value, slope] = jvp(f, x, v);
-      return sum(square(slope) + sin(repeats ? f(x) : value));
+      const auto [value, slope] = jvp(f, at, v);
+      return sum(square(slope) + sin(repeats ? f(at) : value));
     };
   };
   const Tensor w = sample({30, 30}, DType::f64, 3) / 10;
   const auto shared = jit(grad(loss(false)));
   const auto repeated = jit(grad(loss(true)));
-  EXPECT_TRUE(is_close(repeated(w), grad(loss(true))(w), 1e-12));
-  EXPECT_TRUE(is_close(shared(w), repeated(w), 1e-12));
+  EXPECT_TRUE(is_close(repeated(w, x), grad(loss(true))(w, x), 1e-12));
+  EXPECT_TRUE(is_close(shared(w, x), repeated(w, x), 1e-12));
   EXPECT_EQ(repeated.stats().kernels, shared.stats().kernels);
 }
 
