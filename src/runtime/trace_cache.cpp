@@ -111,11 +111,15 @@ std::shared_ptr<const CacheEntry> TraceCache::add(const CachedCall& call, const 
   const auto last =
       std::ranges::max_element(known.entries, {}, [](const auto& entry) { return entry->last_use.load(); });
   fresh->last_use = ++clock_;
-  // Another thread may have traced the same call meanwhile.
+  replace(nullptr, fresh, last != known.entries.end() ? call.difference(*(*last)->key) : known.stats.retrace_reason);
+  // Other threads may have traced the same call meanwhile. The last of them sees all entries, and drops the earlier.
   const std::shared_ptr<const Content> now = content_.get();
-  const auto twin = std::ranges::find_if(now->entries, [&](const auto& entry) { return call.matches(*entry->key); });
-  replace(twin != now->entries.end() ? twin->get() : nullptr, fresh,
-          last != known.entries.end() ? call.difference(*(*last)->key) : known.stats.retrace_reason);
+  const Entry* twin = nullptr;
+  for (const auto& entry : now->entries) {
+    if (!call.matches(*entry->key)) continue;
+    if (twin != nullptr) replace(twin, nullptr, std::nullopt);
+    twin = entry.get();
+  }
   return fresh;
 }
 
