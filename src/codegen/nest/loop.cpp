@@ -161,11 +161,18 @@ class LoopWriter {
 
 }  // namespace
 
+bool outgrows_cache(const PlanLoop& loop) {
+  int64_t bytes = 0;
+  for (const PlanLoop::Argument& argument : loop.arguments) bytes += argument.step != 0 ? argument.bytes : 0;
+  return bytes * loop.length > 4 << 20;
+}
+
 bool suits_generation(const PlanLoop& loop, int vector_bytes) {
   const auto suits = [&](const Kernel& kernel) {
     if (const auto* inner = std::get_if<PlanLoop>(&kernel)) return suits_generation(*inner, vector_bytes);
     if (const auto* product = std::get_if<Product>(&kernel))
-      return suits_generation(*product, vector_bytes) && product->epilogue.domain.elements() <= 1024;
+      return !outgrows_cache(loop) && suits_generation(*product, vector_bytes) &&
+             product->epilogue.domain.elements() <= 1024;
     const auto* region = std::get_if<Region>(&kernel);
     return region != nullptr && region->domain.elements() <= 1024 && can_generate(*region) &&
            longest_float32_sum(normalised(*region), vector_bytes) <= kLongestFloat32Sum;

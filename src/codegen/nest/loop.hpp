@@ -6,6 +6,10 @@
 
 namespace weft::detail {
 
+/// Whether the steps together read and write more than a core can count on finding in the L3 cache. The library's
+/// products then do better than generated ones, since they fetch the next step's memory while they multiply.
+bool outgrows_cache(const PlanLoop& loop);
+
 /// Whether the body has only loops, and Regions and Products that are too small to share among threads.
 bool suits_generation(const PlanLoop& loop, int vector_bytes);
 

@@ -131,11 +131,13 @@ class ProductWriter {
       for (int64_t lower = height; lower * own_width >= 8 && rows % height != 0 && rows <= 64; --lower) {
         if (rows % lower == 0) height = lower;
       }
-      repeat(last_, first * lanes, count, own_width * lanes, [&] {
-        repeat(last_ - 1, 0, rows / height, height, [&] { add_tile(height, own_width, lanes, facts); });
-        repeat(last_ - 1, rows - rows % height, rows % height > 0 ? 1 : 0, 0,
-               [&] { add_tile(rows % height, own_width, lanes, facts); });
-      });
+      // Rows go outside, so that memory is walked in order and the processor fetches it ahead.
+      const auto add_band = [&](int64_t own_height) {
+        repeat(last_, first * lanes, count, own_width * lanes, [&] { add_tile(own_height, own_width, lanes, facts); });
+      };
+      if (count == 0) return;
+      repeat(last_ - 1, 0, rows / height, height, [&] { add_band(height); });
+      repeat(last_ - 1, rows - rows % height, rows % height > 0 ? 1 : 0, 0, [&] { add_band(rows % height); });
     };
     add_columns(0, (vectors - last_width) / width, width);
     if (last_width > 0) add_columns(vectors - last_width, 1, last_width);

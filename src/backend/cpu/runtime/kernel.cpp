@@ -19,7 +19,8 @@ std::size_t table_rows(const Kernel& kernel) {
 }
 
 std::unique_ptr<CpuKernel> choose_kernel(const Kernel& kernel, const VectorKernels& vector,
-                                         const std::vector<bool>& fixed_slots, CodePool* pool) {
+                                         const std::vector<bool>& fixed_slots, CodePool* pool,
+                                         bool generates_products) {
   const auto for_region = [&](const Region& region) {
     std::unique_ptr<CpuKernel> generated = pool != nullptr ? generate_kernel(region, *pool) : nullptr;
     return generated != nullptr ? std::move(generated) : make_kernel(region, vector);
@@ -29,7 +30,8 @@ std::unique_ptr<CpuKernel> choose_kernel(const Kernel& kernel, const VectorKerne
     return generated != nullptr ? std::move(generated) : make_kernel(loop, vector, pool);
   };
   const auto for_product = [&](const Product& product) {
-    if (auto generated = pool != nullptr ? generate_kernel(product, *pool) : nullptr) return generated;
+    if (auto generated = pool != nullptr && generates_products ? generate_kernel(product, *pool) : nullptr)
+      return generated;
     return make_kernel(product, vector, !fixed_slots.empty() && fixed_slots[product.b.slot], pool);
   };
   const auto for_other = [&](const auto& work) { return make_kernel(work, vector); };
@@ -46,13 +48,13 @@ std::vector<std::size_t> first_rows(const Plan& plan) {
 }
 
 KernelList::KernelList(const Plan& plan, const VectorKernels& vector, const std::vector<bool>& fixed_slots,
-                       CodePool* outer_pool)
+                       CodePool* outer_pool, bool generates_products)
     : rows_(first_rows(plan)) {
   if (outer_pool == nullptr && plan.generated_vector_bytes > 0)
     pool_ = std::make_shared<CodePool>(plan.generated_vector_bytes);
   for (const Kernel& kernel : plan.kernels) {
-    CpuKernel& made =
-        *kernels_.emplace_back(choose_kernel(kernel, vector, fixed_slots, pool_ != nullptr ? pool_.get() : outer_pool));
+    CpuKernel& made = *kernels_.emplace_back(
+        choose_kernel(kernel, vector, fixed_slots, pool_ != nullptr ? pool_.get() : outer_pool, generates_products));
     if (!fixed_slots.empty()) prepared_bytes += made.keep_prepared(fixed_slots, prepared_bytes);
     scratch_bytes = std::max(scratch_bytes, made.scratch_bytes());
     shared_bytes = std::max(shared_bytes, made.shared_bytes());

@@ -62,7 +62,7 @@ class KernelList {
   /// `fixed_slots` is empty, unless some slots hold the same values at every run after a `prepare`.
   /// The body of a loop adds its code to the `outer_pool` of the Plan around it.
   KernelList(const Plan& plan, const VectorKernels& vector, const std::vector<bool>& fixed_slots = {},
-             CodePool* outer_pool = nullptr);
+             CodePool* outer_pool = nullptr, bool generates_products = true);
 
   std::size_t size() const { return kernels_.size(); }
 

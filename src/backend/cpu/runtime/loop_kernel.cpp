@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "backend/cpu/runtime/kernel.hpp"
+#include "codegen/nest/loop.hpp"
 #include "platform/parallel.hpp"
 
 namespace weft::detail::cpu {
@@ -25,7 +26,9 @@ std::vector<bool> fixed_slots(const PlanLoop& loop) {
 class LoopKernel final : public CpuKernel {
  public:
   LoopKernel(const PlanLoop& loop, const VectorKernels& kernels, CodePool* pool)
-      : loop_(loop), table_bytes_(slot_table_bytes(*loop.body)), body_(*loop.body, kernels, fixed_slots(loop), pool) {
+      : loop_(loop),
+        table_bytes_(slot_table_bytes(*loop.body)),
+        body_(*loop.body, kernels, fixed_slots(loop), pool, !outgrows_cache(loop)) {
     loop_.body = nullptr;
     int64_t moving_bytes = 0;
     for (std::size_t slot = 0; slot < loop.arguments.size(); ++slot) {
