@@ -30,7 +30,7 @@ virtualenv = (test -x $(1)/bin/pip || python3 -m venv $(1)) && \
              $(1)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $(2)
 
 .PHONY: all demo examples test test-models fuzz sanitize soak test-gpu bench bench-growth bench-overheads accuracy footprint install lint format clean help
-.PHONY: test-long test-seeds test-subproject test-clang test-highway test-aarch64 test-races package reference pictures bench-ode bench-latency bench-programs bench-spellings bench-ranks demo-ranks
+.PHONY: test-long test-seeds test-subproject test-clang test-highway test-aarch64 test-races package reference pictures bench-ode bench-ensembles bench-latency bench-programs bench-spellings bench-ranks demo-ranks
 .NOTPARALLEL:
 .SILENT:
 
@@ -161,6 +161,12 @@ bench-ode: ## Measure the error and the time of ODE solves and their derivatives
 	$(call compile,weft_bench_ode)
 	$(call virtualenv,.venv,bench/requirements.txt)
 	.venv/bin/python bench/ode.py $(BUILD)/bench/weft_bench_ode
+
+bench-ensembles: ## Time small simulations on 65,536 examples beside JAX and Diffrax. It needs JAX with CUDA, or ARGS="--device cpu"
+	$(call require,$(BUILD_PACKAGES) python3-venv)
+	$(call compile,src/all weft_bench_ensembles)
+	$(call virtualenv,.venv,bench/requirements.txt)
+	.venv/bin/python bench/ensembles.py $(BUILD)/bench/weft_bench_ensembles $(ARGS)
 
 bench-programs: ## Time fourteen simulations beside hand-written C++, and JAX or CasADi. ARGS names some, and ISA=avx2 limits all
 	$(call require,$(BUILD_PACKAGES) python3-venv)

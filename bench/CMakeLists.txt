@@ -1,4 +1,5 @@
 find_package(CLI11 REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(Threads REQUIRED)
@@ -23,6 +24,9 @@ target_link_libraries(weft_bench_scan PRIVATE weft::weft fmt::fmt)
 add_executable(weft_bench_ode ode.cpp)
 target_link_libraries(weft_bench_ode PRIVATE weft::weft fmt::fmt)
 
+add_executable(weft_bench_ensembles EXCLUDE_FROM_ALL ensembles.cpp)
+target_link_libraries(weft_bench_ensembles PRIVATE weft::weft Eigen3::Eigen fmt::fmt)
+
 add_library(weft_bench_eager_main OBJECT eager/main.cpp)
 target_link_libraries(weft_bench_eager_main PUBLIC weft::weft fmt::fmt)
 
@@ -34,7 +38,6 @@ if(WEFT_TORCH_DIR)
   target_link_libraries(weft_bench_eager PRIVATE weft_bench_eager_main torch_cpu c10)
 endif()
 
-find_package(Eigen3 REQUIRED NO_MODULE)
 add_executable(weft_bench_latency EXCLUDE_FROM_ALL latency.cpp)
 # GCC 12 warns of its own AVX-512 intrinsics.
 target_compile_options(weft_bench_latency PRIVATE -O3 -march=native -Wno-uninitialized

@@ -161,7 +161,7 @@ struct PlanLoop {
   Limit limit;
   bool reverse;
   bool is_parallel;  // whether each step only adds to the carries, so that any thread may take it
-  bool is_resident;  // as in LoopDefinition
+  Residence residence;
   Access count{};
 };
 
@@ -195,6 +195,8 @@ struct Plan {
   std::vector<Spec> outputs;
   std::vector<Array> constants;
   std::int64_t arena_bytes = 0;
+  /// In a Plan that one GPU thread runs: the size of each temporary that has a slot of its own, after the arena's.
+  std::vector<std::int64_t> own_bytes;
   std::vector<Kernel> kernels;
   /// Per kernel, if the Target asks: the earlier kernels that touch memory which it needs.
   std::vector<std::vector<int>> dependencies;

@@ -25,7 +25,7 @@ class PlanPrinter {
   std::string place(const Access& access) const {
     const int slot = access.slot;
     if (slot < 0) return "none";
-    std::string name = "arena";
+    std::string name = slot == plan_.arena_slot() ? "arena" : fmt::format("own{}", slot - plan_.arena_slot() - 1);
     if (slot < plan_.arena_slot()) name = fmt::format("constant{}", slot - plan_.first_constant_slot());
     if (slot < plan_.first_constant_slot()) name = fmt::format("output{}", slot - plan_.input_count);
     if (slot < plan_.input_count) name = fmt::format("input{}", slot);

@@ -4,6 +4,7 @@
 #include "compiler/loops/optimise.hpp"
 #include "compiler/loops/pair_steps.hpp"
 #include "compiler/loops/resident.hpp"
+#include "compiler/loops/threads.hpp"
 #include "compiler/loops/totals.hpp"
 #include "compiler/pass_log.hpp"
 #include "compiler/passes/halves.hpp"
@@ -37,6 +38,7 @@ constexpr std::array kPasses{
     Pass{"slices", slice_early},
     Pass{"unroll", unroll_small_axes},
     Pass{"pairs", pair_steps},
+    Pass{"threads", give_examples_threads, 2},
     Pass{"totals", sum_after_loops},
     Pass{"resident", make_loops_resident},
     Pass{"rows", work_on_rows},

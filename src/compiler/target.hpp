@@ -29,6 +29,8 @@ struct Target {
   /// How many groups of threads can each take all the steps of a loop at the same time. 0 if starting a kernel is so
   /// cheap that a step may as well start its own.
   std::int64_t resident_groups = 0;
+  /// For one GPU thread: the largest temporary that stays out of the arena, so that it can live in registers.
+  std::int64_t most_own_bytes = 0;
   /// The bytes in a vector of the machine code that the back end generates, or 0 if it generates none. With such code,
   /// small axes are unrolled, and Regions may be large and may have totals, concats and scatters.
   int generated_vector_bytes = 0;

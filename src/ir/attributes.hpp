@@ -33,6 +33,9 @@ struct OneAxis {
 
 struct ReducedAxes {
   AxisMask axes;
+  /// Whether `vmap` made it, to steer a loop whose examples take different numbers of steps. A `max` then gives the
+  /// loop's condition or its count, and a `min` the example that stands in for those that are done.
+  bool steers_loop = false;
   bool operator==(const ReducedAxes&) const = default;
 };
 

@@ -14,7 +14,7 @@ std::shared_ptr<LoopDefinition> LoopDefinition::with_body(Program other, int car
   loop->limit = limit;
   loop->reverse = reverse;
   loop->is_parallel = is_parallel;
-  loop->is_resident = is_resident;
+  loop->residence = residence;
   const Device device = loop->body.device();
   for (const ValueId output : loop->body.outputs) {
     const Spec& slice = loop->body[output].spec;

@@ -17,6 +17,13 @@ enum class Limit : std::uint8_t {
   condition,
 };
 
+/// Who takes a step of a loop that is a single GPU kernel. Such a loop has no carries, and all its steps run at once.
+enum class Residence : std::uint8_t {
+  none,
+  block,   // a block of threads, which runs the step's kernels one after the other
+  thread,  // one thread
+};
+
 /// `scan`, `while_loop` and each branch of `cond`.
 struct LoopDefinition final : Definition {
   /// From (carries, a slice of each scanned operand, captures) to (carries, a slice of each stacked result).
@@ -31,8 +38,7 @@ struct LoopDefinition final : Definition {
   bool reverse = false;
   /// Whether a step only adds to the carries, and cannot fail. Then the steps may run at the same time.
   bool is_parallel = false;
-  /// Whether it has no carries, and each step is so small that one group of a GPU's threads runs all of its kernels.
-  bool is_resident = false;
+  Residence residence = Residence::none;
   /// Whether the body is known to be simple, with its loops joined, at every depth.
   bool is_tidy = false;
 

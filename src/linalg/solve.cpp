@@ -6,6 +6,7 @@
 #include "linalg/matrices.hpp"
 #include "linalg/systems.hpp"
 #include "ops/building.hpp"
+#include "tensor/placement.hpp"
 #include "weft/ops/elementwise.hpp"
 #include "weft/ops/manipulation.hpp"
 #include "weft/ops/matmul.hpp"
@@ -45,7 +46,7 @@ Tensor solve_by(std::string_view caller, const Solver& solver, const Tensor& a, 
         "a batch of vectors a last axis with expand_dims.",
         caller, a.shape(), a.shape().back(), b.shape());
   }
-  detail::common_device(caller, std::array{a, b});
+  detail::common_device(caller, detail::placed_together({a, b}));
   const DType dtype = detail::linalg_dtype(result_type(a.dtype(), b.dtype()));
   if (detail::has_digits_to_keep(a) && detail::has_digits_to_keep(b)) {
     return detail::by_default(solve_by(caller, solver, detail::promoted(a, DType::f64), b), dtype);

@@ -4,6 +4,7 @@
 #include "compiler/passes/simplify.hpp"
 #include "core/fail.hpp"
 #include "ops/building.hpp"
+#include "tensor/placement.hpp"
 #include "tensor/promotion.hpp"
 #include "tensor/walk.hpp"
 #include "transform/trace.hpp"
@@ -88,8 +89,8 @@ VectorField trace_field(std::string_view caller, const FlatSlope& f, const Named
     }
     return pick(slopes, moves);
   };
-  Trace traced =
-      trace_anywhere(trace_body, slope, input_specs(caller, join(Leaves{zeros({}, time)}, pick(y0.leaves, moves))));
+  Trace traced = trace_anywhere(
+      trace_body, slope, input_specs(caller, placed_together(join(Leaves{zeros({}, time)}, pick(y0.leaves, moves)))));
   // Flattening drops their ties.
   const auto program = std::make_shared<Program>(std::move(traced.program));
   return {program, flatten(traced.captures), 1, may_pulse(*program)};

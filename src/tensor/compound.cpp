@@ -1,6 +1,7 @@
 #include "tensor/compound.hpp"
 
 #include "backend/eager.hpp"
+#include "tensor/placement.hpp"
 #include "tensor/recorded_view.hpp"
 
 namespace weft::detail {
@@ -9,6 +10,7 @@ std::vector<Tensor> apply_compound(Op op, std::shared_ptr<const Definition> defi
                                    std::span<const Tensor> operands) {
   if (definition->results.empty()) return {};
   if (const auto copied = with_views_copied(operands)) return apply_compound(op, std::move(definition), *copied);
+  if (const auto moved = with_constants_moved(operands)) return apply_compound(op, std::move(definition), *moved);
   // Only the ops that compute need one device.
   if (op != Op::custom) common_device(definition->name, operands);
   const Device device = definition->results[0].device;
@@ -34,6 +36,7 @@ std::vector<Tensor> apply_compound(Op op, std::shared_ptr<const Definition> defi
 }
 
 std::vector<Tensor> apply_host(HostDefinition definition, std::span<const Tensor> operands) {
+  if (const auto moved = with_constants_moved(operands)) return apply_host(std::move(definition), *moved);
   const Device device = common_device(definition.name, operands);
   for (Spec& spec : definition.results) {
     check_shape(definition.name, spec.shape);

@@ -5,6 +5,7 @@
 #include "backend/eager.hpp"
 #include "core/fail.hpp"
 #include "ir/shape_rule.hpp"
+#include "tensor/placement.hpp"
 #include "tensor/promotion.hpp"
 #include "tensor/recorded_view.hpp"
 #include "tensor/watch.hpp"
@@ -152,6 +153,9 @@ Tensor apply(Op op, const Shape& shape, DType dtype, std::span<const Tensor> inp
   }
   if (has_view) {
     if (const auto copied = with_views_copied(inputs)) return apply(op, shape, dtype, *copied, attributes);
+  }
+  if (!is_on_cpu) {
+    if (const auto moved = with_constants_moved(inputs)) return apply(op, shape, dtype, *moved, attributes);
   }
   auto node = std::make_shared<Node>(shape, dtype, is_on_cpu ? Device::cpu() : common_device(name_of(op), inputs));
   if (has_data) compute(op, operands.all, attributes, node->value);

@@ -47,9 +47,21 @@ TEST_F(Classifier, IsUnchangedByAStepWithABadLabel) {
 }
 
 TEST(Devices, RefuseToBeMixed) {
-  const Tensor there = sample({3}).to(gpu());
-  EXPECT_ERROR(there + sample({3}), to_string(gpu()), "cpu", "to_device");
-  EXPECT_EQ((there + ones({3})).device(), gpu());
+  const Tensor there = sample({300}).to(gpu());
+  EXPECT_ERROR(there + sample({300}), to_string(gpu()), "cpu", "to_device");
+  EXPECT_ERROR(grad([&](const Tensor& w) { return sum(there * w); })(sample({1})), "to_device");
+  EXPECT_EQ((there + ones({300})).device(), gpu());
+}
+
+TEST(Devices, TakeTheSmallConstantsOfAFormula) {
+  const auto f = [](const Tensors& in) {
+    const Tensor zero = zeros_like(in[0][0]);
+    const Tensor turned = linalg::cross(in[0], tensor({0.0, 0.0, 1.0})) + stack({zero, zero, zero + 1});
+    const auto decay = [](const Tensor& /*t*/, const Tensor& y) { return -y; };
+    return Tensors{ode::rk4(decay, turned, tensor({0.0, 0.1, 0.3}))};
+  };
+  EXPECT_TRUE(eager_matches_cpu(f, {sample({3}, DType::f64)}, 1e-12));
+  EXPECT_TRUE(jit_matches_cpu(f, {sample({3}, DType::f64)}, 1e-12));
 }
 
 TEST(Devices, NameOneThatIsMissing) {

@@ -11,7 +11,7 @@ constexpr std::int64_t kMaxUnrolledLaunches = 8192;
 /// Whether it takes a fixed, small number of launches.
 bool is_straight(const Kernel& kernel) {
   const auto* repeat = std::get_if<PlanLoop>(&kernel);
-  return repeat != nullptr ? repeat->is_resident : !std::holds_alternative<HostCall>(kernel);
+  return repeat != nullptr ? repeat->residence != Residence::none : !std::holds_alternative<HostCall>(kernel);
 }
 
 /// The launches at the end of `segments`.

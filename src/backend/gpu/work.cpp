@@ -148,7 +148,8 @@ std::vector<Work> work_for(const Kernel& kernel, const CodeOptions& options, Lib
   if (const auto* region = std::get_if<Region>(&kernel)) return region_work(*region, options, scratch);
   if (const auto* product = std::get_if<Product>(&kernel)) return product_work(*product, options, libraries, scratch);
   if (const auto* sliding = std::get_if<SlidingWindow>(&kernel)) return window_work(*sliding, options, libraries);
-  if (const auto* loop = std::get_if<PlanLoop>(&kernel)) return {generate(*loop, options)};
+  if (const auto* loop = std::get_if<PlanLoop>(&kernel))
+    return {loop->residence == Residence::block ? generate_blocks(*loop, options) : generate_threads(*loop, options)};
   return {generate(std::get<Scatter>(kernel), options)};
 }
 

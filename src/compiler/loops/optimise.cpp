@@ -14,7 +14,7 @@ namespace {
 /// One loop with the stacked results of both, if their carries are the same at every step; otherwise null.
 std::shared_ptr<const LoopDefinition> joined(const LoopDefinition& a, const LoopDefinition& b) {
   const auto kind = [](const LoopDefinition& loop) {
-    return std::tie(loop.carry_count, loop.scanned_count, loop.length, loop.limit, loop.reverse);
+    return std::tie(loop.carry_count, loop.scanned_count, loop.length, loop.limit, loop.reverse, loop.residence);
   };
   if (kind(a) != kind(b)) return nullptr;
   Program both = a.body;
@@ -77,8 +77,8 @@ class Hoister {
   std::vector<ValueId> run() {
     const int first_capture = loop_.carry_count + loop_.scanned_count;
     for (ValueId id = first_capture; id < body_.input_count; ++id) outside_[id] = instruction_.operands[id];
-    // A branch must cost nothing when it is not taken.
-    if (loop_.length != 1) {
+    // A branch must cost nothing when it is not taken, and a GPU kernel should not start others.
+    if (loop_.length != 1 && loop_.residence == Residence::none) {
       for (ValueId id = body_.input_count; id < loop_.body.size(); ++id) hoist(id);
     }
 

@@ -24,7 +24,8 @@ bool can_be_resident(const LoopDefinition& loop) {
            x.op != Op::scatter_add && x.op != Op::put && x.spec.shape.elements() > 0 &&
            x.spec.shape.rank() < kMaxRank - 1;
   };
-  return loop.limit == Limit::length && loop.length > 1 && std::ranges::all_of(loop.body.code, is_simple);
+  return loop.residence == Residence::none && loop.limit == Limit::length && loop.length > 1 &&
+         std::ranges::all_of(loop.body.code, is_simple);
 }
 
 /// A loop's body for one of `blocks` equal shares of `rows` rows.
@@ -92,7 +93,8 @@ class RowCut {
     LoopDefinition kind;
     kind.name = loop_.name;
     kind.length = blocks_;
-    kind.is_parallel = kind.is_resident = true;
+    kind.is_parallel = true;
+    kind.residence = Residence::block;
     const auto cut_count =
         std::ranges::count_if(inside, [](const auto& entry) { return entry.first.second != kWhole; });
     std::vector<ValueId> results = add_results(

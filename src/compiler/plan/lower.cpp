@@ -309,17 +309,18 @@ class Lowering {
 
     Target inner = target_;
     if (loop.is_parallel) inner.block_bytes = 0;
-    if (loop.is_resident) {
+    if (loop.residence == Residence::block) {
       inner.resident_groups = 0;
       inner.alignment = 16;
       inner.multiplies_halves = false;
     }
+    if (loop.residence == Residence::thread) inner = {.max_fused_row = 0, .alignment = 8, .most_own_bytes = 2048};
     const auto body = std::make_shared<const Plan>(compile(loop.body, options, inner));
-    const std::int64_t arenas = body->arena_bytes * (loop.is_resident ? loop.length : 1);
+    const std::int64_t arenas = body->arena_bytes * (loop.residence != Residence::none ? loop.length : 1);
     arguments.push_back({{arenas > 0 ? add_temporary(arenas) : -1}, 0, true, body->arena_bytes});
     plan_.checks.insert(plan_.checks.end(), body->checks.begin(), body->checks.end());
     plan_.kernels.emplace_back(PlanLoop{body, std::move(arguments), loop.length, loop.limit, loop.reverse,
-                                        loop.is_parallel, loop.is_resident,
+                                        loop.is_parallel, loop.residence,
                                         uses.count.empty() ? Access() : access(uses.count[0])});
   }
 

@@ -86,6 +86,7 @@ class MemoryPlanner {
       // Streams that lie a whole number of pages apart compete for the same sets of the caches.
       const std::int64_t stagger = bytes % 4096 == 0 ? 5 * target.alignment : 0;
       slots_.push_back({.bytes = round_up(bytes, target.alignment) + stagger});
+      if (target.most_own_bytes > 0) plan.own_bytes.push_back(bytes <= target.most_own_bytes ? bytes : 0);
     }
   }
 
@@ -116,7 +117,8 @@ class MemoryPlanner {
         if (is_write) slot.history = {index, {}};
         if (!is_write) slot.history.readers.push_back(index);
       }
-      if (access.slot <= plan_.arena_slot()) return;
+      const int temporary = access.slot - plan_.arena_slot() - 1;
+      if (temporary < 0 || (!plan_.own_bytes.empty() && plan_.own_bytes[temporary] > 0)) return;
       if (slot.offset < 0) allocate(access.slot, waits);
       if (slot.last_use == index) dying.push_back(access.slot);
       access.slot = plan_.arena_slot();

@@ -2,13 +2,13 @@
 // done keeps its carries, and meanwhile computes what an unfinished one does. So it can never meet a bad index, make a
 // NaN for a derivative, or start an inner loop that does not end.
 
+#include "ops/axes.hpp"
+#include "ops/building.hpp"
 #include "transform/autodiff/dependence.hpp"
 #include "transform/batching/vmap.hpp"
 #include "transform/control/loop.hpp"
 #include "weft/ops/elementwise.hpp"
-#include "weft/ops/indexing.hpp"
 #include "weft/ops/manipulation.hpp"
-#include "weft/ops/reduction.hpp"
 
 namespace weft::detail {
 
@@ -17,6 +17,14 @@ namespace {
 /// Per example: `a` where `is_running`, and `b` elsewhere.
 Tensor choose(const Tensor& is_running, const Tensor& a, const Tensor& b) {
   return where(reshape(is_running, reduced_shape(a.shape(), ~axis_bit(0))), a, b);
+}
+
+/// The `max` or the `min` over the examples. This is the only way in which they meet, and the compiler may undo it.
+Tensor steering(Op op, const Tensor& x) { return reshape(apply(op, {x}, ReducedAxes{axis_bit(0), true}), {}); }
+
+Tensor example_of(const Tensor& x, const Tensor& number) {
+  const Tensor indices = broadcast_to(number, with_size(x.shape(), 0, 1));
+  return apply(Op::gather, {beside(without_gradient(x), number.device()), indices}, OneAxis{0});
 }
 
 class BatchedLoop {
@@ -55,10 +63,11 @@ class BatchedLoop {
   }
 
   Leaves step_where(const Tensor& is_running, const LoopLeaves& in) const {
-    const Tensor stand_in = argmax(is_running);
+    const Tensor stand_in = steering(Op::min, where(is_running, positions_on(is_running, 0), size_ - 1));
     Leaves inputs = in.joined();
     for (std::size_t index = 0; index < inputs.size(); ++index) {
-      if (batched_.inputs[index]) inputs[index] = choose(is_running, inputs[index], take(inputs[index], stand_in));
+      if (batched_.inputs[index])
+        inputs[index] = choose(is_running, inputs[index], example_of(inputs[index], stand_in));
     }
     Leaves outputs = step(inputs);
     for (int carry = 0; carry < loop_.carry_count; ++carry) {
@@ -69,7 +78,7 @@ class BatchedLoop {
 
   /// The first carry is the position.
   Leaves run_to_counts() const {
-    const Tensor longest = max(operands_.count[0]);
+    const Tensor longest = steering(Op::max, operands_.count[0]);
     const LoopLeaves operands{join(Leaves{loop_.reverse ? longest - 1 : zeros({}, DType::i64)}, operands_.carries),
                               operands_.scanned,
                               join(operands_.count, operands_.captures),
@@ -86,11 +95,11 @@ class BatchedLoop {
   /// The first two carries are the condition and the step count of the whole batch.
   Leaves run_to_conditions() const {
     LoopLeaves operands = operands_;
-    operands.carries = join(Leaves{any(operands.carries[0]), zeros({}, DType::i64)}, operands.carries);
+    operands.carries = join(Leaves{steering(Op::max, operands.carries[0]), zeros({}, DType::i64)}, operands.carries);
     Leaves results = run_loop(loop_, operands, [&](LoopLeaves in) {
       const Tensor steps = take_front(in.carries, 2)[1];
       const Leaves next = step_where(in.carries[0], in);
-      return join(Leaves{any(next[0]), steps + 1}, next);
+      return join(Leaves{steering(Op::max, next[0]), steps + 1}, next);
     });
     take_front(results, 2);
     return results;

@@ -1,6 +1,7 @@
 #include "weft/transform/control.hpp"
 
 #include "core/fail.hpp"
+#include "tensor/placement.hpp"
 #include "transform/control/loop.hpp"
 #include "transform/exact_arguments.hpp"
 #include "transform/trace.hpp"
@@ -71,7 +72,7 @@ Leaves flat_cond(const Tensor& predicate, const FlatFunction& if_true, const Fla
   const Tensor holds = as_predicate("cond", predicate);
   if (node_of(holds).has_data()) return holds.item<bool>() ? if_true(arguments) : if_false(arguments);
 
-  const std::vector<Spec> specs = input_specs("cond", join(arguments, Leaves{holds}));
+  const std::vector<Spec> specs = input_specs("cond", placed_together(join(arguments, Leaves{holds})));
   Leaves results;
   for (const bool side : {true, false}) {
     const Trace branch = trace_body(side ? if_true : if_false, std::span(specs).first(arguments.size()));

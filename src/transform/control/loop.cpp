@@ -1,6 +1,7 @@
 #include "transform/control/loop.hpp"
 
 #include "tensor/compound.hpp"
+#include "tensor/placement.hpp"
 #include "transform/trace.hpp"
 
 namespace weft::detail {
@@ -17,7 +18,7 @@ LoopDefinition loop_kind(std::string name, std::int64_t length, Limit limit, boo
 Leaves run_loop(const LoopDefinition& kind, LoopLeaves operands, const LoopStep& step) {
   const auto carries = static_cast<int>(operands.carries.size());
   const auto scanned = static_cast<int>(operands.scanned.size());
-  std::vector<Spec> specs = input_specs(kind.name, operands.joined());
+  std::vector<Spec> specs = input_specs(kind.name, placed_together(operands.joined()));
   specs.resize(specs.size() - operands.count.size());
   for (Spec& slice : std::span(specs).subspan(carries, scanned)) slice.shape = splice(slice.shape, 0, 1, {});
 
@@ -26,7 +27,7 @@ Leaves run_loop(const LoopDefinition& kind, LoopLeaves operands, const LoopStep&
   };
   Trace body = trace_anywhere(trace_body, flat_step, std::move(specs));
   operands.captures = join(operands.captures, body.captures);
-  move_to(body.program, common_device(kind.name, operands.joined()));
+  move_to(body.program, common_device(kind.name, placed_together(operands.joined())));
   return apply_loop(kind.with_body(std::move(body.program), carries, scanned), operands.joined());
 }
 

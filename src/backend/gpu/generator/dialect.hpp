@@ -34,6 +34,7 @@ typedef double f64; typedef float2 c64; typedef double2 c128;
 #define THREAD threadIdx.x
 #define BARRIER __syncthreads()
 #define CLAIM(flag) (atomicExch(flag, 1) == 0)
+#define PEEK(flag) (*(volatile i32*)flag)
 #define AS_F32(bits) __uint_as_float(bits)
 #define BITS_OF_F32(number) __float_as_uint(number)
 #define AS_F64(bits) __longlong_as_double((i64)bits)
@@ -70,6 +71,7 @@ typedef double f64; typedef double2 c128;
 #define THREAD ((u32)get_local_id(0))
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define CLAIM(flag) (atomic_xchg(flag, 1) == 0)
+#define PEEK(flag) atomic_or(flag, 0)
 #define AS_F32(bits) as_float(bits)
 #define BITS_OF_F32(number) as_uint(number)
 #define AS_F64(bits) as_double(bits)

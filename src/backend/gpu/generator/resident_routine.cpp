@@ -242,6 +242,8 @@ class ResidentWriter {
 
 }  // namespace
 
-Routine generate(const PlanLoop& repeat, const CodeOptions& options) { return ResidentWriter(options).run(repeat); }
+Routine generate_blocks(const PlanLoop& repeat, const CodeOptions& options) {
+  return ResidentWriter(options).run(repeat);
+}
 
 }  // namespace weft::detail::gpu

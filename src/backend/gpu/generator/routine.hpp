@@ -67,7 +67,8 @@ Routine generate(const Scatter& scatter, const CodeOptions& options);
 Routine generate(const SlidingWindow& sliding, const CodeOptions& options);
 /// Computes again those elements of a library's `conv_weight` that are not finite, since it has no guard.
 Routine generate_repair(const SlidingWindow& sliding, const CodeOptions& options);
-/// The loop must be resident.
-Routine generate(const PlanLoop& loop, const CodeOptions& options);
+/// For a loop whose Residence is a block, and for one whose Residence is a thread.
+Routine generate_blocks(const PlanLoop& repeat, const CodeOptions& options);
+Routine generate_threads(const PlanLoop& repeat, const CodeOptions& options);
 
 }  // namespace weft::detail::gpu
