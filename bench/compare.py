@@ -63,7 +63,9 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def weft_command(args: argparse.Namespace, *task: str, threads: int | None = None) -> list[str]:
-    options = [f"--data={args.data}", f"--device={args.device}", f"--threads={threads or args.threads}"]
+    # On a GPU the threads only compile, and the peers use every core for that too.
+    count = threads or args.threads if args.device == "cpu" else len(os.sched_getaffinity(0))
+    options = [f"--data={args.data}", f"--device={args.device}", f"--threads={count}"]
     return [str(args.weft), *options, *task]
 
 

@@ -7,9 +7,11 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <optional>
 #include <sstream>
 
 #include "platform/hash.hpp"
+#include "weft/core/error.hpp"
 
 namespace weft::detail {
 
@@ -45,24 +47,31 @@ void write_atomically(const fs::path& path, const std::string& bytes) {
   if (::close(file) != 0 || !is_whole || ::rename(temporary.c_str(), path.c_str()) != 0) ::unlink(temporary.c_str());
 }
 
-}  // namespace
-
-std::string cached_binary(const std::string& key, const std::function<std::string()>& compile) {
-  const fs::path folder = private_folder();
-  if (folder.empty()) return compile();
-  const fs::path path = folder / hash_text(key);
-  const std::string heading = key + '\0';
-
+std::optional<std::string> read_entry(const fs::path& path, const std::string& heading) {
   std::ostringstream contents;
   contents << std::ifstream(path, std::ios::binary).rdbuf();
-  if (const std::string_view entry = contents.view();
-      entry.starts_with(heading) && entry.size() > heading.size() + kHashDigits) {
-    const std::string_view binary = entry.substr(heading.size() + kHashDigits);
-    if (entry.substr(heading.size(), kHashDigits) == hash_text(binary)) return std::string(binary);
+  const std::string_view entry = contents.view();
+  if (!entry.starts_with(heading) || entry.size() <= heading.size() + kHashDigits) return std::nullopt;
+  const std::string_view binary = entry.substr(heading.size() + kHashDigits);
+  if (entry.substr(heading.size(), kHashDigits) != hash_text(binary)) return std::nullopt;
+  return std::string(binary);
+}
+
+}  // namespace
+
+void load_or_compile(const std::string& key, const std::function<std::string()>& compile,
+                     const std::function<void(const std::string&)>& load) {
+  const fs::path folder = private_folder();
+  const fs::path path = folder / hash_text(key);
+  const std::string heading = key + '\0';
+  if (const std::optional<std::string> stored = folder.empty() ? std::nullopt : read_entry(path, heading)) {
+    try {
+      return load(*stored);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a new driver may refuse what an old one made
+    }
   }
-  std::string binary = compile();
-  write_atomically(path, heading + hash_text(binary) + binary);
-  return binary;
+  const std::string binary = compile();
+  if (!folder.empty()) write_atomically(path, heading + hash_text(binary) + binary);
 }
 
 }  // namespace weft::detail

@@ -38,7 +38,9 @@ TEST(Nvrtc, CompilesEveryKernelThatRanOnOpenClForHopper) {
   ASSERT_GT(sources.size(), 100) << "Run this through CTest, which runs the OpenCL tests first.";
   const auto compile_half = [&](std::size_t first) {
     for (std::size_t index = first; index < sources.size(); index += 2) {
-      EXPECT_TRUE(compile_for_cuda(sources[index], 90).starts_with("\177ELF"));
+      std::string binary;
+      compile_for_cuda(sources[index], 90, [&](const std::string& made) { binary = made; });
+      EXPECT_TRUE(binary.starts_with("\177ELF"));
     }
   };
   std::future<void> other = std::async(std::launch::async, compile_half, 1);

@@ -5,6 +5,8 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "weft/core/error.hpp"
+
 namespace weft::test {
 namespace {
 
@@ -23,9 +25,14 @@ class KernelCache : public testing::Test {
 
   fs::path folder() const { return fs::path(root_) / "kernels"; }
   /// The compilations so far, after one more request.
-  int request(const std::string& key) {
+  int request(const std::string& key, bool refuses = false) {
     const std::string binary = key + std::string(3, '\0') + "code";
-    EXPECT_EQ(detail::cached_binary(key, [&] { return ++compilations_, binary; }), binary);
+    detail::load_or_compile(
+        key, [&] { return ++compilations_, binary; },
+        [&](const std::string& stored) {
+          EXPECT_EQ(stored, binary);
+          if (refuses) throw Error("The driver is too new for this.");
+        });
     return compilations_;
   }
 
@@ -47,6 +54,12 @@ TEST_F(KernelCache, ReplacesATruncatedEntry) {
   const fs::path entry = fs::directory_iterator(folder())->path();
   fs::resize_file(entry, fs::file_size(entry) - 1);
   EXPECT_EQ(request("a"), 2);
+  EXPECT_EQ(request("a"), 2);
+}
+
+TEST_F(KernelCache, CompilesAgainWhatTheDriverRefuses) {
+  request("a");
+  EXPECT_EQ(request("a", true), 2);
   EXPECT_EQ(request("a"), 2);
 }
 

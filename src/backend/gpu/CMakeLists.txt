@@ -26,7 +26,7 @@ if(WEFT_BUILD_GPU AND CUDAToolkit_FOUND)
   target_include_directories(weft_nvrtc SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
   target_link_libraries(weft_nvrtc PUBLIC weft_gpu PRIVATE ${CUDA_nvrtc_LIBRARY})
 
-  weft_component(weft_cuda cuda/context.cpp cuda/cublas.cpp cuda/driver.cpp cuda/sequence.cpp)
+  weft_component(weft_cuda cuda/context.cpp cuda/cublas.cpp cuda/driver.cpp cuda/module.cpp cuda/sequence.cpp)
   target_link_libraries(weft_cuda PRIVATE weft_nvrtc CUDA::cuda_driver CUDA::cublas)
 
   # Without cuDNN, or with -DWEFT_CUDNN=OFF, every convolution is a generated kernel.

@@ -53,7 +53,7 @@ class Driver {
   virtual void download(Address source, std::byte* destination, std::int64_t bytes) = 0;
   virtual void synchronize() = 0;
 
-  virtual std::shared_ptr<Module> build(const std::string& source) = 0;
+  virtual std::shared_ptr<Module> build(const Source& source) = 0;
   virtual std::unique_ptr<Sequence> prepare(std::shared_ptr<Module> module, std::vector<Launch> launches,
                                             Effort effort) = 0;
 

@@ -1,4 +1,4 @@
-#include <unordered_map>
+#include <map>
 
 #include "backend/gpu/dispatcher.hpp"
 #include "backend/gpu/memory_pool.hpp"
@@ -134,10 +134,10 @@ class GpuBackend final : public Backend {
   };
 
   /// A single op's source does not depend on its sizes, so there are few, and they are kept.
-  std::shared_ptr<Module> module_for(const std::string& source, Effort effort) {
+  std::shared_ptr<Module> module_for(const Source& source, Effort effort) {
     if (effort == Effort::replayed) return driver_->build(source);
     const std::scoped_lock lock(building_);
-    std::shared_ptr<Module>& module = single_ops_[source];
+    std::shared_ptr<Module>& module = single_ops_[source.kernel_names()];
     if (module == nullptr) module = driver_->build(source);
     return module;
   }
@@ -161,7 +161,7 @@ class GpuBackend final : public Backend {
   std::shared_ptr<Buffer> flag_;
 
   std::mutex building_;
-  std::unordered_map<std::string, std::shared_ptr<Module>> single_ops_;
+  std::map<std::vector<std::string>, std::shared_ptr<Module>> single_ops_;
 
   std::recursive_mutex running_;
   std::shared_ptr<Buffer> workspace_;

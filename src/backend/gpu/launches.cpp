@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "codegen/c_support.hpp"
 #include "core/fail.hpp"
 
 namespace weft::detail::gpu {
@@ -14,8 +13,6 @@ constexpr std::size_t kMostTogether = 16;
 
 LaunchBuilder::LaunchBuilder(const Dialect& dialect, bool literal_sizes, std::int64_t units)
     : dialect_(dialect), literal_sizes_(literal_sizes), units_(units) {}
-
-std::string LaunchBuilder::source() const { return c::support_functions(source_) + source_; }
 
 void LaunchBuilder::add(Level& level, std::vector<Launch>& launches) {
   std::vector<Routine> together;
@@ -43,20 +40,16 @@ void LaunchBuilder::add(Level& level, std::vector<Launch>& launches) {
   flush();
 }
 
-const std::string& LaunchBuilder::define(std::string_view qualifier, std::string text) {
-  const auto [entry, is_new] = names_.try_emplace(std::move(text), fmt::format("weft_{}", names_.size()));
-  if (is_new) source_ += fmt::format("{} void {}{}", qualifier, entry->second, entry->first);
-  return entry->second;
-}
-
 KernelLaunch LaunchBuilder::join(std::span<Routine> routines) {
   KernelLaunch launch;
   std::string parameters;
   std::string calls;
+  std::set<std::string> called;
   std::int64_t shared_bytes = 16;
   for (Routine& routine : routines) {
     if (&routine != &routines.back()) calls += fmt::format("if (BLOCK < {}) ", launch.blocks + routine.blocks);
-    calls += fmt::format("{}(BLOCK - {}, shared", define("DEVICE", std::move(routine.text)), launch.blocks);
+    calls +=
+        fmt::format("{}(BLOCK - {}, shared", *called.insert(source_.add_routine(routine.text)).first, launch.blocks);
     for (const Location& buffer : routine.buffers) {
       parameters += fmt::format(", BUFFER(b{})", launch.buffers.size());
       calls += fmt::format(", PASS(b{})", launch.buffers.size());
@@ -74,8 +67,9 @@ KernelLaunch LaunchBuilder::join(std::span<Routine> routines) {
   if (launch.blocks > std::numeric_limits<std::int32_t>::max()) {
     fail("An operation needs {} blocks of GPU threads, and a launch can have only 2^31 - 1.", launch.blocks);
   }
-  launch.name = define("KERNEL", fmt::format("({}) {{\nSHARED_MEMORY(shared, {});\nENTER;\n{}}}\n",
-                                             parameters.substr(2), shared_bytes, calls));
+  launch.name = source_.add_kernel(
+      fmt::format("({}) {{\nSHARED_MEMORY(shared, {});\nENTER;\n{}}}\n", parameters.substr(2), shared_bytes, calls),
+      std::move(called));
   return launch;
 }
 

@@ -4,9 +4,8 @@
 // depend on each other share one: each takes a range of its blocks. A step then takes as many launches as its longest
 // chain of dependencies.
 
-#include <unordered_map>
-
 #include "backend/gpu/generator/dialect.hpp"
+#include "backend/gpu/source.hpp"
 #include "backend/gpu/work.hpp"
 
 namespace weft::detail::gpu {
@@ -30,18 +29,15 @@ class LaunchBuilder {
   LaunchBuilder(const Dialect& dialect, bool literal_sizes, std::int64_t units);
 
   void add(Level& level, std::vector<Launch>& launches);
-  std::string source() const;
+  Source source() && { return std::move(source_); }
 
  private:
-  /// The name of a function with this text, which is added to the source unless it is there.
-  const std::string& define(std::string_view qualifier, std::string text);
   KernelLaunch join(std::span<Routine> routines);
 
   const Dialect& dialect_;
   bool literal_sizes_;
   std::int64_t units_;
-  std::string source_;
-  std::unordered_map<std::string, std::string> names_;
+  Source source_;
 };
 
 }  // namespace weft::detail::gpu

@@ -45,7 +45,7 @@ class Segmenter {
     const int guarded = plan.checks.empty() ? 0 : plan.update_count;
     std::vector<Segment> checking = segments_for(plan, 0, plan.checked_after, guarded);
     std::vector<Segment> rest = segments_for(plan, plan.checked_after, plan.kernels.size(), guarded);
-    return {builder_.source(), std::move(checking), std::move(rest), scratch_};
+    return {std::move(builder_).source(), std::move(checking), std::move(rest), scratch_};
   }
 
  private:

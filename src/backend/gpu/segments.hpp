@@ -22,8 +22,7 @@ struct Segment {
 };
 
 struct Segments {
-  /// Every kernel, to be compiled at once after the dialect's prelude.
-  std::string source;
+  Source source;
   /// Up to the last that can fail.
   std::vector<Segment> checking;
   std::vector<Segment> rest;

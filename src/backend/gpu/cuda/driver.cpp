@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "backend/gpu/cuda/module.hpp"
 #include "backend/gpu/cuda/nvrtc.hpp"
 #include "backend/gpu/cuda/sequence.hpp"
 #include "platform/version.hpp"
@@ -61,8 +62,8 @@ class CudaDriver final : public Driver {
     check(cuStreamSynchronize(context_.stream()), "cuStreamSynchronize");
   }
 
-  std::shared_ptr<Module> build(const std::string& source) override {
-    return load_module(context_, compile_for_cuda(source, context_.architecture()));
+  std::shared_ptr<Module> build(const Source& source) override {
+    return std::make_shared<CudaModule>(context_, source);
   }
 
   std::unique_ptr<Sequence> prepare(std::shared_ptr<Module> module, std::vector<Launch> launches,

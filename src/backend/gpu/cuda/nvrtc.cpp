@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 #include <nvrtc.h>
 
-#include <memory>
-
 #include <algorithm>
+#include <memory>
 #include <vector>
+
 #include "backend/gpu/generator/dialect.hpp"
 #include "core/fail.hpp"
 #include "platform/kernel_cache.hpp"
@@ -33,7 +33,8 @@ void require_nvrtc_target(int architecture) {
       architecture, fmt::join(known, ", sm_"));
 }
 
-std::string compile_for_cuda(const std::string& source, int architecture) {
+void compile_for_cuda(const std::string& source, int architecture,
+                      const std::function<void(const std::string&)>& load) {
   const std::string text = std::string(kCuda.prelude) + source;
   const std::string target = fmt::format("--gpu-architecture=sm_{}", architecture);
   // Without contraction a value is the same each time that it is computed, which `x == max(x)` relies on.
@@ -42,7 +43,7 @@ std::string compile_for_cuda(const std::string& source, int architecture) {
   int minor = 0;
   check(nvrtcVersion(&major, &minor), "nvrtcVersion");
 
-  return cached_binary(fmt::format("NVRTC {}.{} {}\n{}", major, minor, fmt::join(options, " "), text), [&] {
+  const auto compile = [&] {
     nvrtcProgram program = nullptr;
     check(nvrtcCreateProgram(&program, text.c_str(), "weft.cu", 0, nullptr, nullptr), "nvrtcCreateProgram");
     const std::unique_ptr<nvrtcProgram, decltype(&nvrtcDestroyProgram)> owner(&program, &nvrtcDestroyProgram);
@@ -57,8 +58,11 @@ std::string compile_for_cuda(const std::string& source, int architecture) {
       fail("CUDA: NVRTC {}.{} could not compile a kernel for sm_{}:\n{}", major, minor, architecture,
            read(nvrtcGetProgramLogSize, nvrtcGetProgramLog).c_str());
     }
-    return read(nvrtcGetCUBINSize, nvrtcGetCUBIN);
-  });
+    std::string binary = read(nvrtcGetCUBINSize, nvrtcGetCUBIN);
+    load(binary);
+    return binary;
+  };
+  load_or_compile(fmt::format("NVRTC {}.{} {}\n{}", major, minor, fmt::join(options, " "), text), compile, load);
 }
 
 }  // namespace weft::detail::gpu

@@ -2,26 +2,12 @@
 
 #include <utility>
 
+#include "backend/gpu/cuda/module.hpp"
 #include "weft/backend/devices.hpp"
 
 namespace weft::detail::gpu::cuda {
 
 namespace {
-
-struct CudaModule final : Module {
-  CudaModule(Context& owner, const std::string& binary) : context(owner) {
-    check(cuModuleLoadData(&handle, binary.data()), "cuModuleLoadData");
-  }
-  ~CudaModule() override {
-    // This cannot throw, since at exit the driver may be gone already. Its kernels may still be queued.
-    if (cuCtxPushCurrent(context.handle()) != CUDA_SUCCESS) return;
-    if (cuStreamSynchronize(context.stream()) == CUDA_SUCCESS) cuModuleUnload(handle);
-    cuCtxPopCurrent(nullptr);
-  }
-
-  Context& context;
-  CUmodule handle = nullptr;
-};
 
 /// A launch with the arguments that it was last given.
 struct BoundLaunch {
@@ -62,8 +48,7 @@ class DirectSequence : public Sequence {
       const auto* kernel = std::get_if<KernelLaunch>(&bound.launch);
       bound.arguments.resize(kernel != nullptr ? kernel->buffers.size() : 4);
       if (kernel == nullptr) continue;
-      check(cuModuleGetFunction(&bound.function, static_cast<CudaModule&>(*module_).handle, kernel->name.c_str()),
-            "cuModuleGetFunction");
+      bound.function = static_cast<const CudaModule&>(*module_).function(kernel->name);
       bound.arguments.insert(bound.arguments.end(), kernel->numbers.begin(), kernel->numbers.end());
       for (std::uint64_t& argument : bound.arguments) bound.pointers.push_back(&argument);
     }
@@ -158,11 +143,6 @@ class GraphSequence final : public DirectSequence {
 };
 
 }  // namespace
-
-std::shared_ptr<Module> load_module(Context& context, const std::string& binary) {
-  const Context::Use use(context);
-  return std::make_shared<CudaModule>(context, binary);
-}
 
 std::unique_ptr<Sequence> make_sequence(Context& context, std::shared_ptr<Module> module, std::vector<Launch> launches,
                                         Effort effort) {

@@ -4,8 +4,6 @@
 
 namespace weft::detail::gpu::cuda {
 
-std::shared_ptr<Module> load_module(Context& context, const std::string& binary);
-
 /// Several launches that are to be replayed become one CUDA graph.
 std::unique_ptr<Sequence> make_sequence(Context& context, std::shared_ptr<Module> module, std::vector<Launch> launches,
                                         Effort effort);

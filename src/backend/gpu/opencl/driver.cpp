@@ -97,7 +97,7 @@ class OpenClDriver final : public Driver {
 
   void synchronize() override { check(clFinish(queue_.queue), "clFinish"); }
 
-  std::shared_ptr<Module> build(const std::string& source) override { return build_module(queue_, source); }
+  std::shared_ptr<Module> build(const Source& source) override { return build_module(queue_, source.whole_text()); }
 
   std::unique_ptr<Sequence> prepare(std::shared_ptr<Module> module, std::vector<Launch> launches,
                                     Effort /*effort*/) override {

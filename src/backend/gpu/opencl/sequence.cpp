@@ -113,18 +113,18 @@ std::shared_ptr<Module> build_module(const Queue& queue, const std::string& sour
   const std::string key = fmt::format("{} {}\n{}", text_info(clGetDeviceInfo, queue.device, CL_DEVICE_NAME),
                                       text_info(clGetDeviceInfo, queue.device, CL_DRIVER_VERSION), text);
   auto module = std::make_shared<OpenClModule>();
-  const std::string binary = cached_binary(key, [&] {
+  const auto compile = [&] {
     const char* data = text.c_str();
     module->build(queue.device,
                   create("clCreateProgramWithSource", clCreateProgramWithSource, queue.context, 1, &data, nullptr));
     return module->binary();
-  });
-  if (module->program == nullptr) {
+  };
+  load_or_compile(key, compile, [&](const std::string& binary) {
     const auto* data = reinterpret_cast<const unsigned char*>(binary.data());
     const std::size_t size = binary.size();
     module->build(queue.device, create("clCreateProgramWithBinary", clCreateProgramWithBinary, queue.context, 1,
                                        &queue.device, &size, &data, nullptr));
-  }
+  });
   return module;
 }
 
