@@ -8,6 +8,6 @@ set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
 
-# A program's run path does not serve the libraries that its own libraries need, such as libzip's libbz2.
+# A program's run path does not serve the libraries that its own libraries need.
 set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu neoverse-n1
   -E LD_LIBRARY_PATH=${CMAKE_BINARY_DIR}/arm64/usr/lib/aarch64-linux-gnu)

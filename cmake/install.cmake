@@ -33,7 +33,7 @@ endfunction()
 
 # Given -lweft, a linker prefers the shared library even after `pkg-config --static`, so each has a name of its own.
 weft_pkg_config(weft "" [[-L${libdir} -lweft]])
-set(static_requires "fmt libhwy libzip zlib")
+set(static_requires "fmt libhwy zlib")
 if(VIXL_LIBRARY)
   string(APPEND static_requires " vixl")
 endif()

@@ -7,8 +7,7 @@ if("static" IN_LIST weft_FIND_COMPONENTS AND NOT TARGET weft::weft_static)
   find_package(hwy QUIET)
   find_package(Threads QUIET)
   find_package(ZLIB QUIET)
-  find_library(LIBZIP_LIBRARY zip)
-  set(weft_static_libraries ${LIBZIP_LIBRARY})
+  set(weft_static_libraries "")
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
     find_library(VIXL_LIBRARY vixl)
     list(APPEND weft_static_libraries ${VIXL_LIBRARY})
@@ -25,7 +24,7 @@ foreach(weft_component IN LISTS weft_FIND_COMPONENTS)
   elseif(weft_FIND_REQUIRED_${weft_component})
     set(weft_FOUND FALSE)
     string(CONCAT weft_NOT_FOUND_MESSAGE "The component \"${weft_component}\" was not found. Weft's components are "
-      "\"static\", which needs the development files of fmt, Highway, zlib, libzip and, on AArch64, VIXL, and "
+      "\"static\", which needs the development files of fmt, Highway, zlib and, on AArch64, VIXL, and "
       "\"distributed\", which needs a Weft that was built with MPI.")
   endif()
 endforeach()

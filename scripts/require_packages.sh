@@ -22,7 +22,6 @@ is_present() {
     nlohmann-json3-dev) has_header nlohmann/json.hpp ;;
     libeigen3-dev) has_header eigen3/Eigen/Core || has_header Eigen/Core ;;
     zlib1g-dev) has_header zlib.h ;;
-    libzip-dev) has_header zip.h ;;
     libpcre2-dev) has_header pcre2.h ;;
     libstb-dev) has_header stb/stb_image.h ;;
     libclang-rt-19-dev) compgen -G "$(clang-19 -print-resource-dir)/lib/*/libclang_rt.fuzzer*" ;;

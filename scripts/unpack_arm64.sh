@@ -12,7 +12,7 @@ mkdir -p lists/partial "$(dirname "$root")"
 apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o APT::Sandbox::User="$(id -un)"
      -o Dir::State::lists="$work/lists" -o Dir::State::status=/dev/null -o Dir::Cache="$work/cache")
 "${apt[@]}" update
-"${apt[@]}" download libhwy{1,-dev} libfmt{9,-dev} zlib1g{,-dev} libzip{4,-dev} libbz2-1.0 libssl3 libvixl{5,-dev} \
+"${apt[@]}" download libhwy{1,-dev} libfmt{9,-dev} zlib1g{,-dev} libvixl{5,-dev} \
   lib{gtest,gmock,eigen3,dlpack}-dev nlohmann-json3-dev
 for package in *.deb; do dpkg-deb --extract "$package" root; done
 

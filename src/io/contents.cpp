@@ -64,7 +64,7 @@ Contents read_contents(const std::string& path) {
   const std::string start = file->read_text("the start", 0, std::min(file->size(), kTellingBytes));
   if (start.starts_with(kNpyMagic)) return {{read_npy(file)}};
   if (start.starts_with(kEmptyZipMagic)) return {};
-  if (start.starts_with(kZipMagic)) return read_npz(path, file->size());
+  if (start.starts_with(kZipMagic)) return read_npz(path, file);
   if (looks_like_index(start)) return read_shards(path, *file);
   if (looks_like_safetensors(start)) return read_safetensors(file);
   fail_for_other_format(path, start);

@@ -7,7 +7,7 @@ set -euo pipefail
 build=$(realpath "$1")
 export out=$build/fuzz seconds=$2
 export flags="-std=c++20 -O1 -g -Iinclude -Isrc -Itests -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all"
-export libraries="-L$build/src/internal -lweft -lfmt -lzip -lz -Wl,-rpath,$build/src/internal"
+export libraries="-L$build/src/internal -lweft -lfmt -lz -Wl,-rpath,$build/src/internal"
 mkdir -p "$out"
 # Each input is written to a file, which is much faster in memory.
 TMPDIR=$(mktemp -d -p /dev/shm)
