@@ -8,6 +8,16 @@
 
 namespace weft::detail {
 
+namespace {
+
+/// The same load or store, of the memory that comes next. `type` is that of an element.
+Line following(Line access, CodeType type) {
+  access.immediate += bytes_of(type, access.lanes);
+  return access;
+}
+
+}  // namespace
+
 LineId& CodeBuilder::place_of(const Line& line) {
   std::size_t hash =
       static_cast<std::size_t>(line.opcode) << 16 | static_cast<std::size_t>(line.type) << 8 | line.lanes;
@@ -123,6 +133,12 @@ LineId CodeBuilder::add_join(LineId lower, LineId upper) {
       low.type == high.type && low.lanes == high.lanes) {
     return high.operands[0];
   }
+  // What a loop streams through was stored long ago, so a wide load does not wait for two narrow stores.
+  if (low.opcode == Opcode::load && low.operands[2] >= 0 && high == following(low, low.type)) {
+    Line both = low;
+    both.lanes *= 2;
+    if (depths_[low.operands[0]] < depths_[low.operands[2]]) return add(both);
+  }
   return add({Opcode::join, low.type, {lower, upper, -1}, 0, static_cast<std::uint8_t>(2 * low.lanes)});
 }
 
@@ -204,10 +220,38 @@ void CodeBuilder::interleave(int count, const std::function<void(int)>& add_copy
   std::ranges::transform(by_turn, added.begin(), [](const auto& entry) { return entry.second; });
 }
 
+/// Two stores in a row, of the halves of one vector to neighbouring places, become one.
+std::vector<LineId> CodeBuilder::with_stores_joined(const std::vector<LineId>& order) {
+  std::vector<LineId> joined;
+  const auto joins_last = [&](LineId id) {
+    Line& lower = lines_[joined.back()];
+    if (lower.opcode != Opcode::store || lines_[id].opcode != Opcode::store) return false;
+    const Line& low = lines_[lower.operands[0]];
+    const Line& high = lines_[lines_[id].operands[0]];
+    Line upper = following(lower, lower.source);
+    upper.operands[0] = lines_[id].operands[0];
+    if (upper != lines_[id] || low.opcode != Opcode::reinterpret || high.opcode != Opcode::upper_half ||
+        low.operands != high.operands || low.type != high.type) {
+      return false;
+    }
+    lower.operands[0] = high.operands[0];
+    lower.lanes *= 2;
+    return true;
+  };
+  for (LineId id : order) {
+    while (!joined.empty() && joins_last(id)) {
+      id = joined.back();
+      joined.pop_back();
+    }
+    joined.push_back(id);
+  }
+  return joined;
+}
+
 Code CodeBuilder::finish(LineId result) && {
   std::vector<bool> is_needed(lines_.size());
   if (result >= 0) is_needed[result] = true;
-  std::vector<LineId> order = std::move(scopes_[0].order);
+  std::vector<LineId> order = with_stores_joined(scopes_[0].order);
   for (auto id = order.rbegin(); id != order.rend(); ++id) {
     const Line& line = lines_[*id];
     if (line.type == CodeType::none && line.opcode != Opcode::version) is_needed[*id] = true;

@@ -82,6 +82,7 @@ class CodeBuilder {
   void open_scope(bool hoists);
   void close_scope();
   void add_patch(const Line& begin, const std::function<void()>& add_lines);
+  std::vector<LineId> with_stores_joined(const std::vector<LineId>& order);
   /// -1 if the line stays as it is.
   LineId add_on_bits(Opcode opcode, LineId a, LineId b, LineId c);
 

@@ -16,6 +16,7 @@ namespace weft::detail {
 enum class CodeType : std::uint8_t { f32, f64, i32, i64, mask32, mask64, none, word };
 
 constexpr bool is_wide(CodeType type) { return static_cast<int>(type) % 2 == 1; }
+constexpr int bytes_of(CodeType type, int lanes) { return lanes * (is_wide(type) ? 8 : 4); }
 constexpr bool is_float(CodeType type) { return type <= CodeType::f64; }
 constexpr bool is_mask(CodeType type) { return type == CodeType::mask32 || type == CodeType::mask64; }
 constexpr CodeType integer_like(CodeType type) { return is_wide(type) ? CodeType::i64 : CodeType::i32; }

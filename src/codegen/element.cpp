@@ -104,6 +104,13 @@ struct CodeFormulas {
 #include "codegen/maths/formulas-inl.hpp"
 #undef WEFT_FORMULA
 
+  static LineId slope_beside_tanh(LineId value, LineId argument) {
+    const Real x = Value{argument};
+    const Real t = doubled_expm1(x);
+    return patch<&tanh_slope_in_tail>(abs(x) > kSaturated, fma(t, 4, 4) / ((t + 2) * (t + 2)), Real(Value{value}), x)
+        .id;
+  }
+
   static LineId call(Real (*formula)(Real), std::span<const LineId> in) { return formula(Value{in[0]}).id; }
   static LineId call(Real (*formula)(Real, Real), std::span<const LineId> in) {
     return formula(Value{in[0]}, Value{in[1]}).id;
@@ -132,6 +139,13 @@ bool has_formula(Op op) {
     return true;
     default: return false;
   }
+}
+
+LineId add_slope_beside_tanh(CodeBuilder& builder, LineId value, LineId x) {
+  formula_builder = &builder;
+  formula_lanes = builder[x].lanes;
+  return (is_wide(builder[x].type) ? CodeFormulas<double>::slope_beside_tanh : CodeFormulas<float>::slope_beside_tanh)(
+      value, x);
 }
 
 LineId add_element(CodeBuilder& builder, Op op, std::span<const LineId> operands) {

@@ -13,4 +13,8 @@ bool has_formula(Op op);
 /// Adds the lines that compute an element-wise op on floats, other than a cast, and returns the result.
 LineId add_element(CodeBuilder& builder, Op op, std::span<const LineId> operands);
 
+/// `tanh_slope`, where the same lines compute the tanh. It shares their exponential, and so needs no patch in the
+/// tails.
+LineId add_slope_beside_tanh(CodeBuilder& builder, LineId value, LineId x);
+
 }  // namespace weft::detail

@@ -176,7 +176,9 @@ Executable& Executable::operator=(Executable other) & noexcept {
 
 Executable::~Executable() = default;
 
-Status Executable::run(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs) noexcept {
+// Flattening lets the compiler drop all that `run_each` alone needs.
+[[gnu::flatten]] Status Executable::run(std::span<const InputBuffer> inputs,
+                                        std::span<const OutputBuffer> outputs) noexcept {
   if (own_ == nullptr) return Own::absent();
   own_->take_latest_weights();
   bool shares_memory = false;

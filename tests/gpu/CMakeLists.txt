@@ -23,7 +23,7 @@ if(TARGET weft_opencl)
 
   # `make test-races` runs the rest.
   add_test(NAME opencl_races WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} COMMAND ${PROJECT_SOURCE_DIR}/scripts/test_races.sh
-    $<TARGET_FILE:weft_gpu_tests> "ResidentLoops.*:RandomPrograms.*:EveryLayer.*:Reductions.*:Scatter.*")
+    $<TARGET_FILE:weft_gpu_tests> "ResidentLoops.*:Threads.Add*:Threads.End*:RandomPrograms.*:EveryLayer.*:Reductions.*:Scatter.*")
   set_tests_properties(opencl_races PROPERTIES LABELS opencl ENVIRONMENT GTEST_BRIEF=1)
 endif()
 

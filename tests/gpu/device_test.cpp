@@ -49,7 +49,7 @@ TEST_F(Classifier, IsUnchangedByAStepWithABadLabel) {
 TEST(Devices, RefuseToBeMixed) {
   const Tensor there = sample({300}).to(gpu());
   EXPECT_ERROR(there + sample({300}), to_string(gpu()), "cpu", "to_device");
-  EXPECT_ERROR(grad([&](const Tensor& w) { return sum(there * w); })(sample({1})), "to_device");
+  EXPECT_ERROR(grad([&](const Tensor& w) { return sum(there * w); })(sample({2, 1})), "to_device");
   EXPECT_EQ((there + ones({300})).device(), gpu());
 }
 

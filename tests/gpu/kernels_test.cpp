@@ -1,6 +1,9 @@
 // Sizes and values that lead the generator down each of its paths.
 
+#include "backend/gpu/work.hpp"
+#include "compiler/compile.hpp"
 #include "gpu/device.hpp"
+#include "transform/trace.hpp"
 
 namespace weft::test {
 namespace {
@@ -51,6 +54,17 @@ TEST(Products, GoToTheLibraryWhenLarge) {
     kept.push_back(to_device(inputs, gpu()));
     EXPECT_TRUE(all_close(f(kept.back()), f(inputs), 2e-4));
   }
+}
+
+TEST(Products, AreGeneratedWhereTheLibraryCannotReach) {
+  const auto uses_library = [](std::int64_t rows) {
+    const std::array specs{Spec{{rows, 64}}, Spec{{64, 8}}};
+    const detail::Plan plan = detail::compile(detail::trace(products, specs).program, {}, {});
+    detail::gpu::Scratch scratch{};
+    return work_for(plan.kernels.at(0), {}, {.reach = (std::int64_t{1} << 31) - 1}, scratch).at(0).index() == 1;
+  };
+  EXPECT_TRUE(uses_library((1 << 25) - 1));
+  EXPECT_FALSE(uses_library(1 << 25));
 }
 
 TEST(Products, GoToTheLibraryInBatches) {

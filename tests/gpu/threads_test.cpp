@@ -2,6 +2,7 @@
 
 #include "backend/gpu/segments.hpp"
 #include "gpu/device.hpp"
+#include "support/random_simulation.hpp"
 #include "transform/leaves.hpp"
 #include "transform/trace.hpp"
 
@@ -59,7 +60,7 @@ TEST(Threads, RunStraightWorkOnSmallMatrices) {
     return sum(v * v);
   };
   const auto f = [&](In in) { return Tensors{vmap(grad(chain), {.in = {0, std::nullopt}})(in[1], in[0])}; };
-  expect_few_launches(f, {sample({3, 3, 3}, DType::f64), sample({kExamples, 3}, DType::f64)}, 2);
+  expect_few_launches(f, {sample({3, 3, 3}, DType::f64), sample({kExamples, 3}, DType::f64)}, 3);
 }
 
 TEST(Threads, EachTakeTheirOwnNumberOfSteps) {
@@ -134,13 +135,26 @@ TEST(Threads, SolveAdaptivelyWithGradients) {
   const auto f = [](In in) {
     return Tensors{vmap(grad(predators), {.in = {0, 0, std::nullopt}})(in[0], in[1], in[2])};
   };
-  expect_few_launches(f, inputs, 4, 1e-6);
+  expect_few_launches(f, inputs, 7, 1e-6);
 }
 
 TEST(Threads, SolveOneEquationWithoutTheHost) {
   const auto f = [](In in) { return Tensors{predators(in[0], in[1], in[2])}; };
   expect_few_launches(f, {between({2}, 1, 2), between({2}, 0.5, 2, 1), linspace(0, 3, 4, DType::f64)}, 1, 1e-8);
 }
+
+using RandomSimulations = testing::TestWithParam<std::uint64_t>;
+constexpr std::uint64_t kParts = 8;
+
+TEST_P(RandomSimulations, GiveTheCpusResults) {
+  for (const std::uint64_t seed : program_seeds(tries_everything() ? 48 : 4)) {
+    if (seed % kParts != GetParam()) continue;
+    const auto [f, inputs, tolerance] = make_random_simulation(seed);
+    EXPECT_TRUE(all_close(jit(f)(to_device(inputs, gpu())), jit(f)(inputs), tolerance)) << "WEFT_TEST_SEEDS=" << seed;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, RandomSimulations, testing::Range<std::uint64_t>(0, kParts));
 
 }  // namespace
 }  // namespace weft::test

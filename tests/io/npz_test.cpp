@@ -37,6 +37,31 @@ TEST_F(Npz, NoticesAChangedElementAndAForeignMember) {
               throws_with("'a.txt'", "not an .npy"));
 }
 
+TEST_F(Npz, NeverGivesOtherValuesForAChangedByte) {
+  const Tensor values = remainder(square(arange(300)), 7);
+  io::save(path("x.npz"), Tree{{"a", values}}, {.compress = true});
+  const std::string whole = content_of(path("x.npz"));
+  std::size_t refused = 0;
+  for (std::size_t place = 0; place < whole.size(); ++place) {
+    std::string changed = whole;
+    changed[place] ^= 0x55;
+    try {
+      const Tree loaded = io::load(write("y.npz", changed));
+      for (const auto& [name, leaf] : loaded.leaves()) EXPECT_TRUE(same(leaf, values)) << place;
+    } catch (const Error&) {
+      ++refused;
+    }
+  }
+  EXPECT_GT(refused, whole.size() / 2);
+}
+
+TEST_F(Npz, HoldsMoreMembersThanSixteenBitsCount) {
+  Tree tree;
+  for (int index = 0; index < 66'000; ++index) tree.set(std::to_string(index), scalar(index));
+  io::save(path("x.npz"), tree);
+  EXPECT_EQ(io::load(path("x.npz")).at("65999").item<std::int64_t>(), 65'999);
+}
+
 TEST_F(Npz, RefusesAnArchiveCutAtAnyByte) {
   const std::string whole = content_of(fixture("archive.npz"));
   // The zeros at its end say nothing.

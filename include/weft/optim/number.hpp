@@ -63,6 +63,8 @@ class Number {
   friend Number operator-(const Number& x) { return unary(negative, x); }
   friend Number pow(const Number& base, const Number& exponent) { return binary(&weft::pow, base, exponent); }
   friend Number sqrt(const Number& x) { return unary(weft::sqrt, x); }
+  friend Number log(const Number& x) { return unary(weft::log, x); }
+  friend Number expm1(const Number& x) { return unary(weft::expm1, x); }
 
   friend Tensor operator+(const Tensor& x, const Number& number) { return x + number.beside(x); }
   friend Tensor operator-(const Tensor& x, const Number& number) { return x - number.beside(x); }

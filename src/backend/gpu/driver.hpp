@@ -38,6 +38,7 @@ struct DeviceFacts {
   std::int64_t units;
   Libraries libraries{};
   bool has_float64 = true;
+  std::int64_t largest_allocation = std::numeric_limits<std::int64_t>::max();
 };
 
 class Driver {

@@ -8,26 +8,30 @@
 
 namespace weft::detail::gpu {
 
-namespace {
-
 /// Eight sizes to each doubling, so that blocks fit many requests and waste at most an eighth.
-std::int64_t capacity_for(std::int64_t bytes) {
+std::int64_t MemoryPool::capacity_for(std::int64_t bytes) const {
+  const std::int64_t largest = driver_.facts().largest_allocation;
+  if (bytes > largest) {
+    fail(
+        "Out of memory on {} ({}): a tensor, or all the temporaries of a compiled function, would take {} bytes, but "
+        "the "
+        "device allocates at most {} in one piece. Use smaller batches.",
+        device_, driver_.facts().name, bytes, largest);
+  }
   const auto grain = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(bytes) / 8);
-  return round_up(std::max<std::int64_t>(bytes, 1), std::max<std::int64_t>(grain, 256));
+  return std::min(round_up(std::max<std::int64_t>(bytes, 1), std::max<std::int64_t>(grain, 256)), largest);
 }
-
-}  // namespace
 
 struct MemoryPool::Block final : Buffer {
   Block(MemoryPool& owner, std::int64_t size) : pool(owner) {
-    data = pool.take(capacity_for(size));
+    data = pool.take(pool.capacity_for(size));
     bytes = size;
   }
   ~Block() override {
     if (is_child_of_gpu_user()) return;
     const std::scoped_lock lock(pool.mutex_);
-    pool.spare_[capacity_for(bytes)].push_back(data);
-    pool.bytes_in_use_ -= capacity_for(bytes);
+    pool.spare_[pool.capacity_for(bytes)].push_back(data);
+    pool.bytes_in_use_ -= pool.capacity_for(bytes);
   }
 
   MemoryPool& pool;

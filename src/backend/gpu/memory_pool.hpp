@@ -25,6 +25,7 @@ class MemoryPool {
  private:
   struct Block;
 
+  std::int64_t capacity_for(std::int64_t bytes) const;
   std::byte* take(std::int64_t capacity);
   std::byte* take_fresh(std::int64_t capacity);
   void free_spare();

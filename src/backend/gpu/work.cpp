@@ -83,7 +83,8 @@ std::optional<LibraryMatrix> library_matrix(const Access& access, const Shape& s
 }
 
 /// Empty if the product is better generated.
-std::vector<Work> library_work(const Product& product, const CodeOptions& options, Scratch& scratch) {
+std::vector<Work> library_work(const Product& product, const CodeOptions& options, Libraries libraries,
+                               Scratch& scratch) {
   const Shape& domain = product.epilogue.domain;
   const int rank = domain.rank();
   if (!is_floating(product.dtype) || static_cast<double>(domain.elements()) * product.depth < kLibraryWork) return {};
@@ -100,6 +101,9 @@ std::vector<Work> library_work(const Product& product, const CodeOptions& option
   const LibraryProduct task{
       product.operand_dtype, domain.elements() / area, domain[-2], domain[-1], product.depth, *a, *b, c};
   const LibraryCall call{task, {location_of(product.a), location_of(product.b), result}};
+  for (const int operand : {0, 1, 2}) {
+    if (call.buffers[operand].offset / size_of(product.operand_dtype) + task.span(operand) > libraries.reach) return {};
+  }
   if (is_direct && product.guard == Guard::none) return {call};
 
   if (!is_direct) scratch.product_bytes = std::max(scratch.product_bytes, domain.elements() * size_of(product.dtype));
@@ -112,7 +116,7 @@ std::vector<Work> library_work(const Product& product, const CodeOptions& option
 std::vector<Work> product_work(const Product& product, const CodeOptions& options, Libraries libraries,
                                Scratch& scratch) {
   if (libraries.multiply_halves || !is_half(product.operand_dtype)) {
-    if (std::vector<Work> work = library_work(product, options, scratch); !work.empty()) return work;
+    if (std::vector<Work> work = library_work(product, options, libraries, scratch); !work.empty()) return work;
   }
   const int64_t parts = parts_for(product, options);
   if (parts == 1) return {generate(product, {}, options)};
@@ -143,6 +147,14 @@ std::vector<Work> window_work(const SlidingWindow& sliding, const CodeOptions& o
 }
 
 }  // namespace
+
+int64_t LibraryProduct::span(int operand) const {
+  const LibraryMatrix& matrix = *std::array{&a, &b, &c}[operand];
+  int64_t lines = operand == 1 ? depth : rows;
+  int64_t length = operand == 0 ? depth : columns;
+  if (matrix.transposed) std::swap(lines, length);
+  return (batch - 1) * matrix.batch_stride + (lines - 1) * matrix.pitch + length;
+}
 
 std::vector<Work> work_for(const Kernel& kernel, const CodeOptions& options, Libraries libraries, Scratch& scratch) {
   if (const auto* region = std::get_if<Region>(&kernel)) return region_work(*region, options, scratch);

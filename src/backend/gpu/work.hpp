@@ -2,6 +2,8 @@
 
 // Decides how each of a Plan's kernels runs: as one generated routine, as two, or through the vendor's library.
 
+#include <limits>
+
 #include "backend/gpu/generator/routine.hpp"
 
 namespace weft::detail::gpu {
@@ -23,6 +25,9 @@ struct LibraryProduct {
   LibraryMatrix a;
   LibraryMatrix b;
   LibraryMatrix c;
+
+  /// The elements from the first of a, b or c to just past its last.
+  std::int64_t span(int operand) const;
 };
 
 /// A product on a, b and c, or a convolution on x, w and y whose padding is the same at both ends.
@@ -35,6 +40,8 @@ struct LibraryCall {
 struct Libraries {
   bool multiply_halves = false;
   bool convolve = false;
+  /// How many elements into its buffer a product's operand may reach.
+  std::int64_t reach = std::numeric_limits<std::int64_t>::max();
 };
 
 using Work = std::variant<Routine, LibraryCall>;

@@ -39,8 +39,6 @@ constexpr int kFirstPreservedVector = 22;
 constexpr int kOperandVector = 30;  // for the one operand that may be in memory
 constexpr int kSpareVector = 31;
 
-int bytes_of(CodeType type, int lanes) { return lanes * (is_wide(type) ? 8 : 4); }
-
 /// The registers that the function changes and its caller expects back. They go on the stack two at a time.
 std::vector<std::pair<CPURegister, CPURegister>> preserved_pairs(const Allocation& allocation) {
   std::vector<std::pair<CPURegister, CPURegister>> pairs{{arm::x19, arm::x20}};

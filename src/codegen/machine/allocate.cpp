@@ -83,7 +83,7 @@ class Allocator {
   // Homes.
 
   /// Narrow values take 16 bytes, since an instruction on one may read that many.
-  int home_bytes(LineId id) const { return std::max(16, line(id).lanes * (is_wide(line(id).type) ? 8 : 4)); }
+  int home_bytes(LineId id) const { return std::max(16, bytes_of(line(id).type, line(id).lanes)); }
 
   int grow_frame(int bytes) {
     const std::int64_t offset = (result_.frame_bytes + bytes - 1) / bytes * bytes;

@@ -30,8 +30,6 @@ constexpr std::array kWords{Operand::RDI, Operand::RSI, Operand::RDX, Operand::R
                             Operand::R13, Operand::R14, Operand::R15};
 constexpr int kFirstPreserved = 8;
 
-int bytes_of(CodeType type, int lanes) { return lanes * (is_wide(type) ? 8 : 4); }
-
 class X86Encoder : Xbyak::CodeGenerator {
  public:
   /// `buffer` starts with the pool.

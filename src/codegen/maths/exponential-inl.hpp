@@ -59,15 +59,27 @@ WEFT_FORMULA Real expm1(Real x) {
   return patch<&exp>(x > 40, copysign(moderate_expm1(at_least(at_most(x, 40), -40)), x), x);
 }
 
+/// From here on, tanh rounds to 1.
+static constexpr T kSaturated = 20;
+
+/// exp(2 |x|) - 1, as far as tanh needs it.
+WEFT_FORMULA Real doubled_expm1(Real x) {
+  const Real magnitude = at_most(abs(x), kSaturated);
+  return moderate_expm1(magnitude + magnitude);
+}
+
 WEFT_FORMULA Real tanh(Real x) {
-  const Real magnitude = at_most(abs(x), 20);
-  const Real t = moderate_expm1(magnitude + magnitude);
+  const Real t = doubled_expm1(x);
   return flip_sign(t / (t + 2), x);
 }
 
+/// With e = exp(-|x|), it is e / (e + 1) or 1 / (e + 1). Every term is scaled up, so that 2^n is never subnormal.
 WEFT_FORMULA Real sigmoid(Real x) {
-  const Real e = exp(-abs(x));
-  return select(x < 0, e, 1) / (e + 1);
+  constexpr T kOne = 0x1p64;
+  const auto [rounded, fraction] = split_exp(at_least(-abs(x), kSingle ? -105 : -747));
+  const Real power = from_bits(shift_left<kMantissa>(bits_of(rounded)) + bits_of(kOne));
+  const Real e = fma(fraction, power, power);
+  return select(x < 0, e, kOne) / (e + kOne);
 }
 
 // The slopes of tanh and sigmoid come from 1 - value, which is cheap, wherever that loses at most six bits. Further out

@@ -192,7 +192,7 @@ void Iteration::compute_guarded(int index) {
         builder_, op,
         std::array{value_with_lanes(point, step.operands[0], lanes), value_with_lanes(point, step.operands[1], lanes)});
   };
-  const auto at = [&](std::size_t point) -> LineId& { return values_[point * region_.steps.size() + index]; };
+  const auto at = [&](std::size_t point) -> LineId& { return value(point, index); };
   for (std::size_t point = 0; point < points_.size(); ++point) at(point) = add_at(point, Op::multiply);
   const LineId has_nan = add_has_nan({&index, 1});
   for (std::size_t point = 0; point < points_.size(); ++point) at(point) = builder_.add_variable(at(point));
@@ -229,20 +229,38 @@ std::vector<int> Iteration::nan_witnesses(const std::vector<bool>& needed, const
   return witnesses;
 }
 
-void Iteration::repair(const std::vector<int>& results, std::span<const int> witnesses) {
-  const auto at = [&](std::size_t point, int step) -> LineId& { return values_[point * region_.steps.size() + step]; };
+std::map<LineId, std::vector<int>> Iteration::whole_packs(const std::vector<int>& results) const {
+  std::map<LineId, std::vector<int>> packs;
+  for (const int step : results) {
+    const auto found = pack_lanes_.find(value(0, step));
+    if (found == pack_lanes_.end()) continue;
+    const auto [pack, lane] = found->second;
+    packs.try_emplace(pack, builder_[pack].lanes, -1).first->second[lane] = step;
+  }
+  std::erase_if(packs, [](const auto& pack) { return std::ranges::count(pack.second, -1) > 0; });
+  return packs;
+}
+
+void Iteration::repair(std::vector<int> results, std::span<const int> witnesses) {
   LineId doubt = add_has_nan(witnesses);
   if (doubt >= 0 && doubt_ >= 0) add_doubt(doubt);
   if (doubt_ >= 0) doubt = doubt_;
   std::vector<bool> is_result(region_.steps.size());
+  for (const int step : results) is_result[step] = true;
+  const std::vector<bool> needed = needed_for(is_result);
+  // The results that fill a pack share one variable, so that they can still be stored together.
+  std::vector<std::pair<LineId, std::vector<int>>> packs;
+  for (const auto& [pack, members] : whole_packs(results)) {
+    packs.emplace_back(builder_.add_variable(pack), members);
+    for (const int step : members) is_result[step] = false;
+  }
+  std::erase_if(results, [&](int step) { return !is_result[step]; });
   for (const int step : results) {
-    is_result[step] = true;
     for (std::size_t point = 0; point < points_.size(); ++point)
-      at(point, step) = builder_.add_variable(at(point, step));
+      value(point, step) = builder_.add_variable(value(point, step));
   }
 
   const auto compute_again = [&] {
-    const std::vector<bool> needed = needed_for(is_result);
     for (std::size_t point = 0; point < points_.size(); ++point) {
       Iteration careful(memory_, region_, facts_, points_.subspan(point, 1), version_);
       careful.is_given_ = is_given_;
@@ -251,13 +269,20 @@ void Iteration::repair(const std::vector<int>& results, std::span<const int> wit
       for (int index = 0; index < std::ssize(needed); ++index) {
         if (needed[index]) careful.compute_step(index);
         if (!is_result[index]) continue;
-        const CodeType type = builder_[at(point, index)].type;
-        const LineId value = careful.value(0, index);
-        builder_.assign(at(point, index), is_mask(type) ? mask_for(builder_, value, type) : value);
+        const CodeType type = builder_[value(point, index)].type;
+        const LineId exact = careful.value(0, index);
+        builder_.assign(value(point, index), is_mask(type) ? mask_for(builder_, exact, type) : exact);
+      }
+      for (const auto& pack : packs) {
+        const auto lane = [&](int number) { return careful.value(0, pack.second[number]); };
+        builder_.assign(pack.first, add_vector(builder_, builder_[pack.first].lanes, lane));
       }
     }
   };
   builder_.add_patch(doubt, compute_again, true);
+  for (const auto& [variable, members] : packs) {
+    for (int lane = 0; lane < std::ssize(members); ++lane) value(0, members[lane]) = add_lane(builder_, variable, lane);
+  }
 }
 
 void Iteration::compute_step(int index) {
@@ -265,8 +290,7 @@ void Iteration::compute_step(int index) {
       !is_given_(index))
     return compute_guarded(index);
   builder_.interleave(static_cast<int>(points_.size()), [&](int point) {
-    values_[point * region_.steps.size() + index] =
-        is_given_(index) ? given_(index, points_[point]) : add_step(point, index);
+    value(point, index) = is_given_(index) ? given_(index, points_[point]) : add_step(point, index);
   });
 }
 
@@ -302,7 +326,10 @@ void Iteration::compute_pack(std::span<const int> members) {
   const auto leader =
       std::ranges::find_if(members, [&](int member) { return !skips_guard(member) && !is_assumed(member); });
   const LineId all = add_arithmetic(leader != members.end() ? *leader : members[0], in);
-  for (int lane = 0; lane < count; ++lane) values_[members[lane]] = add_lane(builder_, all, lane);
+  for (int lane = 0; lane < count; ++lane) {
+    values_[members[lane]] = add_lane(builder_, all, lane);
+    if (is_float(builder_[all].type)) pack_lanes_[values_[members[lane]]] = {all, lane};
+  }
 }
 
 bool Iteration::is_plain_product(int index) const {
@@ -369,6 +396,8 @@ LineId Iteration::add_arithmetic(int index, std::span<const LineId> in) {
                           in[1] == builder_.add_number(code_type(step.dtype), builder_[in[1]].lanes, 1);
   if (is_neutral) return in[0];
   if (skips_guard(index)) return add_product(step, in[0], in[1]);
+  if (step.op == Op::tanh_slope && region_.steps[step.operands[0]].op == Op::tanh)
+    return add_slope_beside_tanh(builder_, in[0], in[1]);
   if (const int side = fused_operand(index); side >= 0 && builder_[in[side]].opcode == Opcode::multiply) {
     const Opcode opcode = step.op == Op::add ? Opcode::fma : (side == 0 ? Opcode::fms : Opcode::fnma);
     return builder_.add(opcode, builder_[in[side]].operands[0], builder_[in[side]].operands[1], in[1 - side]);

@@ -43,6 +43,7 @@ class Iteration {
 
   /// It has one lane if all would be equal.
   LineId value(std::size_t point, int step) const { return values_[point * region_.steps.size() + step]; }
+  LineId& value(std::size_t point, int step) { return values_[point * region_.steps.size() + step]; }
   LineId value_with_lanes(std::size_t point, int step, int lanes) const;
   /// One lane of an index, as a word. Unless the step `is_word`, it must have been computed.
   LineId index_word(std::size_t point, int step, int lane);
@@ -81,7 +82,9 @@ class Iteration {
   void compute_guarded(int index);
   /// A few of the wanted values, of which one is NaN if a skipped guard has spoilt any.
   std::vector<int> nan_witnesses(const std::vector<bool>& needed, const std::vector<bool>& wanted) const;
-  void repair(const std::vector<int>& results, std::span<const int> witnesses);
+  /// From each pack whose lanes are all among `results`, to the step in each lane.
+  std::map<LineId, std::vector<int>> whole_packs(const std::vector<int>& results) const;
+  void repair(std::vector<int> results, std::span<const int> witnesses);
 
   Memory& memory_;
   CodeBuilder& builder_;
@@ -93,8 +96,9 @@ class Iteration {
   Given given_;
   IndexWords words_;
   Guards guards_ = Guards::kept;
-  LineId doubt_ = -1;           // a mask32 that holds somewhere if the results may be wrong
-  std::vector<LineId> values_;  // per point, per step
+  LineId doubt_ = -1;                                    // a mask32 that holds somewhere if the results may be wrong
+  std::vector<LineId> values_;                           // per point, per step
+  std::map<LineId, std::pair<LineId, int>> pack_lanes_;  // from a lane of floats, to its pack and its number
 };
 
 }  // namespace weft::detail

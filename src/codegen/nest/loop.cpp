@@ -167,15 +167,18 @@ bool outgrows_cache(const PlanLoop& loop) {
   return bytes * loop.length > 4 << 20;
 }
 
+bool is_brief(const Kernel& kernel, int vector_bytes) {
+  if (const auto* product = std::get_if<Product>(&kernel))
+    return suits_generation(*product, vector_bytes) && product->epilogue.domain.elements() <= 1024;
+  const auto* region = std::get_if<Region>(&kernel);
+  return region != nullptr && region->domain.elements() <= 1024 && can_generate(*region) &&
+         longest_float32_sum(normalised(*region), vector_bytes) <= kLongestFloat32Sum;
+}
+
 bool suits_generation(const PlanLoop& loop, int vector_bytes) {
   const auto suits = [&](const Kernel& kernel) {
     if (const auto* inner = std::get_if<PlanLoop>(&kernel)) return suits_generation(*inner, vector_bytes);
-    if (const auto* product = std::get_if<Product>(&kernel))
-      return !outgrows_cache(loop) && suits_generation(*product, vector_bytes) &&
-             product->epilogue.domain.elements() <= 1024;
-    const auto* region = std::get_if<Region>(&kernel);
-    return region != nullptr && region->domain.elements() <= 1024 && can_generate(*region) &&
-           longest_float32_sum(normalised(*region), vector_bytes) <= kLongestFloat32Sum;
+    return is_brief(kernel, vector_bytes) && !(std::holds_alternative<Product>(kernel) && outgrows_cache(loop));
   };
   return !loop.is_parallel && std::ranges::all_of(loop.body->kernels, suits);
 }

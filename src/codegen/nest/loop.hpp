@@ -10,7 +10,10 @@ namespace weft::detail {
 /// products then do better than generated ones, since they fetch the next step's memory while they multiply.
 bool outgrows_cache(const PlanLoop& loop);
 
-/// Whether the body has only loops, and Regions and Products that are too small to share among threads.
+/// Whether it is a Region or a Product that suits generated code, and is too small to share among threads.
+bool is_brief(const Kernel& kernel, int vector_bytes);
+
+/// Whether the body has only loops and brief kernels.
 bool suits_generation(const PlanLoop& loop, int vector_bytes);
 
 /// `memory` holds the slots of the Plan that the loop is in. Returns the number of steps taken, as an int64.

@@ -41,7 +41,8 @@ class Memory {
   /// What generated code may use besides the Plan's slots.
   static constexpr int kFailureSlot = -1;
   static constexpr int kScratchSlot = -3;
-  static constexpr int kProductSlot = -4;
+  /// An address that comes with each call: that of a library's product, or of prepared weights.
+  static constexpr int kPassedSlot = -4;
 
   /// `locate(slot)` adds the lines that find where a slot starts. A slot for which `is_fixed` holds does not change
   /// from here on, so its loads may move out of loops.

@@ -184,9 +184,19 @@ class Fuser {
     return std::nullopt;
   }
 
+  /// In generated code, the slope of a tanh costs least beside the tanh. It is then stored in place of their argument.
+  bool belongs_with_tanh(int id) const {
+    if (!generates_ || flow_[id].op != Op::tanh_slope) return false;
+    const int x = flow_[id].uses[1].value;
+    const auto is_whole = [&](User user) { return flow_.repeated_axes(user) == 0U; };
+    return flow_[flow_[id].uses[0].value].op == Op::tanh && flow_[x].is_pointwise() && flow_[x].can_be_generated &&
+           flow_.users[x].size() == 2 && std::ranges::all_of(flow_.users[x], is_whole);
+  }
+
   bool join_earliest_user(int id) {
     const Value& value = flow_[id];
     if (flow_.users[id].empty() || (!value.is_pointwise() && !takes_epilogue(value.op))) return false;
+    if (belongs_with_tanh(id)) return false;
     // Unless checks fuse, each is a kernel of its own, so that it can run before anything is overwritten.
     if (value.op == Op::require && !flow_.fuses_checks) return false;
 

@@ -42,7 +42,7 @@ Tensor kept_norm(const Tensor& x, const Axes& axes, double order) {
   // element keeps the powers in range, but rounds, so it is done only where they could leave the range.
   const Tensor size = detail::without_gradient(dominant);
   const double limit = std::exp2(60 / std::max(std::abs(order), 2.0));
-  const Tensor is_extreme = (size > limit && isfinite(size)) || (size < 1 / limit && size > 0);
+  const Tensor is_extreme = (size > limit && size < INFINITY) || (size < 1 / limit && size > 0);
   const Tensor scale =
       detail::apply(detail::Op::where, {is_extreme, size, full({}, 1, size.dtype())}, detail::Unlikely());
   const Tensor scaled = x / scale;

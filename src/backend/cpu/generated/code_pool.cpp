@@ -68,7 +68,7 @@ GeneratedFunction CodePool::add(std::string_view name, const Shape& domain, cons
       builder,
       [&](int slot) -> Address {
         if (slot == Memory::kScratchSlot) return {{{scratch, 1}}};
-        return {{{slot == Memory::kProductSlot ? memory.load_word(arguments, -1) : memory.load_word(slots, slot), 1}}};
+        return {{{slot == Memory::kPassedSlot ? memory.load_word(arguments, -1) : memory.load_word(slots, slot), 1}}};
       },
       [](int /*slot*/) { return false; });
   GeneratedFunction function;

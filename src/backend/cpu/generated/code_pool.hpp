@@ -26,7 +26,8 @@ class CodePool;
 /// One kernel's machine code. It runs once its CodePool is sealed.
 class GeneratedFunction {
  public:
-  /// `slots` is as in TaskMemory. `arguments` holds the ranges of NestOptions, after the address of the product's slot.
+  /// `slots` is as in TaskMemory. `arguments` holds the ranges of NestOptions, after the address of
+  /// Memory::kPassedSlot.
   void operator()(const std::intptr_t* slots, std::byte* scratch, const std::int64_t* arguments = nullptr) const;
 
   std::int64_t scratch_bytes = 0;

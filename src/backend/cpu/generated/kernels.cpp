@@ -187,7 +187,7 @@ ProductEpilogue::ProductEpilogue(const Region& epilogue, TileShape tile, const V
     if (step.op != Op::matmul) continue;
     element_bytes_ = size_of(step.dtype);
     step.op = Op::input;
-    step.access = {Memory::kProductSlot, 0, splice(zero_strides(outer_rank_), outer_rank_, 0, {tile.columns, 1})};
+    step.access = {Memory::kPassedSlot, 0, splice(zero_strides(outer_rank_), outer_rank_, 0, {tile.columns, 1})};
   }
   NestOptions options{pool->vector_bytes(), all_axes(outer_rank_ + 2) & ~unit_axes(region.domain)};
   if (tile.columns == region.domain[-1]) options.ranged_axes &= all_axes(outer_rank_ + 1);

@@ -13,6 +13,8 @@ std::unique_ptr<CpuKernel> generate_kernel(const Region& region, CodePool& pool)
 std::unique_ptr<CpuKernel> generate_kernel(const Product& product, CodePool& pool);
 /// Null unless the whole loop suits one function.
 std::unique_ptr<CpuKernel> generate_kernel(const PlanLoop& loop, CodePool& pool);
+/// Null unless all of the Plan suits one function. `fixed_slots` is as for a KernelList.
+std::unique_ptr<CpuKernel> generate_kernel(const Plan& plan, const std::vector<bool>& fixed_slots, CodePool& pool);
 
 /// The epilogue of a product, as generated code or for the interpreter.
 class ProductEpilogue {

@@ -52,12 +52,17 @@ KernelList::KernelList(const Plan& plan, const VectorKernels& vector, const std:
     : rows_(first_rows(plan)) {
   if (outer_pool == nullptr && plan.generated_vector_bytes > 0)
     pool_ = std::make_shared<CodePool>(plan.generated_vector_bytes);
-  for (const Kernel& kernel : plan.kernels) {
-    CpuKernel& made = *kernels_.emplace_back(
+  if (pool_ != nullptr && !fixed_slots.empty()) {
+    if (auto whole = generate_kernel(plan, fixed_slots, *pool_)) kernels_.push_back(std::move(whole));
+  }
+  for (const Kernel& kernel : std::span(plan.kernels).first(kernels_.empty() ? plan.kernels.size() : 0)) {
+    kernels_.push_back(
         choose_kernel(kernel, vector, fixed_slots, pool_ != nullptr ? pool_.get() : outer_pool, generates_products));
-    if (!fixed_slots.empty()) prepared_bytes += made.keep_prepared(fixed_slots, prepared_bytes);
-    scratch_bytes = std::max(scratch_bytes, made.scratch_bytes());
-    shared_bytes = std::max(shared_bytes, made.shared_bytes());
+  }
+  for (const auto& made : kernels_) {
+    if (!fixed_slots.empty()) prepared_bytes += made->keep_prepared(fixed_slots, prepared_bytes);
+    scratch_bytes = std::max(scratch_bytes, made->scratch_bytes());
+    shared_bytes = std::max(shared_bytes, made->shared_bytes());
   }
   if (pool_ != nullptr) pool_->seal();
 }

@@ -41,7 +41,8 @@ std::shared_ptr<Buffer> RealTimePlan::pack(std::span<const Array> fixed) const {
   std::vector<std::intptr_t> slots;
   for (const Array& array : fixed) slots.push_back(reinterpret_cast<std::intptr_t>(array.data()));
   std::shared_ptr<Buffer> packed = allocate_touched(list_.prepared_bytes);
-  list_.prepare({.slots = slots.data(), .prepared = packed->data});
+  const std::shared_ptr<Buffer> scratch = allocate_host(list_.scratch_bytes);
+  list_.prepare({.slots = slots.data(), .scratch = scratch->data, .prepared = packed->data});
   return packed;
 }
 

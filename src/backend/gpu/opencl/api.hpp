@@ -40,6 +40,9 @@ std::string text_info(Function function, Args... args) {
 
 inline cl_mem memory_of(Address address) { return reinterpret_cast<cl_mem>(address.base); }
 
+/// CLBlast's kernels count elements in an int.
+inline constexpr std::int64_t kClBlastReach = std::numeric_limits<std::int32_t>::max();
+
 struct Queue {
   cl_device_id device;
   cl_context context;

@@ -58,8 +58,9 @@ class OpenClDriver final : public Driver {
         facts_{text_info(clGetDeviceInfo, queue_.device, CL_DEVICE_NAME),
                kOpenCl,
                device_info<cl_uint>(queue_.device, CL_DEVICE_MAX_COMPUTE_UNITS),
-               {},
-               has_float64(queue_)},
+               {.reach = kClBlastReach},
+               has_float64(queue_),
+               static_cast<std::int64_t>(device_info<cl_ulong>(queue_.device, CL_DEVICE_MAX_MEM_ALLOC_SIZE))},
         device_report_{reinterpret_cast<std::byte*>(create("clCreateBuffer", clCreateBuffer, queue_.context,
                                                            CL_MEM_COPY_HOST_PTR, sizeof(Report), report_.data()))} {}
 

@@ -37,7 +37,15 @@ void multiply(const LibraryCall& call, std::span<const Address> slots, cl_comman
   const auto order = [](const LibraryMatrix& matrix) {
     return matrix.transposed ? clblast::Transpose::kYes : clblast::Transpose::kNo;
   };
-  const auto& [dtype, batch, rows, columns, depth, a, b, c] = std::get<LibraryProduct>(call.task);
+  const auto& product = std::get<LibraryProduct>(call.task);
+  // Only now is it known where a view starts.
+  for (const int operand : {0, 1, 2}) {
+    if (start(operand) + product.span(operand) > kClBlastReach)
+      fail(
+          "matmul: on OpenCL, a large operand cannot be a view that ends past element 2^31 of its tensor. Copy it "
+          "first.");
+  }
+  const auto& [dtype, batch, rows, columns, depth, a, b, c] = product;
   constexpr auto kLayout = clblast::Layout::kRowMajor;
   const clblast::StatusCode status =
       batch == 1
