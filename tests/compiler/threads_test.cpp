@@ -2,6 +2,8 @@
 
 #include "compiler/loops/threads.hpp"
 
+#include <utility>
+
 #include "backend/compiled.hpp"
 #include "compiler/loops/optimise.hpp"
 #include "compiler/loops/rewriting.hpp"
@@ -17,13 +19,22 @@
 namespace weft::test {
 namespace {
 
-Tensors run_on_cpu(detail::Program program, const Tensors& inputs) {
+/// As the compiler does, it goes on into the loops that it leaves. The loops that it makes lose their Residence.
+detail::Program with_threads(const detail::Program& given) {
+  const detail::Program simple = optimise_loops(simplify(given));
+  detail::Program program = give_examples_threads(simple, {.resident_groups = 4}).value_or(simple);
+  verify(program, "threads");
   for (detail::Instruction& instruction : program.code) {
     if (instruction.op != detail::Op::loop) continue;
     const auto loop = std::make_shared<detail::LoopDefinition>(definition(instruction));
-    loop->residence = detail::Residence::none;
+    if (std::exchange(loop->residence, detail::Residence::none) == detail::Residence::none)
+      loop->body = with_threads(loop->body);
     instruction.attributes = detail::SharedDefinition(loop);
   }
+  return program;
+}
+
+Tensors run_on_cpu(const detail::Program& program, const Tensors& inputs) {
   const detail::Compiled compiled(program, Device::cpu(), {}, detail::Effort::replayed);
   Tensors results;
   for (const detail::Array& result :
@@ -38,11 +49,8 @@ TEST(ThreadsPass, GiveWhatTheWholeBatchGives) {
   for (const std::uint64_t seed : seeds) {
     const auto [f, inputs, tolerance] = make_random_simulation(seed);
     const detail::Program program = optimise_loops(simplify(detail::trace(f, detail::specs_of(inputs)).program));
-    const std::optional<detail::Program> threaded = give_examples_threads(program, {.resident_groups = 4});
-    if (!threaded) continue;
-    ++changed;
-    verify(*threaded, "threads");
-    EXPECT_TRUE(all_close(run_on_cpu(simplify(*threaded), inputs), run_on_cpu(program, inputs), tolerance))
+    changed += give_examples_threads(program, {.resident_groups = 4}) ? 1 : 0;
+    EXPECT_TRUE(all_close(run_on_cpu(with_threads(program), inputs), run_on_cpu(program, inputs), tolerance))
         << "WEFT_TEST_SEEDS=" << seed;
   }
   EXPECT_GE(changed, seeds.size() * 3 / 4);
