@@ -172,6 +172,22 @@ TEST(GeneratedCode, TheGradientOfTheNearestCentreStoresNoPairs) {
   EXPECT_LT(slope.stats().arena_bytes, 300 * 23 * 8);
 }
 
+TEST(GeneratedCode, TheForcesBetweenAllParticlesStoreNoPairs) {
+  constexpr std::int64_t kCount = 200;
+  const Tensor is_self = eye(kCount, DType::boolean);
+  const auto energy = [&](const Tensor& x) {
+    const Tensor r2 = where(is_self, 1.0, sum(square(expand_dims(x, 1) - expand_dims(x, 0)), -1));
+    return sum(where(is_self, 0.0, 4 * (pow(r2, -6) - pow(r2, -3))));
+  };
+  const Tensor x = 20 * sample({kCount, 3}, DType::f64);
+  const std::int64_t bytes_before = memory_stats().bytes_in_use;
+  const auto slope = jit(grad(energy));
+  EXPECT_TRUE(is_close(slope(x), grad(energy)(x), 1e-10));
+  if (detail::cpu::generated_vector_bytes() == 0) return;
+  EXPECT_LT(slope.stats().arena_bytes, kCount * kCount);
+  EXPECT_LT(memory_stats().bytes_in_use - bytes_before, kCount * kCount);
+}
+
 TEST(GeneratedCode, TheGradientOfAnUpdateInALoopNeedsNoSecondTable) {
   if (detail::cpu::generated_vector_bytes() == 0) GTEST_SKIP();
   const auto total = [](const Tensor& x) {

@@ -20,7 +20,13 @@ bool gains_from_pairs(const LoopDefinition& loop) {
     return false;
   }
   for (ValueId carry = 0; carry < loop.carry_count; ++carry) {
-    if (body.outputs[carry] != carry && is_large_carry(body.outputs[carry])) return true;
+    // In reverse mode, the other carry is often negated or scaled on its way.
+    const Instruction& next = body[body.outputs[carry]];
+    const auto is_other = [&](ValueId id) { return id != carry && is_large_carry(id); };
+    const auto is_other_or_number = [&](ValueId id) { return is_other(id) || body[id].op == Op::fill; };
+    const bool is_rescaled = kind_of(next.op) == OpKind::elementwise && std::ranges::any_of(next.operands, is_other) &&
+                             std::ranges::all_of(next.operands, is_other_or_number);
+    if (is_other(body.outputs[carry]) || is_rescaled) return true;
   }
   return std::ranges::any_of(body.code, [&](const Instruction& x) {
     return (x.op == Op::slice || x.op == Op::pad || x.op == Op::concat) && is_large_carry(x.operands[0]);

@@ -87,7 +87,7 @@ class Simplifier {
     const Op op = instruction.op;
     const Spec& spec = instruction.spec;
     if (op == Op::input || op == Op::fill || kind_of(op) == OpKind::compound) return std::nullopt;
-    if (spec.shape.elements() == 0) return emit_fill(spec.shape, spec.dtype, 0);
+    if (spec.shape.elements() <= (op == Op::iota ? 1 : 0)) return emit_fill(spec.shape, spec.dtype, 0);
     if (kind_of(op) == OpKind::source) return std::nullopt;
     if (op == Op::concat) {
       std::erase_if(instruction.operands, [&](ValueId part) { return is_empty(part); });

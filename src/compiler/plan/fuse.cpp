@@ -193,6 +193,14 @@ class Fuser {
            flow_.users[x].size() == 2 && std::ranges::all_of(flow_.users[x], is_whole);
   }
 
+  /// A row's sum does better beside such a total than after it, since what both add up then need not be stored.
+  bool waits_for_total(const Group& group, const Shape& domain) const {
+    const auto is_total = [&](const Use& use) {
+      return flow_[use.value].form == Form::total && flow_[use.value].domain() == domain;
+    };
+    return std::ranges::any_of(group.members, [&](int id) { return std::ranges::any_of(flow_[id].uses, is_total); });
+  }
+
   bool join_earliest_user(int id) {
     const Value& value = flow_[id];
     if (flow_.users[id].empty() || (!value.is_pointwise() && !takes_epilogue(value.op))) return false;
@@ -229,7 +237,7 @@ class Fuser {
     const bool is_reduced = reduced == true || becomes_tail;
     if (value.reduces_rows() && (!is_reduced || space != space_of(value))) return false;
     if (is_reduced && (group.product >= 0 || !can_reuse_rows(space) || value.form != Form::plain)) return false;
-    if (becomes_tail && group.traits.needs_generation) return false;
+    if (becomes_tail && (group.traits.needs_generation || waits_for_total(group, value.domain()))) return false;
     if (takes_epilogue(value.op) && (group.product >= 0 || space.axes != 0)) return false;
     // Nothing more can follow a sum over the batch in its kernel. So a value that others need too stays with its
     // producers, where it may become an epilogue.

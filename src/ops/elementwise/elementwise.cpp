@@ -24,6 +24,16 @@ Tensor slope_in_base(const Call& c) {
 
 Tensor pass_through(const Call& /*call*/, const Tensor& dy, std::size_t /*input*/) { return dy; }
 
+Tensor masked_cotangent(const Call& c, const Tensor& dy, std::size_t input) {
+  // While a function is traced, a constant mask on a filled cotangent would be computed at once, and kept as a constant
+  // of the mask's size. A zero that is itself traced leaves the choice to the kernel that uses it.
+  const bool would_grow = !node_of(c.out).has_data() && node_of(dy).value.is_filled() && node_of(c.x).has_data() &&
+                          !node_of(c.x).value.is_filled();
+  if (!would_grow) return input == 1 ? where(c.x, dy, 0) : where(c.x, 0, dy);
+  const Tensor zero = iota({}, DType::i32, c.out).to(dy.dtype());
+  return input == 1 ? where(c.x, dy, zero) : where(c.x, zero, dy);
+}
+
 // clang-format off
 constexpr std::array kElementwiseRules{
     linear(Op::add,      pass_through),
@@ -31,9 +41,7 @@ constexpr std::array kElementwiseRules{
     linear(Op::subtract, [](const Call&, const Tensor& dy, std::size_t input) { return input == 0 ? dy : -dy; }),
     linear(Op::negative, [](const Call&, const Tensor& dy, std::size_t) { return -dy; }),
     linear(Op::cast,     [](const Call& c, const Tensor& dy, std::size_t) { return dy.to(c.x.dtype()); }),
-    linear(Op::where,    [](const Call& c, const Tensor& dy, std::size_t input) {
-      return input == 1 ? where(c.x, dy, 0) : where(c.x, 0, dy);
-    }),
+    linear(Op::where,    masked_cotangent),
 
     elementwise(Op::abs,  [](const Call& c) { return sign(c.x); }),
     elementwise(Op::relu, [](const Call& c) { return (c.out != 0).to(c.x.dtype()); }),
