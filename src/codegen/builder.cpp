@@ -133,7 +133,8 @@ LineId CodeBuilder::add_join(LineId lower, LineId upper) {
       low.type == high.type && low.lanes == high.lanes) {
     return high.operands[0];
   }
-  // What a loop streams through was stored long ago, so a wide load does not wait for two narrow stores.
+  // Two neighbouring loads become one, if their version of memory is from outside the loop that moves their address.
+  // That loop then does not write them, so the new load cannot see a later store, or wait for two narrow ones.
   if (low.opcode == Opcode::load && low.operands[2] >= 0 && high == following(low, low.type)) {
     Line both = low;
     both.lanes *= 2;

@@ -1,5 +1,7 @@
 #include "io/npz.hpp"
 
+#include <algorithm>
+
 #include "io/json.hpp"
 #include "io/npy.hpp"
 #include "platform/zip_reader.hpp"
@@ -10,6 +12,8 @@ namespace weft::detail {
 namespace {
 
 constexpr std::string_view kEnding = ".npy";
+constexpr std::string_view kMacFolder = "__MACOSX/";  // macOS adds it to an archive
+constexpr std::string_view kUnnamed = "arr_0";
 constexpr std::uint64_t kMaxDeflation = 1032;  // deflate's largest compression ratio
 
 std::string name_of(const zip::Member& member) {
@@ -42,6 +46,7 @@ StoredTensor locate(const std::shared_ptr<const InputFile>& file, const zip::Mem
     zip::MemberReader reader(*file, member);
     reader.read(header);
     reader.read(elements);
+    reader.finish();
   };
   return stored;
 }
@@ -72,7 +77,7 @@ Contents read_npz(const std::string& path, const std::shared_ptr<const InputFile
   for (const zip::Member& member : members) {
     const std::string_view name = member.name;
     try {
-      if (!name.ends_with('/') && !name.starts_with("__MACOSX/")) contents.tensors.push_back(locate(file, member));
+      if (!name.ends_with('/') && !name.starts_with(kMacFolder)) contents.tensors.push_back(locate(file, member));
     } catch (const Error& error) {
       contents.tensors.push_back(
           {.name = name_of(member), .refusal = fmt::format("its member {}: {}", describe_name(name), error.what())});
@@ -85,9 +90,13 @@ Contents read_npz(const std::string& path, const std::shared_ptr<const InputFile
 void write_npz(AtomicFile& file, const NamedTensors& tensors, bool compress, const io::Metadata& notes) {
   zip::Writer archive(file);
   for (const auto& [name, tensor] : tensors) {
-    const std::string member = (name.empty() ? "arr_0" : name) + std::string(kEnding);
-    if (member.size() > zip::kMost16Bits || member.find('\0') != std::string::npos)
+    const std::string member = std::string(name.empty() ? kUnnamed : name) + std::string(kEnding);
+    json_string(name);  // refuses what is not UTF-8
+    const bool is_taken = name.empty() && std::ranges::count(tensors, kUnnamed, &NamedTensors::value_type::first) > 0;
+    if (member.size() > zip::kMost16Bits || member.find('\0') != std::string::npos || member.starts_with(kMacFolder) ||
+        is_taken) {
       fail("{} cannot name a member", describe_name(name));
+    }
     const std::string header = npy_header(tensor.spec());
     const Array values = host_values("io::save", tensor);
     const std::array<zip::Writer::Bytes, 2> parts{std::as_bytes(std::span(header)),

@@ -15,6 +15,7 @@ std::shared_ptr<LoopDefinition> LoopDefinition::with_body(Program other, int car
   loop->reverse = reverse;
   loop->is_parallel = is_parallel;
   loop->residence = residence;
+  loop->is_backward = is_backward;
   const Device device = loop->body.device();
   for (const ValueId output : loop->body.outputs) {
     const Spec& slice = loop->body[output].spec;

@@ -17,7 +17,7 @@ enum class Limit : std::uint8_t {
   condition,
 };
 
-/// Who takes a step of a loop that is a single GPU kernel. Such a loop has no carries, and all its steps run at once.
+/// A loop over the examples of a batch, or over blocks of them, is a single GPU kernel. This says who takes each.
 enum class Residence : std::uint8_t {
   none,
   block,   // a block of threads, which runs the step's kernels one after the other
@@ -39,6 +39,8 @@ struct LoopDefinition final : Definition {
   /// Whether a step only adds to the carries, and cannot fail. Then the steps may run at the same time.
   bool is_parallel = false;
   Residence residence = Residence::none;
+  /// Whether reverse mode made it. Its sums over a batch are then gradients, which may be found example by example.
+  bool is_backward = false;
   /// Whether the body is known to be simple, with its loops joined, at every depth.
   bool is_tidy = false;
 

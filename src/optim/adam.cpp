@@ -12,10 +12,6 @@ namespace {
 
 Adam as_adam(const auto& rule) { return {rule.lr, rule.beta1, rule.beta2, rule.eps}; }
 
-/// 1 - decay^count: the weight that a running average has given to real values, and not to the zero it started from.
-/// Unlike `pow`, these functions run in the lanes of a vector.
-Number weight_so_far(const Number& decay, const Number& count) { return -expm1(count * log(decay)); }
-
 struct Averages {
   Tensor mean;
   Tensor variance;
@@ -25,7 +21,7 @@ struct Averages {
   Averages(const Adam& adam, const Input& in) {
     const double largest = detail::nearly_largest(in.gradient);
     const Number bound =
-        std::sqrt(largest) * weight_so_far(adam.beta1, in.count) / sqrt(weight_so_far(adam.beta2, in.count));
+        std::sqrt(largest) * one_minus_pow(adam.beta1, in.count) / sqrt(one_minus_pow(adam.beta2, in.count));
     mean = detail::confined(running_mean(in.state.at("mean"), in.gradient, adam.beta1), bound.like(in.gradient));
     variance = detail::confined(running_square(in.state.at("variance"), in.gradient, adam.beta2), largest);
   }
@@ -41,8 +37,8 @@ struct Averages {
 /// lr M / (sqrt(V) + eps). Both bias corrections go into two Numbers, which leaves one square root and one division
 /// per element.
 Tensor corrected(const Adam& adam, const Number& count, const Tensor& mean, const Tensor& variance) {
-  const Number root = sqrt(weight_so_far(adam.beta2, count));
-  const Number rate = adam.lr * root / weight_so_far(adam.beta1, count);
+  const Number root = sqrt(one_minus_pow(adam.beta2, count));
+  const Number rate = adam.lr * root / one_minus_pow(adam.beta1, count);
   return mean / (sqrt(variance) + adam.eps * root) * rate;
 }
 
@@ -91,7 +87,7 @@ Tree AdaMax::init(const Tensor& parameter) { return zero_state(parameter, {"mean
 Update AdaMax::apply(const Input& in) const {
   const Tensor mean = running_mean(in.state.at("mean"), in.gradient, beta1);
   const Tensor largest = maximum(beta2 * in.state.at("largest"), abs(in.gradient) + eps);
-  return {mean / largest * (lr / weight_so_far(beta1, in.count)), {{"mean", mean}, {"largest", largest}}};
+  return {mean / largest * (lr / one_minus_pow(beta1, in.count)), {{"mean", mean}, {"largest", largest}}};
 }
 
 void NAdam::check() const {
@@ -113,7 +109,7 @@ Update NAdam::apply(const Input& in) const {
   const Tensor gradient = detail::fitting_gradient(in.state.at("variance"), in.gradient, beta2);
   const Averages next(as_adam(*this), {in.parameter, gradient, in.state, in.count, in.extra, in.surveyed});
   const Tensor mean = next.mean * (ahead / (1 - product * ahead)) + gradient * ((1 - now) / (1 - product));
-  const Number root = sqrt(weight_so_far(beta2, in.count));
+  const Number root = sqrt(one_minus_pow(beta2, in.count));
   return {mean / (sqrt(next.variance) + eps * root) * (lr * root), next.state("product", product.tensor())};
 }
 
@@ -128,7 +124,7 @@ Update RAdam::apply(const Input& in) const {
   const Number gain = sqrt((r - 4) * (r - 2) * limit / ((limit - 4) * (limit - 2) * r) * (1 - power));
   const Averages next(as_adam(*this), in);
   const Tensor scale = where(r.tensor() > 5, gain / (sqrt(next.variance) + eps), 1);
-  return {next.mean * scale * (lr / weight_so_far(beta1, in.count)), next.state()};
+  return {next.mean * scale * (lr / one_minus_pow(beta1, in.count)), next.state()};
 }
 
 void OAdam::check() const { as_adam(*this).check(); }

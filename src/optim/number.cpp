@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "ops/building.hpp"
 #include "tensor/node.hpp"
 #include "weft/ops/creation.hpp"
 #include "weft/ops/manipulation.hpp"
@@ -67,6 +68,12 @@ Number Number::binary(Tensor (*f)(const Operand&, const Operand&), const Number&
   const auto compute = [&] { return of(f, a, b).values_; };
   return {SharedArithmetic::once(reinterpret_cast<std::intptr_t>(f), a.values(), b.values(), compute),
           std::max(a.leaf_, b.leaf_)};
+}
+
+Tensor Number::complement_of_power(const Operand& base, const Operand& exponent) {
+  const Tensor value = -expm1(*exponent.tensor() * log(*base.tensor()));
+  // The logarithm has no derivative at 0, where the power has.
+  return detail::is_recorded(value) ? detail::refined(1 - weft::pow(base, exponent), value) : value;
 }
 
 Number::Number(const Tensor& value) : leaf_(kShared) {

@@ -120,7 +120,14 @@ void MemberReader::read(std::span<std::byte> bytes) {
   member_.method == kDeflated ? read_deflated(bytes) : read_stored(bytes);
   crc_ = crc32_z(crc_, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
   given_ += bytes.size();
-  if (given_ == member_.size && crc_ != member_.crc) fail("it is damaged: a checksum is wrong");
+}
+
+void MemberReader::finish() {
+  while (given_ < member_.size) {
+    std::vector<std::byte> rest(std::min<std::uint64_t>(member_.size - given_, 1 << 16));
+    read(rest);
+  }
+  if (crc_ != member_.crc) fail("it is damaged: a checksum is wrong");
 }
 
 void MemberReader::read_stored(std::span<std::byte> bytes) {

@@ -19,7 +19,7 @@ struct Directory {
 /// `check_count` gets the number of members before any is read, and may throw.
 Directory read_directory(const InputFile& file, void (*check_count)(std::size_t));
 
-/// Reads a stored or deflated member from its start. It checks the CRC when it has given the last byte.
+/// Reads a stored or deflated member from its start.
 class MemberReader {
  public:
   MemberReader(const InputFile& file, const Member& member);
@@ -28,6 +28,8 @@ class MemberReader {
   ~MemberReader() { inflateEnd(&stream_); }
 
   void read(std::span<std::byte> bytes);
+  /// Passes over the rest, and checks the CRC.
+  void finish();
 
  private:
   void read_stored(std::span<std::byte> bytes);

@@ -57,8 +57,9 @@ TEST(Devices, TakeTheSmallConstantsOfAFormula) {
   const auto f = [](const Tensors& in) {
     const Tensor zero = zeros_like(in[0][0]);
     const Tensor turned = linalg::cross(in[0], tensor({0.0, 0.0, 1.0})) + stack({zero, zero, zero + 1});
+    const auto scaled = [](const Tensor& number, const Tensor& x) { return number * x; };
     const auto decay = [](const Tensor& /*t*/, const Tensor& y) { return -y; };
-    return Tensors{ode::rk4(decay, turned, tensor({0.0, 0.1, 0.3}))};
+    return Tensors{ode::rk4(decay, turned, tensor({0.0, 0.1, 0.3})), vmap(scaled)(arange(3), turned)};
   };
   EXPECT_TRUE(eager_matches_cpu(f, {sample({3}, DType::f64)}, 1e-12));
   EXPECT_TRUE(jit_matches_cpu(f, {sample({3}, DType::f64)}, 1e-12));

@@ -77,6 +77,17 @@ TEST(Threads, AddUpTheGradientOfWhatTheyShare) {
   expect_few_launches(grad(loss), {between({3}, 1, 2), exp(between({kExamples}, -3, 5))}, 8);
 }
 
+TEST(Threads, LeaveASumOverTheBatchWholeInAStep) {
+  // Each example's own term would overflow, although their sum is always 0.
+  const auto f = [](In in) {
+    const auto step = [](const std::pair<Tensor, Tensor>& now) {
+      return std::pair{std::pair{-1.5 * now.first + sum(now.second), -now.second}, std::tuple<>()};
+    };
+    return Tensors{scan(step, std::pair{scalar(0.0F), in[0]}, 230).first.first};
+  };
+  EXPECT_TRUE(jit_matches_cpu(f, {(remainder(arange(40), 2) * 2 - 1).to(DType::f32)}, 0));
+}
+
 TEST(Threads, TakeNoStepForAnExampleThatStartsDone) {
   // Whether any example starts is known before the kernel is, and a step past the end would be a bad index.
   const Tensor starts = remainder(arange(kExamples), 5).to(gpu());

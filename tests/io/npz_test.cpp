@@ -55,6 +55,17 @@ TEST_F(Npz, NeverGivesOtherValuesForAChangedByte) {
   EXPECT_GT(refused, whole.size() / 2);
 }
 
+TEST_F(Npz, RefusesANameThatCouldNotBeReadBack) {
+  EXPECT_THAT([&] { io::save(path("x.npz"), Tree{{"caf\xe9", ones({1})}}); }, throws_with("UTF-8"));
+  EXPECT_THAT([&] { io::save(path("x.npz"), Tree{{"__MACOSX/a", ones({1})}}); }, throws_with("cannot name a member"));
+}
+
+TEST_F(Npz, ChecksAMemberThatGoesOnAfterItsArray) {
+  io::save(path("x.npz"), Tree{{"a", ones({100})}});
+  std::string content = content_of(path("x.npz"));
+  EXPECT_THAT(loading(write("y.npz", content.replace(content.find("(100,)"), 6, "( 99,)"))), throws_with("checksum"));
+}
+
 TEST_F(Npz, HoldsMoreMembersThanSixteenBitsCount) {
   Tree tree;
   for (int index = 0; index < 66'000; ++index) tree.set(std::to_string(index), scalar(index));

@@ -98,6 +98,8 @@ TEST(Update, IsDifferentiableInItsHyperparametersAndGradients) {
     return sum(square(x));
   };
   check_grads(after_training, tensor<double>({0.1, 0.7, 0.6}), {.order = 2});
+  const auto slopes_at = [&](double beta1) { return grad(after_training)(tensor<double>({0.1, 0.7, beta1})); };
+  EXPECT_TRUE(is_close(slopes_at(0), slopes_at(1e-10), 1e-7));
 }
 
 TEST(Freeze, KeepsAParameterAndItsStateUntilThawed) {

@@ -63,8 +63,10 @@ class Number {
   friend Number operator-(const Number& x) { return unary(negative, x); }
   friend Number pow(const Number& base, const Number& exponent) { return binary(&weft::pow, base, exponent); }
   friend Number sqrt(const Number& x) { return unary(weft::sqrt, x); }
-  friend Number log(const Number& x) { return unary(weft::log, x); }
-  friend Number expm1(const Number& x) { return unary(weft::expm1, x); }
+  /// 1 - pow(base, exponent), for a base from 0 to 1 and a positive exponent. It is faster, and keeps more digits.
+  friend Number one_minus_pow(const Number& base, const Number& exponent) {
+    return binary(complement_of_power, base, exponent);
+  }
 
   friend Tensor operator+(const Tensor& x, const Number& number) { return x + number.beside(x); }
   friend Tensor operator-(const Tensor& x, const Number& number) { return x - number.beside(x); }
@@ -86,6 +88,8 @@ class Number {
   // As `of`, but an update does each such sum once, and not again for every parameter.
   static Number unary(Tensor (*f)(const Tensor&), const Number& x);
   static Number binary(Tensor (*f)(const Operand&, const Operand&), const Number& a, const Number& b);
+
+  static Tensor complement_of_power(const Operand& base, const Operand& exponent);
 
   /// All the values, in the dtype of `x`.
   Tensor values_like(const Tensor& x) const;

@@ -53,8 +53,12 @@ Linearity linearity_of(const Instruction& instruction) {
 
 }  // namespace
 
-ExampleCut::ExampleCut(const Program& batch, std::int64_t examples)
-    : batch_(batch), examples_(examples), holdings_(batch.code.size()), shares_(batch.code.size(), kNone) {}
+ExampleCut::ExampleCut(const Program& batch, std::int64_t examples, bool splits_sums)
+    : batch_(batch),
+      examples_(examples),
+      splits_sums_(splits_sums),
+      holdings_(batch.code.size()),
+      shares_(batch.code.size(), kNone) {}
 
 Spec ExampleCut::share_spec(ValueId id, int axis) const {
   Spec spec = batch_[id].spec;
@@ -132,7 +136,7 @@ bool ExampleCut::add(ValueId id) {
   const auto has = [&](Holding::Kind kind) {
     return std::ranges::any_of(batch_[id].operands, [&](ValueId operand) { return holdings_[operand].kind == kind; });
   };
-  if (has(Holding::partial)) return add_linear(id);
+  if (has(Holding::partial)) return splits_sums_ && add_linear(id);
   if (has(Holding::stand_in)) {
     const Holding stand_in = holdings_[operands.back()];
     if (kind_of(op) == OpKind::view) return add_share(id, stand_in, {stand_in});
@@ -150,6 +154,7 @@ bool ExampleCut::add(ValueId id) {
 
   const std::optional<AxisSplit> split = find_split(id);
   if (!split) return add_share(id, kWholeHolding, std::vector(operands.size(), kWholeHolding));
+  if (split->is_sum() && !splits_sums_) return false;
   std::vector<Holding> wanted;
   std::ranges::transform(split->operand_axes, std::back_inserter(wanted), cut_on);
   return add_share(id, split->is_sum() ? kPartialHolding : cut_on(split->result_axis), wanted);
@@ -226,7 +231,7 @@ bool ExampleCut::add_loop(ValueId id) {
     for (Holding& slice : std::span(seen).subspan(loop.carry_count, loop.scanned_count)) {
       if (has_own_limit && slice.kind == Holding::cut) slice.is_private = false;
     }
-    ExampleCut body(loop.body, examples_);
+    ExampleCut body(loop.body, examples_, loop.is_backward);
     if (!body.add_body(seen)) return false;
     const std::vector<Holding> before = inputs;
     for (int carry = 0; carry < loop.carry_count; ++carry) {

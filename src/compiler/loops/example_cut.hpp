@@ -37,7 +37,9 @@ class ExampleCut {
   /// Stands for the int64 number of the example.
   static constexpr ValueId kExampleNumber = -1;
 
-  ExampleCut(const Program& batch, std::int64_t examples);
+  /// With `splits_sums`, a sum over the batch may be held as a term in each thread. Terms that should cancel then grow
+  /// apart, so that suits only the gradient of what the examples share.
+  ExampleCut(const Program& batch, std::int64_t examples, bool splits_sums = false);
 
   /// Adds one example's share of an instruction, in the order of the batch's Program. If there is no such share, the
   /// value stays open, and this returns false.
@@ -83,6 +85,7 @@ class ExampleCut {
 
   const Program& batch_;
   std::int64_t examples_;
+  bool splits_sums_;
   Program own_;
   std::vector<Holding> holdings_;
   std::vector<ValueId> shares_;

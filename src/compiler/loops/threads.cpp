@@ -106,7 +106,7 @@ class Stages {
     if (op == Op::result) return true;
     const bool follows_member = std::ranges::any_of(operands, [&](ValueId operand) { return is_member(operand); });
     // Here, a stand-in belongs to a loop around this Program, which takes steps for examples that are done.
-    if (holding.kind == Holding::partial || holding.kind == Holding::stand_in) return false;
+    if (holding.kind == Holding::stand_in) return false;
     if (holding.kind == Holding::whole && !holding.is_private && examples_ > 1 && !follows_member) return false;
     ThreadCost cost;
     cost.add(cut_.own(), cut_.own()[cut_.share(id)]);

@@ -1,4 +1,5 @@
 #include "transform/batching/vmap.hpp"
+#include "tensor/placement.hpp"
 
 #include "core/fail.hpp"
 #include "tensor/compound.hpp"
@@ -82,7 +83,9 @@ std::vector<Batched> replay_batched(const Program& program, std::vector<Batched>
 
 Leaves map_batch(const FlatFunction& f, const std::vector<Batched>& inputs, std::int64_t size) {
   std::vector<Batched> mapped = pick(inputs, which_batched(inputs));
-  std::vector<Spec> specs = input_specs("vmap", tensors_of(mapped));
+  const Leaves placed = placed_together(tensors_of(mapped));
+  mapped = with_flags(placed, Flags(placed.size(), true));
+  std::vector<Spec> specs = input_specs("vmap", placed);
   for (Spec& spec : specs) spec.shape = splice(spec.shape, 0, 1, {});
   const Trace example =
       trace_anywhere(trace_with_live_views, [&](const Leaves& in) { return f(merged(inputs, in)); }, std::move(specs));

@@ -27,7 +27,9 @@ class ReverseLoop {
         operands_(LoopLeaves::split(loop, call.operands)),
         cotangents_(cotangents),
         active_(LoopDependence(loop, wanted, Dependence::derivative).inputs),
-        seeded_(which_defined(cotangents)) {}
+        seeded_(which_defined(cotangents)) {
+    kind_.is_backward = loop.is_backward;
+  }
 
   Leaves run() {
     if (loop_.limit == Limit::condition) count_steps();
@@ -173,7 +175,9 @@ class ReverseLoop {
       for (std::size_t index = 0; index < totals.size(); ++index) in.carries[index] += back[index];
       return join(next, in.carries, slices);
     };
-    Leaves results = run_loop(loop_kind(kind_.name, kind_.length, kind_.limit, !kind_.reverse),
+    LoopDefinition kind = loop_kind(kind_.name, kind_.length, kind_.limit, !kind_.reverse);
+    kind.is_backward = true;
+    Leaves results = run_loop(kind,
                               {join(of_carries, totals), join(saved, operands_.scanned, pick(of_stacks, seeded_stacks)),
                                join(operands_.captures, step_.captures), operands_.count},
                               step);

@@ -14,13 +14,16 @@ CudaModule::CudaModule(Context& context, const Source& source) : context_(contex
     std::string text;
     Owned<CUmodule, cuModuleUnload>* kernel;
   };
+  // If one fails, the others are unloaded while the context is still in use.
+  const Context::Use use(context_);
+  decltype(kernels_) kernels;
   std::vector<Job> jobs;
-  for (const std::string& name : source.kernel_names()) jobs.push_back({source.text_of(name), &kernels_[name]});
+  for (const std::string& name : source.kernel_names()) jobs.push_back({source.text_of(name), &kernels[name]});
   std::ranges::sort(jobs, std::greater(), [](const Job& job) { return job.text.size(); });
 
   std::atomic<std::size_t> next = 0;
   const auto work = [&] {
-    const Context::Use use(context_);
+    const Context::Use own_use(context_);
     for (std::size_t index = next++; index < jobs.size(); index = next++) {
       compile_for_cuda(jobs[index].text, context_.architecture(), [&](const std::string& binary) {
         CUmodule loaded = nullptr;
@@ -33,6 +36,7 @@ CudaModule::CudaModule(Context& context, const Source& source) : context_(contex
   for (std::future<void>& helper : helpers) helper = std::async(std::launch::async, work);
   work();
   for (std::future<void>& helper : helpers) helper.get();
+  kernels_ = std::move(kernels);
 }
 
 // This cannot throw, since at exit the driver may be gone already. The kernels may still be queued.
