@@ -72,7 +72,8 @@ def eccentric_anomaly(mean_anomaly: Array, eccentricity: Array) -> Array:
 
 
 def shared_gradient(loss: Function) -> Function:
-    return jax.grad(lambda p, starts: jax.vmap(loss, (None, 0))(p, starts).mean())
+    gradient: Function = jax.grad(lambda p, starts: jax.vmap(loss, (None, 0))(p, starts).mean())
+    return gradient
 
 
 ENSEMBLES: dict[str, Function] = {

@@ -62,6 +62,8 @@ struct Array {
   /// Whether the array repeats one element that is stored on the CPU. The compiler treats such an array as a constant,
   /// so it can be combined with operands on any device.
   bool is_filled() const;
+  /// Whether it is filled with a value that the host cannot change later.
+  bool is_filled_for_good() const { return is_filled() && !is_live(); }
   /// The first element of an array on the CPU.
   Scalar first() const;
 };

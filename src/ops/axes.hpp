@@ -20,6 +20,10 @@ inline Axes every_axis(const Tensor& x) { return axes_in(all_axes(x.rank())); }
 
 inline Tensor flattened(const Tensor& x) { return reshape(x, {x.size()}); }
 
+/// Python's `start:stop:step` on an axis of this length: the range, as if on axis 0, and how many positions it has.
+std::pair<SliceRange, std::int64_t> resolve_slice(std::string_view caller, std::int64_t length, std::int64_t start,
+                                                  std::int64_t stop, std::int64_t step);
+
 /// The int64 positions on `axis`, shaped to broadcast against `x`, and on its device.
 inline Tensor positions_on(const Tensor& x, int axis) {
   return iota(reduced_shape(x.shape(), ~axis_bit(axis)), DType::i64, x);

@@ -3,6 +3,7 @@
 // Pieces that several ops and losses are built from, and that users do not call.
 
 #include "tensor/promotion.hpp"
+#include "weft/ops/operand.hpp"
 
 namespace weft::detail {
 
@@ -12,6 +13,9 @@ Tensor iota(const Shape& shape, DType dtype, const Tensor& like);
 /// The int64 `values`, which must lie in [low, high). Those that are negative get `high` added. If one is out of
 /// range, the op or the compiled function throws `message`, a literal in which {0} is the value and {1} is `high`.
 Tensor require_in_range(const Tensor& values, std::int64_t low, std::int64_t high, const char* message);
+
+/// A C++ number as a tensor of rank 0, in the dtype that it would have in `where` beside `x`.
+Tensor number_beside(std::string_view caller, const Operand& number, const Tensor& x);
 
 /// `x`, or `x` as float32 if it is neither floating nor complex.
 inline Tensor as_floating(const Tensor& x) { return is_inexact(x.dtype()) ? x : by_default(x, DType::f32); }

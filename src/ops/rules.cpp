@@ -57,7 +57,7 @@ bool has_stray_nans(Op op) {
 
 bool may_be_zero(const Tensor& x) {
   const Node& node = node_of(x);
-  return !node.has_data() || !node.value.is_filled() || node.value.is_live() || !node.value.first().as<bool>();
+  return !node.has_data() || !node.value.is_filled_for_good() || !node.value.first().as<bool>();
 }
 
 /// The op that made `out`, on other inputs.

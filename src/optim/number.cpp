@@ -27,7 +27,7 @@ bool is_same_operand(const Tensor& a, const Tensor& b) {
   const Node& first = node_of(a);
   const Node& second = node_of(b);
   const auto is_number = [](const Node& node) {
-    return node.has_data() && node.value.is_filled() && !node.value.is_live() && node.scopes.empty();
+    return node.has_data() && node.value.is_filled_for_good() && node.scopes.empty();
   };
   return &first == &second ||
          (is_number(first) && is_number(second) && a.spec() == b.spec() && first.value.first() == second.value.first());

@@ -2,11 +2,13 @@
 
 #include "weft/transform/executable.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include "compiler/loops/batch.hpp"
 #include "core/fail.hpp"
 #include "runtime/compiled_function.hpp"
+#include "tensor/node.hpp"
 
 namespace weft {
 
@@ -157,6 +159,10 @@ struct Executable::Own {
   std::vector<detail::cpu::RealTimePlan::Context> contexts;  // per Plan
   bool can_fail;
 };
+
+bool detail::are_placeholders(const Leaves& leaves) {
+  return !leaves.empty() && std::ranges::none_of(leaves, [](const Tensor& x) { return node_of(x).has_data(); });
+}
 
 Executable::Executable() noexcept = default;
 

@@ -13,7 +13,8 @@ namespace {
 /// Prints in two passes over the same elements: the first finds the column width.
 class Printer {
  public:
-  explicit Printer(const detail::Array& values) : values_(values), abridged_(values.spec.shape.elements() > 200) {}
+  Printer(const detail::Array& values, std::string_view style)
+      : values_(values), style_(style), abridged_(values.spec.shape.elements() > 200) {}
 
   std::string run() {
     print(0, 0);
@@ -28,7 +29,7 @@ class Printer {
   void print_element(std::int64_t offset) {
     const DType dtype = values_.spec.dtype;
     const std::string element =
-        detail::format_number(Scalar::from_bytes(dtype, values_.data() + offset * size_of(dtype)), "{:.6g}");
+        detail::format_number(Scalar::from_bytes(dtype, values_.data() + offset * size_of(dtype)), style_);
     width_ = std::max(width_, element.size());
     text_ += fmt::format("{:>{}}", element, width_);
   }
@@ -52,21 +53,28 @@ class Printer {
   }
 
   const detail::Array& values_;
+  std::string_view style_;
   bool abridged_;
   std::size_t width_ = 0;
   std::string text_;
 };
 
-}  // namespace
-
-std::string to_string(const Tensor& x) {
+std::string text_in_style(const Tensor& x, std::string_view style) {
   if (!x.defined()) return "undefined";
   const detail::Node& node = detail::node_of(x);
   if (!node.has_data()) return fmt::format("placeholder {}", x.spec());
-  const std::string values = x.size() == 0 ? "[]" : Printer(detail::transfer(node.value, Device::cpu())).run();
+  const std::string values = x.size() == 0 ? "[]" : Printer(detail::transfer(node.value, Device::cpu()), style).run();
   return fmt::format("{} {}", values, x.spec());
 }
 
-std::ostream& operator<<(std::ostream& out, const Tensor& x) { return out << to_string(x); }
+}  // namespace
+
+std::string to_string(const Tensor& x) { return text_in_style(x, "{:.6g}"); }
+
+std::ostream& operator<<(std::ostream& out, const Tensor& x) {
+  const auto notation = out.flags() & std::ios::floatfield;
+  const char letter = notation == std::ios::fixed ? 'f' : (notation == std::ios::scientific ? 'e' : 'g');
+  return out << text_in_style(x, fmt::format("{{:.{}{}}}", std::max<std::streamsize>(out.precision(), 0), letter));
+}
 
 }  // namespace weft

@@ -89,7 +89,7 @@ TEST(Losses, NameWhatDoesNotFit) {
 TEST(Norms, CentreBeforeSquaring) {
   const Tensor x = tensor<float>({-1, 1, -1, 1}, {1, 1, 4});
   for (const nn::Layer& norm :
-       std::vector<nn::Layer>{nn::BatchNorm(1), nn::InstanceNorm(1), nn::GroupNorm(1, 1), nn::LayerNorm(4)}) {
+       std::vector<nn::Layer>{nn::BatchNorm(1), nn::InstanceNorm(1), nn::GroupNorm(1, 1), nn::LayerNorm({4})}) {
     const auto [layer, params, state] = set_up(norm);
     EXPECT_TRUE(is_close(layer(x + 1e6, params, state).first, x)) << layer;
     EXPECT_TRUE(is_close(jit(layer)(x + 1e6, params, state).first, x)) << layer;

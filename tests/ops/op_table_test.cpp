@@ -226,13 +226,16 @@ TEST(OpTable, ReachesEveryPrimitive) {
 TEST(OpTable, UsesEveryFunctionThatTheOpHeadersDeclare) {
   std::set<std::string> used = words_of(text_of("tests/support/rows", "_rows.cpp"));
   // These take no tensor, or are another name for a member of Tensor.
-  used.insert({"astype", "broadcast_shapes", "copy_elements", "key", "placeholder", "placeholder_for"});
-  std::istringstream headers(text_of("include/weft/ops", ".hpp") + text_of("include/weft/linalg", ".hpp"));
+  used.insert({"any_index", "astype", "broadcast_shapes", "copy_elements", "key", "placeholder", "placeholder_for"});
+  std::istringstream headers(text_of("include/weft/ops", ".hpp") + text_of("include/weft/select", ".hpp") +
+                             text_of("include/weft/linalg", ".hpp"));
   int declared = 0;
   for (std::string line; std::getline(headers, line);) {
     // A function at namespace level starts its line with a type.
     const std::size_t open = line.find('(');
-    if (open == std::string::npos || std::isalpha(line[0]) == 0 || line.find("operator") < open) continue;
+    if (open == std::string::npos || std::isalpha(line[0]) == 0 || line.find("operator") < open ||
+        line.find("Tensor::") < open || line.starts_with("inline constexpr"))
+      continue;
     const std::size_t start = line.rfind(' ', open) + 1;
     EXPECT_TRUE(used.contains(line.substr(start, open - start))) << "no row uses " << line;
     ++declared;

@@ -225,7 +225,8 @@ TEST(Executable, RefusesWhatItCannotRunAndKeepsItsWeights) {
   const auto sorted = [](const Tensor& w, const Tensor& x) { return sort(w * x); };
   EXPECT_ERROR(compile(sorted, ones({3}), placeholder({3})), "sort", "host op", "jit");
   EXPECT_ERROR(compile(one_layer, ones({3, 2}), placeholder({3}, DType::bf16)), "bfloat16", "float32");
-  EXPECT_ERROR(compile(one_layer, placeholder({3, 2}), placeholder({3})), "placeholder");
+  const auto first = [](const Tensors& weights, const Tensor& x) { return weights[0] * x; };
+  EXPECT_ERROR(compile(first, Tensors{placeholder({3}), ones({3})}, placeholder({3})), "placeholder");
 
   Executable executable = compile([](const Tree& p, const Tensor& x) { return p.at("w") * x; },
                                   Tree{{"w", full({2}, 3.0)}}, placeholder({2}));

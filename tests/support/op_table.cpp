@@ -29,7 +29,7 @@ std::ostream& operator<<(std::ostream& out, const OpCase& row) { return out << r
 const std::vector<OpCase>& op_table() {
   static const rows::Rows table =
       rows::joined({rows::elementwise_rows(), rows::array_rows(), rows::assembly_rows(), rows::statistics_rows(),
-                    rows::linalg_rows(), rows::transform_rows(), rows::nn_rows()});
+                    rows::linalg_rows(), rows::transform_rows(), rows::nn_rows(), rows::subscript_rows()});
   return table;
 }
 

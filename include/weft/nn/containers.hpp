@@ -31,7 +31,7 @@ class Connection {
   Connection() = default;
   Connection(Tensor (*function)(const Operand&, const Operand&)) : function_(folding(function)) {}
   template <class F>
-    requires std::is_invocable_r_v<Tensor, const F&, const Tensor&, const Tensor&>
+    requires detail::GivesTensor<F, const Tensor&, const Tensor&>
   Connection(F function) : function_(folding(std::move(function))) {}
   template <class F>
     requires std::is_invocable_r_v<Tensor, const F&, const std::vector<Tensor>&>

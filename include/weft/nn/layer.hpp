@@ -71,7 +71,7 @@ concept LayerType = requires(const T& layer, const Tensor& key) {
 } && (detail::CallsOnTensor<T> || detail::AppliesToTree<T>) && std::copy_constructible<T>;
 
 template <class F>
-concept TensorFunction = std::is_invocable_r_v<Tensor, const F&, const Tensor&>;
+concept TensorFunction = detail::GivesTensor<F, const Tensor&>;
 
 /// Any function from a tensor to a tensor. It also picks the right one from an overloaded name such as `tanh`.
 class Activation {

@@ -96,6 +96,8 @@ struct LayerNormOptions {
 /// Input and output: [..., shape...]. Parameters: `weight` and `bias` [shape...]. State: none.
 struct LayerNorm : Layer {
   explicit LayerNorm(const Axes& shape, LayerNormOptions options = {}) : LayerNorm(shape, Activation(), options) {}
+  /// Without it, `LayerNorm({384})` could also mean a copy.
+  explicit LayerNorm(std::initializer_list<detail::AnyInteger> shape) : LayerNorm(Axes(shape)) {}
   LayerNorm(const Axes& shape, const Activation& activation, LayerNormOptions options = {});
 };
 
@@ -107,6 +109,7 @@ struct RMSNormOptions {
 /// Input and output: [..., shape...]. Parameters: `weight` [shape...]. State: none.
 struct RMSNorm : Layer {
   explicit RMSNorm(const Axes& shape, RMSNormOptions options = {});
+  explicit RMSNorm(std::initializer_list<detail::AnyInteger> shape) : RMSNorm(Axes(shape)) {}
 };
 
 struct WeightNormOptions {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "weft/tensor/tensor.hpp"
+#include "weft/ops/operand.hpp"
 
 namespace weft {
 
@@ -21,6 +21,16 @@ Tensor eye(std::int64_t rows, std::int64_t columns, EyeOptions options = {});
 /// `x` on and below diagonal `k`, or on and above it, and zeros elsewhere.
 Tensor tril(const Tensor& x, std::int64_t k = 0);
 Tensor triu(const Tensor& x, std::int64_t k = 0);
+
+/// A matrix from its rows, as in `matrix({{c, -s}, {s, c}})`. An entry is a number or a tensor. Tensors with axes
+/// broadcast together, and give a batch of matrices. Numbers alone have the dtype that `full` would give them.
+Tensor matrix(std::initializer_list<std::initializer_list<Operand>> rows);
+
+/// For a vector, the square matrix that has it on diagonal `k`. For a matrix, that diagonal.
+Tensor diag(const Tensor& x, std::int64_t k = 0);
+
+/// The Kronecker product: a copy of `b` for each element of `a`, times that element. The last axes are aligned.
+Tensor kron(const Tensor& a, const Tensor& b);
 
 namespace linalg {
 

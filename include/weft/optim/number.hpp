@@ -26,7 +26,7 @@ class Number {
   Number(T value) : Number(constant(static_cast<double>(value)), kShared) {}
   Number(const Tensor& value);
   template <class F>
-    requires std::is_invocable_r_v<Tensor, const F&, const Tensor&>
+    requires detail::GivesTensor<F, const Tensor&>
   Number(F schedule) : Number(0) {
     schedule_ = std::make_shared<const detail::Schedule>(std::move(schedule));
   }

@@ -13,9 +13,23 @@
 
 namespace weft {
 
+class Selected;
 class Tensor;
+struct Slice;
 
 namespace detail {
+struct EllipsisIndex;
+struct NewAxisIndex;
+
+/// What may index an axis. See select/subscript.hpp.
+template <class T>
+concept Index = (std::integral<T> && !std::same_as<T, bool>) || std::same_as<T, Slice> || std::same_as<T, Tensor> ||
+                std::same_as<T, EllipsisIndex> || std::same_as<T, NewAxisIndex>;
+
+/// A function from `Args` to a Tensor. A Tensor can be called too, but that is indexing.
+template <class F, class... Args>
+concept GivesTensor = !std::same_as<F, Tensor> && std::is_invocable_r_v<Tensor, const F&, Args...>;
+
 struct Mark;
 struct Node;
 struct TensorAccess;
@@ -80,6 +94,12 @@ class Tensor {
 
   /// A view of one position on the first axis. A negative index counts from the end.
   Tensor operator[](std::int64_t index) const;
+  /// The elements that an index for each axis picks, as in `x(i, Slice{1, -1})`. It needs select/subscript.hpp.
+  template <detail::Index... Indices>
+  Tensor operator()(const Indices&... indices) const;
+  /// The same elements, to be updated as in `x = x.at(i, j).set(0)`.
+  template <detail::Index... Indices>
+  Selected at(const Indices&... indices) const;
 
   /// The only element, converted to `T`.
   template <Element T>
@@ -150,6 +170,7 @@ inline Tensor without_tie(const Tensor& x) { return with_tie(x, 0); }
 
 /// The values, aligned in rows and abridged when there are many, then the dtype and shape.
 std::string to_string(const Tensor& x);
+/// The same, with the stream's precision, and its choice of `std::fixed` or `std::scientific`.
 std::ostream& operator<<(std::ostream& out, const Tensor& x);
 
 }  // namespace weft

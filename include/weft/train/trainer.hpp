@@ -11,8 +11,7 @@ class Loss {
  public:
   Loss(Tensor (*function)(const Tensor&, const Tensor&)) : function_(function) {}
   template <class F>
-    requires(std::is_class_v<F> && !std::same_as<F, Loss> &&
-             std::is_invocable_r_v<Tensor, const F&, const Tensor&, const Tensor&>)
+    requires(std::is_class_v<F> && !std::same_as<F, Loss> && detail::GivesTensor<F, const Tensor&, const Tensor&>)
   Loss(F function) : function_(std::move(function)) {}
 
   Tensor operator()(const Tensor& prediction, const Tensor& target) const { return function_(prediction, target); }

@@ -3,6 +3,8 @@
 // Loops and branches that are part of a Program. Each function that they take is traced once, on placeholders, however
 // often it then runs. It may capture tensors, and derivatives reach those too.
 
+#include "weft/ops/creation.hpp"
+#include "weft/ops/elementwise.hpp"
 #include "weft/transform/flat.hpp"
 
 namespace weft {
@@ -29,6 +31,18 @@ Leaves flat_scan(std::string_view caller, const ScanStep& step, const Leaves& in
 Leaves flat_while(const FlatFunction& condition, const FlatFunction& body, const Leaves& init, WhileOptions options);
 Leaves flat_cond(const Tensor& predicate, const FlatFunction& if_true, const FlatFunction& if_false,
                  const Leaves& arguments);
+
+/// The count of a `for_loop`, checked, as an int64 of rank 0.
+Tensor loop_count(const Tensor& count);
+
+/// One step of a `for_loop`, on its counter and its state.
+template <class F, class State>
+std::pair<Tensor, State> counted_step(const F& f, const std::pair<Tensor, State>& now) {
+  std::pair<Tensor, State> next{now.first + 1, std::invoke(f, now.first, now.second)};
+  require_alike("for_loop: the start value and what a step makes of it must be alike", Signature(now.second),
+                Signature(next.second));
+  return next;
+}
 
 /// As ArgumentCheck, for the step of a scan.
 template <class F, class Carry, class Xs>
@@ -108,6 +122,26 @@ State while_loop(const Condition& condition, const Body& body, const State& init
     return result.flatten(next);
   };
   return result.unflatten(detail::flat_while(std::cref(holds), std::cref(step), detail::flatten(init), options));
+}
+
+/// Replaces the tree `state` by `f(k, state)` for each k from 0 to `count` - 1, which it gets as an int64 tensor.
+template <class F, class State>
+State for_loop(std::int64_t count, const F& f, const State& init) {
+  using Counted = std::pair<Tensor, State>;
+  const auto step = [&](const Counted& now, std::tuple<> /*nothing*/) {
+    return std::pair{detail::counted_step(f, now), std::tuple<>()};
+  };
+  return detail::scan("for_loop", step, Counted{zeros({}, DType::i64), init}, std::tuple<>(), count, {}).first.second;
+}
+
+/// The same for a count that may be traced. It is a `while_loop`, so reverse mode needs `max_steps`.
+template <class F, class State>
+State for_loop(const Tensor& count, const F& f, const State& init, WhileOptions options = {}) {
+  using Counted = std::pair<Tensor, State>;
+  const auto step = [&](const Counted& now) { return detail::counted_step(f, now); };
+  const Tensor steps = detail::loop_count(count);
+  const auto goes_on = [&](const Counted& now) { return now.first < steps; };
+  return while_loop(goes_on, step, Counted{zeros({}, DType::i64), init}, options).second;
 }
 
 /// `if_true(args...)` or `if_false(args...)`, as `predicate`, a bool with one element, says. The other does not run.

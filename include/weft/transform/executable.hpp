@@ -18,6 +18,9 @@ concept Elements = std::ranges::contiguous_range<Range> && std::ranges::sized_ra
 
 struct CompiledFunction;
 
+/// Whether there are some, and none has values.
+bool are_placeholders(const Leaves& leaves);
+
 }  // namespace detail
 
 /// The host's memory for one input, in row-major order: a contiguous range, or `{pointer, count}`.
@@ -109,6 +112,8 @@ class Executable {
 /// Of the inputs' tensors only the shapes and dtypes count, so they are usually placeholders. What depends on the
 /// weights alone is computed when they are published. It is a snapshot: what `f` captures is frozen. Dropout in
 /// training mode needs a key that is among the inputs.
+///
+/// If the first argument holds only placeholders, it is an input too, and the function has no weights.
 template <class F, class Weights, class... Inputs>
 Executable compile(const F& f, const Weights& weights, const Inputs&... inputs) {
   const auto flat = [&](const detail::Leaves& leaves) {
@@ -123,6 +128,8 @@ Executable compile(const F& f, const Weights& weights, const Inputs&... inputs) 
     }
     return results;
   };
+  if (detail::are_placeholders(detail::flatten(weights)))
+    return {std::cref(flat), detail::Signature(std::tuple<>()), detail::flatten(detail::pack(weights, inputs...))};
   return {std::cref(flat), detail::Signature(weights), detail::flatten(detail::pack(inputs...))};
 }
 

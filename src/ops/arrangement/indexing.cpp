@@ -118,7 +118,7 @@ class Selection {
   Tensor aligned(const Operand& updates) const {
     const Tensor values = updates.tensor() != nullptr
                               ? promoted(*updates.tensor(), result_type(x_.dtype(), updates.tensor()->dtype()))
-                              : where(scalar(true), updates, zeros({}, x_.dtype()));
+                              : number_beside(caller_, updates, x_);
     if (broadcast_shapes(caller_, values.shape(), picked_) != picked_) {
       fail("{}: the updates have shape {}, but the indices pick the shape {}.", caller_, values.shape(), picked_);
     }

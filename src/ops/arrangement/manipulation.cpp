@@ -179,10 +179,10 @@ Tensor squeeze(const Tensor& x, const Axes& axes) {
   return reshape(x, detail::without_axes(x.shape(), detail::resolve_axes("squeeze", axes, x.shape())));
 }
 
-Tensor slice(const Tensor& x, std::int64_t axis, std::int64_t start, std::int64_t stop, std::int64_t step) {
-  const int resolved = detail::resolve_axis("slice", axis, x.shape());
-  if (step == 0) fail("slice: the step must not be 0.");
-  const std::int64_t length = x.shape()[resolved];
+std::pair<detail::SliceRange, std::int64_t> detail::resolve_slice(std::string_view caller, std::int64_t length,
+                                                                  std::int64_t start, std::int64_t stop,
+                                                                  std::int64_t step) {
+  if (step == 0) fail("{}: the step must not be 0.", caller);
   const std::int64_t lowest = step > 0 ? 0 : -1;
   const auto clip = [&](std::int64_t bound) {
     return std::clamp(bound < 0 ? bound + length : bound, lowest, length + lowest);
@@ -190,9 +190,15 @@ Tensor slice(const Tensor& x, std::int64_t axis, std::int64_t start, std::int64_
   step = std::clamp(step, -length - 1, length + 1);
   start = clip(start);
   const std::int64_t distance = step > 0 ? clip(stop) - start : start - clip(stop);
-  const std::int64_t count = distance > 0 ? detail::ceil_div(distance, std::abs(step)) : 0;
-  return apply(Op::slice, detail::with_size(x.shape(), resolved, count), x.dtype(), {x},
-               detail::SliceRange{resolved, count > 0 ? start : 0, count > 1 ? step : 1});
+  const std::int64_t count = distance > 0 ? ceil_div(distance, std::abs(step)) : 0;
+  return {{0, count > 0 ? start : 0, count > 1 ? step : 1}, count};
+}
+
+Tensor slice(const Tensor& x, std::int64_t axis, std::int64_t start, std::int64_t stop, std::int64_t step) {
+  const int resolved = detail::resolve_axis("slice", axis, x.shape());
+  auto [range, count] = detail::resolve_slice("slice", x.shape()[resolved], start, stop, step);
+  range.axis = resolved;
+  return apply(Op::slice, detail::with_size(x.shape(), resolved, count), x.dtype(), {x}, range);
 }
 
 std::vector<Tensor> meshgrid(const std::vector<Tensor>& coordinates, MeshgridOptions options) {
@@ -222,7 +228,10 @@ Tensor concat(const std::vector<Tensor>& parts, std::int64_t axis) {
   }
   std::vector<Tensor> converted;
   converted.reserve(parts.size());
-  for (const Tensor& part : parts) converted.push_back(detail::promoted(part, dtype));
+  const bool is_chosen = std::ranges::any_of(
+      parts, [](const Tensor& part) { return is_inexact(part.dtype()) && !detail::has_default_precision(part); });
+  for (const Tensor& part : parts)
+    converted.push_back((is_chosen ? detail::promoted : detail::by_default)(part, dtype));
   return apply(Op::concat, converted, detail::OneAxis{resolved});
 }
 

@@ -44,6 +44,62 @@ Tensor eye(std::int64_t rows, std::int64_t columns, EyeOptions options) {
 Tensor tril(const Tensor& x, std::int64_t k) { return where(diagonal_numbers("tril", x) <= k, x, false); }
 Tensor triu(const Tensor& x, std::int64_t k) { return where(diagonal_numbers("triu", x) >= k, x, false); }
 
+Tensor matrix(std::initializer_list<std::initializer_list<Operand>> rows) {
+  const std::size_t width = rows.size() > 0 ? rows.begin()->size() : 0;
+  std::vector<Operand> entries;
+  for (const auto& row : rows) {
+    if (row.size() != width)
+      detail::fail("matrix: row {} has {} entries, but row 0 has {}.", &row - rows.begin(), row.size(), width);
+    entries.insert(entries.end(), row);
+  }
+  if (entries.empty()) return zeros({rows.size(), 0});
+  const Tensor* widest = nullptr;
+  Shape batch;
+  for (const Operand& entry : entries) {
+    const Tensor* own = entry.tensor();
+    if (own != nullptr) batch = detail::broadcast_shapes("matrix", batch, own->shape());
+    if (own != nullptr && (widest == nullptr || result_type(own->dtype(), widest->dtype()) != widest->dtype()))
+      widest = own;
+  }
+  std::vector<Tensor> parts;
+  for (const Operand& entry : entries) {
+    if (entry.tensor() != nullptr) {
+      parts.push_back(*entry.tensor());
+    } else {
+      parts.push_back(widest != nullptr ? detail::number_beside("matrix", entry, *widest) : full({}, entry.number()));
+    }
+  }
+  const Tensor flat = stack(broadcast_arrays(parts), -1);
+  return reshape(flat, detail::splice(flat.shape(), flat.rank() - 1, 1, {rows.size(), width}));
+}
+
+Tensor diag(const Tensor& x, std::int64_t k) {
+  if (x.rank() == 2) return diagonal_of("diag", x, k);
+  if (x.rank() != 1)
+    detail::fail("diag: the shape {} must be a vector's or a matrix's. Use vmap for several.", x.shape());
+  if (k < -(std::int64_t{1} << 30) || k > std::int64_t{1} << 30) detail::fail("diag: diagonal {} is too far out.", k);
+  const std::int64_t size = x.size() + std::abs(k);
+  detail::check_shape("diag", {size, size});
+  const detail::SliceRange places{0, x.size() == 0 ? 0 : (k >= 0 ? k : -k * size), size + 1};
+  return reshape(detail::apply(detail::Op::pad, {size * size}, x.dtype(), {x}, places), {size, size});
+}
+
+Tensor kron(const Tensor& a, const Tensor& b) {
+  const int rank = std::max(a.rank(), b.rank());
+  if (2 * rank > kMaxRank)
+    detail::fail("kron: the shapes {} and {} may have at most {} axes.", a.shape(), b.shape(), kMaxRank / 2);
+  Shape blocks;
+  Shape within;
+  Shape joined;
+  for (int axis = -rank; axis < 0; ++axis) {
+    const auto size = [axis](const Tensor& x) { return axis >= -x.rank() ? x.shape()[axis] : 1; };
+    blocks = detail::splice(blocks, blocks.rank(), 0, {size(a), 1});
+    within = detail::splice(within, within.rank(), 0, {1, size(b)});
+    joined.push_back(size(a) * size(b));
+  }
+  return reshape(reshape(a, blocks) * reshape(b, within), joined);
+}
+
 Tensor linalg::diagonal(const Tensor& x, std::int64_t k) { return diagonal_of("linalg::diagonal", x, k); }
 Tensor linalg::trace(const Tensor& x, std::int64_t k) { return sum(diagonal_of("linalg::trace", x, k), -1); }
 

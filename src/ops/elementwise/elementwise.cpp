@@ -185,6 +185,10 @@ Tensor round(const Tensor& x) { return rounded(Op::round, x); }
 Tensor copysign(const Operand& magnitude, const Operand& sign) { return floating(Op::copysign, magnitude, sign); }
 Tensor nextafter(const Operand& x, const Operand& towards) { return floating(Op::nextafter, x, towards); }
 
+Tensor detail::number_beside(std::string_view caller, const Operand& number, const Tensor& x) {
+  return as_tensor(caller, number, common_dtype(number, x), has_chosen_precision(number, x));
+}
+
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
   detail::require_bool("where", condition);
   const DType dtype = detail::common_dtype(a, b);

@@ -33,7 +33,7 @@ bool passes_squares(const Node& node) {
 /// Whether `x` is a number other than 0.
 bool is_offset(const Tensor& x) {
   const Node& node = node_of(x);
-  return node.has_data() && node.value.is_filled() && !node.value.is_live() && node.value.first().as<bool>();
+  return node.has_data() && node.value.is_filled_for_good() && node.value.first().as<bool>();
 }
 
 /// Whether two tensors come from the same ops on the same values, as far as `budget` nodes show it.

@@ -27,7 +27,7 @@ class Originals {
  private:
   /// Each use of a C++ number makes a node of its own. A view of the host's memory is no number: it may change.
   static bool is_number(const Node& node) {
-    return node.has_data() && node.value.is_filled() && !node.value.is_live() && node.scopes.empty();
+    return node.has_data() && node.value.is_filled_for_good() && node.scopes.empty();
   }
 
   bool same_value(const Tensor& x, const Tensor& y) const {

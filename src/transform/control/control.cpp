@@ -1,6 +1,7 @@
 #include "weft/transform/control.hpp"
 
 #include "core/fail.hpp"
+#include "ops/building.hpp"
 #include "tensor/placement.hpp"
 #include "transform/control/loop.hpp"
 #include "transform/exact_arguments.hpp"
@@ -43,6 +44,13 @@ Leaves flat_scan(std::string_view caller, const ScanStep& step, const Leaves& in
                       return call(in.scanned, [&](const Leaves& own) { return step(in.carries, own); });
                     });
   });
+}
+
+Tensor loop_count(const Tensor& count) {
+  if (count.size() != 1 || !is_integer(count.dtype()))
+    fail("for_loop: the count must be one integer, but is {}.", count.spec());
+  return require_in_range(reshape(count, {}).to(DType::i64), 0, INT64_MAX,
+                          "for_loop: the count must not be negative, but is {0}.");
 }
 
 Leaves flat_while(const FlatFunction& condition, const FlatFunction& body, const Leaves& init, WhileOptions options) {

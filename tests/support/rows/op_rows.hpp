@@ -52,6 +52,7 @@ inline Rows joined(std::initializer_list<Rows> families) {
 Rows elementwise_rows();
 Rows array_rows();
 Rows assembly_rows();
+Rows subscript_rows();
 Rows statistics_rows();
 Rows linalg_rows();
 Rows transform_rows();
