@@ -21,6 +21,7 @@ import numpy as np
 from jax import Array, lax
 from safetensors.numpy import load_file
 
+from peers.diffrax_solves import lotka_volterra, path_loss
 from peers.jax_programs import batch_torques
 
 Function = Callable[..., Any]
@@ -29,23 +30,9 @@ Function = Callable[..., Any]
 TOLERANCE = 1e-3
 
 
-def lotka_volterra(_: Any, y: Array, p: Array) -> Array:
-    return jnp.stack([p[0] * y[0] - p[1] * y[0] * y[1], p[2] * y[0] * y[1] - p[3] * y[1]])
-
-
 def adaptive_loss(p: Array, start: Array) -> Array:
-    solution = diffrax.diffeqsolve(
-        diffrax.ODETerm(lotka_volterra),
-        diffrax.Tsit5(),
-        0.0,
-        10.0,
-        None,
-        start,
-        p,
-        saveat=diffrax.SaveAt(ts=jnp.linspace(0, 10, 11)),
-        stepsize_controller=diffrax.PIDController(rtol=1e-6, atol=1e-6),
-    )
-    return jnp.sum(solution.ys**2)
+    controller = diffrax.PIDController(rtol=1e-6, atol=1e-6)
+    return path_loss(lotka_volterra, start, p, controller, diffrax.RecursiveCheckpointAdjoint())
 
 
 def fixed_loss(p: Array, start: Array) -> Array:

@@ -15,6 +15,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from peers.diffrax_solves import lotka_volterra, path_loss
+
 Function = Callable[[Any], Any]
 
 
@@ -26,11 +28,7 @@ def equations() -> dict[str, tuple[Callable[[Any, Any, Any], Any], Any, Any]]:
     """By name: the slope, the start and the parameters."""
     return {
         "forced": (lambda t, y, p: -0.01 * y + p * jnp.sin(5 * t), jnp.array(1.0), jnp.array(0.0)),
-        "lotka_volterra": (
-            lambda t, y, p: jnp.stack([p[0] * y[0] - p[1] * y[0] * y[1], p[2] * y[0] * y[1] - p[3] * y[1]]),
-            jnp.ones(2),
-            jnp.array([1.5, 1.0, 1.0, 3.0]),
-        ),
+        "lotka_volterra": (lotka_volterra, jnp.ones(2), jnp.array([1.5, 1.0, 1.0, 3.0])),
         "network": (lambda t, y, p: jnp.tanh(y @ p[0]) @ p[1].T / 4, waves(16, 4), waves(2, 4, 32)),
     }
 
@@ -39,19 +37,9 @@ def by_diffrax(name: str, quantity: str, tolerance: float, longest_step: float |
     slope, start, _ = equations()[name]
 
     def loss(p: Any) -> Any:
-        solution = diffrax.diffeqsolve(
-            diffrax.ODETerm(slope),
-            diffrax.Tsit5(),
-            0.0,
-            10.0,
-            None,
-            start,
-            p,
-            saveat=diffrax.SaveAt(ts=jnp.linspace(0, 10, 11)),
-            stepsize_controller=diffrax.PIDController(rtol=tolerance, atol=tolerance, dtmax=longest_step),
-            adjoint=diffrax.ForwardMode() if quantity == "tangent" else diffrax.RecursiveCheckpointAdjoint(),
-        )
-        return jnp.sum(solution.ys**2)
+        controller = diffrax.PIDController(rtol=tolerance, atol=tolerance, dtmax=longest_step)
+        adjoint = diffrax.ForwardMode() if quantity == "tangent" else diffrax.RecursiveCheckpointAdjoint()
+        return path_loss(slope, start, p, controller, adjoint)
 
     quantities = {
         "value": loss,
