@@ -85,7 +85,11 @@ void order_rows(const Array& x, const Array& positions, Order order) {
     } else {
       entries.resize(length);
       for (std::int64_t i = 0; i < length; ++i) entries[i] = entry_at(i);
-      length < kShortestForBytes ? static_cast<void>(std::ranges::sort(entries)) : sort_by_bytes(entries, spare);
+      if (length < kShortestForBytes) {
+        std::ranges::sort(entries);
+      } else {
+        sort_by_bytes(entries, spare);
+      }
     }
     std::ranges::transform(std::span(entries).first(count),
                            reinterpret_cast<std::int64_t*>(positions.data()) + row * count, &Entry::second);
