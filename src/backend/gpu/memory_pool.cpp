@@ -14,8 +14,7 @@ std::int64_t MemoryPool::capacity_for(std::int64_t bytes) const {
   if (bytes > largest) {
     fail(
         "Out of memory on {} ({}): a tensor, or all the temporaries of a compiled function, would take {} bytes, but "
-        "the "
-        "device allocates at most {} in one piece. Use smaller batches.",
+        "the device allocates at most {} in one piece. Use smaller batches.",
         device_, driver_.facts().name, bytes, largest);
   }
   const auto grain = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(bytes) / 8);
