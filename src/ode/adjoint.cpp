@@ -5,6 +5,7 @@
 #include "ode/adjoint.hpp"
 
 #include "ode/rosenbrock.hpp"
+#include "ode/time_shift.hpp"
 #include "weft/ops/elementwise.hpp"
 #include "weft/ops/manipulation.hpp"
 #include "weft/ops/reduction.hpp"
@@ -38,7 +39,9 @@ struct AdjointState {
   /// The cotangent of the solution at `t`, and the totals so far for the captures.
   Leaves of_state, of_captures;
   StepSize size;
-  WEFT_FIELDS(t, output, of_state, of_captures, size)
+  /// Of the solution at `t`, for the stiff method alone. It is zero before the first step.
+  Leaves slope;
+  WEFT_FIELDS(t, output, of_state, of_captures, size, slope)
 };
 
 /// What the outputs inside a step add up to.
@@ -83,8 +86,12 @@ class Adjoint {
 
   Leaves run(const Leaves& legs) const {
     const Tensor& times = problem_.times;
-    const AdjointState last{times[-1], scalar(times.size() - 1), or_zeros({}, problem_.start),
-                            or_zeros({}, pick(problem_.field.captures, wanted_)), StepSize::of(first_length())};
+    const AdjointState last{times[-1],
+                            scalar(times.size() - 1),
+                            or_zeros({}, problem_.start),
+                            or_zeros({}, pick(problem_.field.captures, wanted_)),
+                            StepSize::of(first_length()),
+                            problem_.field.is_stiff() ? or_zeros({}, problem_.start) : Leaves()};
     const Leg like{stepper_.first(), Tensor()};
     const auto back_over_leg = [&](LoopLeaves in) {
       const Tensor number = take_front(in.carries, 1)[0];
@@ -165,12 +172,14 @@ class Adjoint {
           return AdaptiveStep::take(f, {t, in.carries, f(t, in.carries)}, from).segment.end.y;
         });
 
-    const Flags active = join(Flags(y.size(), true), wanted_);
-    const Differentiation call(join(start, f.captures), active);
+    const Flags active = join(Flags(2, false), Flags(y.size(), true), wanted_);
+    const Differentiation call(join(Leaves{from, state.t}, start, f.captures),
+                               join(Flags(2, f.is_stiff()), Flags(y.size(), true), wanted_));
     Leaves captures = call.variables();
+    const Leaves times = take_front(captures, 2);
     const Leaves own = take_front(captures, y.size());
     const VectorField field = f.with(captures);
-    const AdaptiveStep step = AdaptiveStep::take(field, {from, own, field(from, own)}, state.t);
+    const AdaptiveStep step = AdaptiveStep::take(field, {times[0], own, field(times[0], own)}, times[1]);
     call.close();
     const OutputTotals outputs = take_in_outputs(state, step.segment);
     const Leaves parts = moving_parts(step.segment);
@@ -179,7 +188,13 @@ class Adjoint {
     };
 
     Leaves of_captures = pull_back(join(step.segment.end.y, parts), join(state.of_state, outputs.of_segment));
-    const Leaves of_state = take_front(of_captures, y.size());
+    Leaves of_state = take_front(of_captures, y.size());
+    const Leaves slope = f.is_stiff() ? f(from, start) : Leaves();
+    if (f.is_stiff()) {
+      const TimeShift shift(call, f, {from, start, slope}, {state.t, step.segment.end.y, state.slope}, end - t,
+                            problem_.options);
+      of_state = plus(of_state, shift.backward(state.of_state));
+    }
     of_captures = plus(state.of_captures, of_captures);
 
     const Leaves weights = plus(state.of_state, outputs.cotangent);
@@ -215,7 +230,8 @@ class Adjoint {
     const Tensor most =
         f.may_pulse ? minimum(length * kMostGrowth, sizer.keeping_digits(length, errors, of_captures)) : length * 8;
     size.length = where(judged.length > most, maximum(most, state.size.length), judged.length);
-    AdjointState next = either(is_accepted, AdjointState{from, outputs.output, of_state, of_captures, size}, state);
+    AdjointState next =
+        either(is_accepted, AdjointState{from, outputs.output, of_state, of_captures, size, slope}, state);
     next.size = size;
     return {next, ratio};
   }

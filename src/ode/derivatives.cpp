@@ -10,6 +10,7 @@
 #include "ode/derivatives.hpp"
 
 #include "ode/adjoint.hpp"
+#include "ode/time_shift.hpp"
 #include "ops/building.hpp"
 #include "tensor/compound.hpp"
 #include "transform/control/custom.hpp"
@@ -69,9 +70,11 @@ class SeedScale {
 };
 
 /// For a Program that takes `times` numbers, `groups` groups of the state's leaves and the captures, and gives such
-/// groups: the one in which each group is followed by its tangent, and the captures by those of the `moving` ones.
+/// groups: the one in which each group is followed by its tangent, and the captures by those of the `moving` ones. A
+/// step comes with its `equation`.
 std::shared_ptr<const Program> with_tangents(const Program& program, std::size_t times, std::size_t groups,
-                                             std::size_t state_count, const Flags& moving) {
+                                             std::size_t state_count, const Flags& moving,
+                                             const AdaptiveProblem* equation = nullptr) {
   std::vector<Spec> captures;
   for (ValueId id = 0; id < program.input_count; ++id) captures.push_back(program[id].spec);
   std::vector<Spec> specs = take_front(captures, times);
@@ -87,9 +90,18 @@ std::shared_ptr<const Program> with_tangents(const Program& program, std::size_t
       y = join(y, take_front(all, state_count));
       dy = join(dy, take_front(all, state_count));
     }
-    const Differentiation call(join(y, take_front(all, captures.size())), join(Flags(y.size(), true), moving));
-    Leaves values = replay(program, join(t, call.variables()));
-    Leaves tangents = or_zeros(call.push_forward(values, join(dy, unpick(all, moving))), values);
+    const Leaves own_captures = take_front(all, captures.size());
+    const Differentiation call(join(t, y, own_captures),
+                               join(Flags(times, equation != nullptr), Flags(y.size(), true), moving));
+    Leaves values = replay(program, call.variables());
+    Leaves tangents = or_zeros(call.push_forward(values, join(Leaves(times), dy, unpick(all, moving))), values);
+    if (equation != nullptr) {
+      const Leaves end(values.begin(), values.begin() + std::ssize(y));
+      const VectorField f = equation->field.with(own_captures);
+      const TimeShift shift(call, f, {t[0], y, f(t[0], y)}, {t[1], end, f(t[1], end)}, t[1] - t[0], equation->options);
+      const Leaves lack = shift.forward(dy);
+      for (std::size_t leaf = 0; leaf < lack.size(); ++leaf) tangents[leaf] += lack[leaf];
+    }
     Leaves results;
     while (!values.empty()) {
       results = join(results, take_front(values, state_count));
@@ -102,11 +114,13 @@ std::shared_ptr<const Program> with_tangents(const Program& program, std::size_t
 
 /// The field of (state, its tangent), whose captures are those of `f` and then the tangents of the `moving` ones. Its
 /// stiff step is the derivative of that of `f`, which needs no larger factorisation.
-VectorField tangent_field(const VectorField& f, std::size_t state_count, const Flags& moving, const Leaves& tangents) {
+VectorField tangent_field(const AdaptiveProblem& problem, const Flags& moving, const Leaves& tangents) {
+  const VectorField& f = problem.field;
+  const std::size_t state_count = problem.start.size();
   VectorField field{with_tangents(*f.program, 1, 1, state_count, moving), join(f.captures, tangents), 2 * f.blocks,
                     f.may_pulse};
   if (f.is_stiff())
-    field.stiff = {with_tangents(*f.stiff.step, 2, 1, state_count, moving),
+    field.stiff = {with_tangents(*f.stiff.step, 2, 1, state_count, moving, &problem),
                    with_tangents(*f.stiff.defect, 2, 2, state_count, moving)};
   return field;
 }
@@ -117,7 +131,7 @@ std::pair<Leaves, Leaves> path_and_tangent(const AdaptiveProblem& problem, const
   Leaves of_captures = scale.applied(tangents);
   const Leaves of_start = or_zeros(take_front(of_captures, problem.start.size()), problem.start);
   const Flags moving = which_defined(of_captures);
-  Leaves both = differentiable_path({tangent_field(problem.field, of_start.size(), moving, pick(of_captures, moving)),
+  Leaves both = differentiable_path({tangent_field(problem, moving, pick(of_captures, moving)),
                                      join(problem.start, of_start), problem.times, problem.options});
   Leaves path = take_front(both, of_start.size());
   return {std::move(path), scale.undone(both)};

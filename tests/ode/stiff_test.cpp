@@ -35,7 +35,22 @@ void expect_as_radau(double rtol, double allowed) {
 TEST(Stiff, RobertsonMatchesRadau) { expect_as_radau<Robertson>(1e-8, 1e-7); }
 TEST(Stiff, HiresMatchesRadau) { expect_as_radau<Hires>(1e-8, 1e-7); }
 // Its sensitivity is a million times larger in each jump than after it, so an error made there counts that much more.
-TEST(Stiff, VanDerPolMatchesRadau) { expect_as_radau<VanDerPol>(1e-9, 1e-3); }
+TEST(Stiff, VanDerPolMatchesRadau) { expect_as_radau<VanDerPol>(1e-7, 3e-6); }
+
+TEST(Stiff, KeepsTheSecondDerivativeThroughAJump) {
+  const auto last = [](const Tensor& p) {
+    const auto f = [&](const Tensor& /*t*/, const Tensor& y) {
+      const auto slopes = VanDerPol::slope(y, p);
+      return stack({slopes.begin(), slopes.end()});
+    };
+    return ode::solve(f, tensor({2.0, 0.0}), tensor({0.0, 120.0}), stiff(1e-6))[1][0];
+  };
+  const auto slope = jacobian(last, {.mode = Mode::forward});
+  const Tensor p = tensor({0.1});
+  const auto compiled = jit(slope);
+  EXPECT_TRUE(is_close(jit(jacobian(slope, {.mode = Mode::forward}))(p)[0],
+                       (compiled(p + 1e-4) - compiled(p - 1e-4)) / 2e-4, 1e-3));
+}
 
 TEST(Stiff, HasTheOrderFiveAndSoHasItsInterpolant) {
   for (const Tensor& times : {tensor<double>({0, 2}), linspace(0, 2, 301, DType::f64)}) {
