@@ -192,7 +192,7 @@ class Adjoint {
     const Leaves slope = f.is_stiff() ? f(from, start) : Leaves();
     if (f.is_stiff()) {
       const TimeShift shift(call, f, {from, start, slope}, {state.t, step.segment.end.y, state.slope}, end - t,
-                            problem_.options);
+                            problem_.times[-1] - problem_.times[0], problem_.options);
       of_state = plus(of_state, shift.backward(state.of_state));
     }
     of_captures = plus(state.of_captures, of_captures);

@@ -70,10 +70,10 @@ class SeedScale {
 };
 
 /// For a Program that takes `times` numbers, `groups` groups of the state's leaves and the captures, and gives such
-/// groups: the one in which each group is followed by its tangent, and the captures by those of the `moving` ones. A
-/// step comes with its `equation`.
+/// groups: the one in which each group is followed by its tangent, and the captures by those of the `moving` ones, and
+/// with `has_span` by the length of the solve. A step comes with its `equation`.
 std::shared_ptr<const Program> with_tangents(const Program& program, std::size_t times, std::size_t groups,
-                                             std::size_t state_count, const Flags& moving,
+                                             std::size_t state_count, const Flags& moving, bool has_span,
                                              const AdaptiveProblem* equation = nullptr) {
   std::vector<Spec> captures;
   for (ValueId id = 0; id < program.input_count; ++id) captures.push_back(program[id].spec);
@@ -98,7 +98,8 @@ std::shared_ptr<const Program> with_tangents(const Program& program, std::size_t
     if (equation != nullptr) {
       const Leaves end(values.begin(), values.begin() + std::ssize(y));
       const VectorField f = equation->field.with(own_captures);
-      const TimeShift shift(call, f, {t[0], y, f(t[0], y)}, {t[1], end, f(t[1], end)}, t[1] - t[0], equation->options);
+      const TimeShift shift(call, f, {t[0], y, f(t[0], y)}, {t[1], end, f(t[1], end)}, t[1] - t[0], all.back(),
+                            equation->options);
       const Leaves lack = shift.forward(dy);
       for (std::size_t leaf = 0; leaf < lack.size(); ++leaf) tangents[leaf] += lack[leaf];
     }
@@ -109,7 +110,8 @@ std::shared_ptr<const Program> with_tangents(const Program& program, std::size_t
     }
     return results;
   };
-  return std::make_shared<Program>(trace(both, join(specs, captures, pick(captures, moving))).program);
+  return std::make_shared<Program>(
+      trace(both, join(specs, captures, pick(captures, moving), std::vector(has_span ? 1 : 0, specs[0]))).program);
 }
 
 /// The field of (state, its tangent), whose captures are those of `f` and then the tangents of the `moving` ones. Its
@@ -117,11 +119,12 @@ std::shared_ptr<const Program> with_tangents(const Program& program, std::size_t
 VectorField tangent_field(const AdaptiveProblem& problem, const Flags& moving, const Leaves& tangents) {
   const VectorField& f = problem.field;
   const std::size_t state_count = problem.start.size();
-  VectorField field{with_tangents(*f.program, 1, 1, state_count, moving), join(f.captures, tangents), 2 * f.blocks,
-                    f.may_pulse};
-  if (f.is_stiff())
-    field.stiff = {with_tangents(*f.stiff.step, 2, 1, state_count, moving, &problem),
-                   with_tangents(*f.stiff.defect, 2, 2, state_count, moving)};
+  VectorField field{with_tangents(*f.program, 1, 1, state_count, moving, f.is_stiff()), join(f.captures, tangents),
+                    2 * f.blocks, f.may_pulse};
+  if (!f.is_stiff()) return field;
+  field.captures.push_back(beside(problem.times[-1] - problem.times[0], (*f.program)[0].spec.device));
+  field.stiff = {with_tangents(*f.stiff.step, 2, 1, state_count, moving, true, &problem),
+                 with_tangents(*f.stiff.defect, 2, 2, state_count, moving, true)};
   return field;
 }
 

@@ -13,12 +13,16 @@ namespace {
 // At rest, and in a component that the steps do not resolve, the slope is mostly error. These limits tell: one of the
 // miss over the slope, and one of the step's length times the rate at which the miss would grow or decay.
 constexpr double kMostMiss = 0.1;
-constexpr double kMostStiffness = 8;
+constexpr double kMostStiffness = 4;
+/// In units of the state's rounding. Rounding that is fed into a stiff component would keep the steps short for ever.
+constexpr double kLeastMiss = 8 * kMostStiffness;
+/// In a jump, the state changes by its own size in less than this share of the span. Elsewhere nothing is to be gained.
+constexpr double kJumpShare = 1e-3;
 
 }  // namespace
 
 TimeShift::TimeShift(const Differentiation& call, const VectorField& f, const PathPoint& start, const PathPoint& end,
-                     const Tensor& length, const ode::SolveOptions& options)
+                     const Tensor& length, const Tensor& span, const ode::SolveOptions& options)
     : state_(specs_of(start.y)) {
   const DType dtype = packing_dtype(state_);
   const Leaves shift = join(Leaves{ones_like(start.t), ones_like(end.t)}, start.slope, Leaves(f.captures.size()));
@@ -31,14 +35,13 @@ TimeShift::TimeShift(const Differentiation& call, const VectorField& f, const Pa
   const FloatInfo limits = finfo(dtype);
   const double floor = std::max(options.atol, limits.smallest_normal) / std::max(options.rtol, limits.eps);
   const Tensor weights = 1 / without_gradient(floor + maximum(abs(packed(start.y, dtype)), abs(packed(end.y, dtype))));
-  const auto weighted = [&](const Tensor& x) { return without_gradient(x) * weights; };
-  const Tensor along = weighted(packed(start.slope, dtype));
-  const Tensor speed = sum(square(along));
-  const Tensor missed = sum(square(weighted(miss)));
-  const Tensor changed = sum(square(weighted(length.to(dtype) * packed(change, dtype))));
-  const Tensor is_sound =
-      isfinite(speed) && missed < kMostMiss * kMostMiss * speed && changed <= kMostStiffness * kMostStiffness * missed;
-  to_shift_ = where(is_sound, along * weights / speed, 0);
+  const auto size = [&](const Tensor& x) { return sqrt(sum(square(without_gradient(x) * weights))); };
+  const Tensor along = without_gradient(packed(start.slope, dtype));
+  const Tensor speed = size(along), missed = size(miss), step = abs(without_gradient(length)).to(dtype);
+  const Tensor is_sound = isfinite(speed) && speed * abs(span) * kJumpShare > 1 && missed < kMostMiss * speed &&
+                          step * missed > kLeastMiss * limits.eps &&
+                          step * size(packed(change, dtype)) <= kMostStiffness * missed;
+  to_shift_ = where(is_sound, along * square(weights / speed), 0);
   miss_ = where(is_sound, miss, 0);
 }
 

@@ -16,9 +16,9 @@ class TimeShift {
  public:
   /// For the step of `f` from `start` to `end`. The variables of `call` are both times, the start's state and the
   /// captures. The end's slope is the one that the next step starts with, and the states come from steps of at most
-  /// `length`.
+  /// `length`. `span` is the length of the whole solve.
   TimeShift(const Differentiation& call, const VectorField& f, const PathPoint& start, const PathPoint& end,
-            const Tensor& length, const ode::SolveOptions& options);
+            const Tensor& length, const Tensor& span, const ode::SolveOptions& options);
 
   /// What the tangent of the end lacks, given that of the start.
   Leaves forward(const Leaves& tangent) const;
