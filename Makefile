@@ -12,7 +12,7 @@ SUNDIALS := $(CURDIR)/$(BUILD)/sundials
 
 BUILD_PACKAGES := g++ cmake ninja-build libhwy-dev libfmt-dev nlohmann-json3-dev zlib1g-dev \
                   libeigen3-dev libcli11-dev libnlopt-dev libpcre2-dev libstb-dev libgtest-dev libgmock-dev \
-                  coinor-libipopt-dev libdlpack-dev libsundials-dev libxbyak-dev \
+                  coinor-libipopt-dev libdlpack-dev libprotozero-dev libsundials-dev libxbyak-dev \
                   $(if $(filter aarch64 arm64,$(shell uname -m)),libvixl-dev)
 MPI_PACKAGES := libopenmpi-dev openmpi-bin
 DATA_PACKAGES := dataset-fashion-mnist

@@ -24,7 +24,7 @@ foreach(weft_component IN LISTS weft_FIND_COMPONENTS)
   elseif(weft_FIND_REQUIRED_${weft_component})
     set(weft_FOUND FALSE)
     string(CONCAT weft_NOT_FOUND_MESSAGE "The component \"${weft_component}\" was not found. Weft's components are "
-      "\"static\", which needs the development files of fmt, Highway, zlib and, on AArch64, VIXL, and "
-      "\"distributed\", which needs a Weft that was built with MPI.")
+      "\"static\", which needs the development files of fmt, Highway, zlib and, on AArch64, VIXL, "
+      "\"distributed\", which needs a Weft that was built with MPI, and \"onnx\", which needs one built with protozero.")
   endif()
 endforeach()

@@ -39,7 +39,9 @@ BUILDS_ON: dict[str, tuple[str, ...]] = {
     "train": ("fft", "typed", "nn", "optim", "ode", "io", "data"),
     "distributed": ("typed", "nn", "optim", "ode", "io", "data"),
     "interop": ("train",),
-    ".": ("train", "distributed"),  # the headers that gather others, such as weft.hpp
+    "onnx": ("fft", "nn", "io"),
+    ".": ("train", "distributed", "onnx"),  # the headers that gather others, such as weft.hpp
+    "command": (".",),
 }
 # A user who includes a bridge to another library has that library.
 BRIDGES = PUBLIC / "interop"
@@ -50,7 +52,7 @@ INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 STANDARD_HEADER = re.compile(r"[a-z_]+")
 # Weft's dependencies, and the compiler's intrinsics. Any other header that is not standard C++ is the system's.
 LIBRARY_HEADER = re.compile(
-    r"(aarch64|CL|dlpack|Eigen|fmt|hwy|nlohmann|xbyak)/.*"  # aarch64/ is VIXL's
+    r"(aarch64|CL|CLI|dlpack|Eigen|fmt|hwy|nlohmann|protozero|xbyak)/.*"  # aarch64/ is VIXL's
     r"|(clblast|cublas_v2|cuda|cudnn|mpi|nvrtc|xmmintrin|zip|zlib)\.h"
 )
 

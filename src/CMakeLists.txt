@@ -23,7 +23,7 @@ set(CMAKE_INSTALL_RPATH "$ORIGIN")
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "^(backend/gpu|platform/loader|distributed)/")
+list(FILTER sources EXCLUDE REGEX "^(backend/gpu|platform/loader|command|distributed|onnx)/")
 
 function(weft_object_library name)
   add_library(${name} OBJECT ${ARGN})
@@ -96,7 +96,7 @@ set_target_properties(weft_internal PROPERTIES BUILD_RPATH "$ORIGIN/..")
 # A linker lets two headers define the same class or inline function. One file that includes them all does not.
 if(NOT WEFT_COMPILE_BY_FOLDER)
   file(GLOB_RECURSE headers CONFIGURE_DEPENDS *.hpp)
-  list(FILTER headers EXCLUDE REGEX "-inl.hpp$|/src/(backend/gpu/(cuda|opencl)|distributed)/")
+  list(FILTER headers EXCLUDE REGEX "-inl.hpp$|/src/(backend/gpu/(cuda|opencl)|distributed|onnx)/")
   list(TRANSFORM headers REPLACE ".+" "#include \"\\0\"\n")
   string(JOIN "" includes ${headers})
   file(CONFIGURE OUTPUT all_headers.cpp CONTENT "${includes}")
@@ -105,3 +105,5 @@ endif()
 
 add_subdirectory(backend/gpu)
 add_subdirectory(distributed)
+add_subdirectory(onnx)
+add_subdirectory(command)

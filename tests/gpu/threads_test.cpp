@@ -154,6 +154,25 @@ TEST(Threads, SolveOneEquationWithoutTheHost) {
   expect_few_launches(f, {between({2}, 1, 2), between({2}, 0.5, 2, 1), linspace(0, 3, 4, DType::f64)}, 1, 1e-8);
 }
 
+TEST(Threads, SolveStiffEquationsWithGradients) {
+  const auto last = [](X rates) {
+    const auto f = [&](X, X y) { return stack({-rates[0] * y[0] + y[1] * y[1], y[0] - rates[1] * 1e4 * y[1]}); };
+    const ode::SolveOptions options{.max_steps = 200, .method = ode::Method::stiff};
+    return ode::solve(f, tensor({1.0, 0.0}), tensor({0.0, 2.0}), options)[1][0];
+  };
+  const Tensors rates{between({20, 2}, 1, 2)};
+  expect_few_launches([&](In in) { return Tensors{vmap(last)(in[0])}; }, rates, 2, 1e-8);
+  if (tries_everything()) expect_few_launches([&](In in) { return Tensors{vmap(grad(last))(in[0])}; }, rates, 7, 1e-6);
+}
+
+TEST(Threads, FindRootsWithGradients) {
+  const auto crossing = [](X p) {
+    const auto residual = [&](X x) { return stack({x[0] * x[0] + x[1] * x[1] - p[0] * 4, x[1] - p[1] * sin(x[0])}); };
+    return sum(solver::root(residual, tensor({1.0, 1.0})));
+  };
+  expect_few_launches([&](In in) { return Tensors{vmap(grad(crossing))(in[0])}; }, {between({20, 2}, 1, 2)}, 4, 1e-8);
+}
+
 using RandomSimulations = testing::TestWithParam<std::uint64_t>;
 constexpr std::uint64_t kParts = 8;
 

@@ -21,6 +21,22 @@ struct CompiledFunction;
 /// Whether there are some, and none has values.
 bool are_placeholders(const Leaves& leaves);
 
+/// `f` as a function from the leaves of arguments like these, which it refers to, to each place in its result.
+template <class F, class... Args>
+auto on_leaves(const F& f, const Args&... args) {
+  return [&](const Leaves& leaves) {
+    std::span<const Tensor> rest = leaves;
+    // The braces fix the order in which the arguments take their leaves.
+    const std::tuple<Args...> rebuilt{unflatten_next(args, rest)...};
+    Leaves results;
+    if constexpr (ArgumentCheck<F, const Args&...>::kFits) {
+      const auto result = std::apply(f, rebuilt);
+      for_each_place(result, [&](const Tensor& place) { results.push_back(place); });
+    }
+    return results;
+  };
+}
+
 }  // namespace detail
 
 /// The host's memory for one input, in row-major order: a contiguous range, or `{pointer, count}`.
@@ -116,18 +132,7 @@ class Executable {
 /// If the first argument holds only placeholders, it is an input too, and the function has no weights.
 template <class F, class Weights, class... Inputs>
 Executable compile(const F& f, const Weights& weights, const Inputs&... inputs) {
-  const auto flat = [&](const detail::Leaves& leaves) {
-    std::span<const Tensor> rest = leaves;
-    // The braces fix the order in which the arguments take their leaves.
-    const std::tuple<Weights, Inputs...> rebuilt{detail::unflatten_next(weights, rest),
-                                                 detail::unflatten_next(inputs, rest)...};
-    detail::Leaves results;
-    if constexpr (detail::ArgumentCheck<F, const Weights&, const Inputs&...>::kFits) {
-      const auto result = std::apply(f, rebuilt);
-      detail::for_each_place(result, [&](const Tensor& place) { results.push_back(place); });
-    }
-    return results;
-  };
+  const auto flat = detail::on_leaves(f, weights, inputs...);
   if (detail::are_placeholders(detail::flatten(weights)))
     return {std::cref(flat), detail::Signature(std::tuple<>()), detail::flatten(detail::pack(weights, inputs...))};
   return {std::cref(flat), detail::Signature(weights), detail::flatten(detail::pack(inputs...))};

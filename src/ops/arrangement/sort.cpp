@@ -154,7 +154,8 @@ Tensor detail::order_along(std::string_view caller, const Tensor& x, int axis, s
     }
   };
   const Spec positions{with_size(rows.shape(), rows.rank() - 1, count), DType::i64};
-  return moveaxis(apply_routine(caller, {.prepare = prepare, .own_axes = 1}, {rows}, {positions})[0], -1, axis);
+  const Tensor found = apply_routine(caller, {.prepare = prepare, .own_axes = 1}, {rows}, {positions})[0];
+  return moveaxis(as_composite({order.descending ? "falling_order" : "rising_order"}, found, {rows}), -1, axis);
 }
 
 Tensor sort(const Tensor& x, std::int64_t axis, SortOptions options) {

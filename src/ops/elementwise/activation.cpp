@@ -74,7 +74,8 @@ Tensor selu(const Tensor& x) {
 
 // The gates reach 0 at -inf, where a plain product would be NaN.
 Tensor silu(const Tensor& x) {
-  return rounded_once(x, [](const Tensor& y) { return mul_or_zero(y, sigmoid(y)); });
+  return detail::as_composite({"silu"}, rounded_once(x, [](const Tensor& y) { return mul_or_zero(y, sigmoid(y)); }),
+                              {x});
 }
 
 Tensor gelu(const Tensor& x) {
@@ -86,11 +87,12 @@ Tensor gelu(const Tensor& x) {
 Tensor gelu_tanh(const Tensor& x) {
   // (1 + tanh(u)) / 2 = sigmoid(2 u), with u = sqrt(2 / pi) (x + 0.044715 x^3).
   static constexpr double kScale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return rounded_once(x, [](const Tensor& y) {
+  const Tensor result = rounded_once(x, [](const Tensor& y) {
     // Far out the gate is constant, and the derivatives of the cubic would overflow.
     const Tensor z = detail::refined(where(abs(y) < 100, y, 0), y);
     return mul_or_zero(y, sigmoid((square(z) * (kScale * 0.044715) + kScale) * z));
   });
+  return detail::as_composite({"gelu_tanh"}, result, {x});
 }
 
 Tensor gelu_sigmoid(const Tensor& x) {
@@ -133,7 +135,8 @@ Tensor hardtanh(const Tensor& x) { return hardtanh(x, -1, 1); }
 
 Tensor hardtanh(const Tensor& x, double low, double high) {
   if (!(low <= high)) detail::fail("hardtanh: the low bound {} must not exceed the high one, {}.", low, high);
-  return where(x <= low, low, where(x >= high, high, x));
+  const Tensor result = where(x <= low, low, where(x >= high, high, x));
+  return detail::as_composite({"hardtanh"}, result, {x, full({}, low, result.dtype()), full({}, high, result.dtype())});
 }
 
 Tensor relu6(const Tensor& x) { return hardtanh(x, 0, 6); }

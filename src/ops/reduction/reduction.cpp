@@ -87,8 +87,9 @@ Tensor count_nonzero(const Tensor& x, const Axes& axes, ReduceOptions options) {
 }
 
 Tensor mean(const Tensor& x, const Axes& axes, ReduceOptions options) {
-  const std::int64_t count = detail::extent(x.shape(), detail::resolve_axes("mean", axes, x.shape()));
-  return detail::rounded_once(x, [&](const Tensor& y) {
+  const detail::AxisMask mask = detail::resolve_axes("mean", axes, x.shape());
+  const std::int64_t count = detail::extent(x.shape(), mask);
+  const Tensor result = detail::rounded_once(x, [&](const Tensor& y) {
     Tensor plain = sum(y, axes, options) / count;
     if (count < 2 || !is_inexact(x.dtype()) || x.dtype() == DType::f16) return plain;
     // The total may overflow where the mean does not. Scaling first would lose small terms, so it is the second choice.
@@ -97,6 +98,7 @@ Tensor mean(const Tensor& x, const Axes& axes, ReduceOptions options) {
         sum(detail::without_gradient(y) * (1 / scale), axes, options) / (static_cast<double>(count) / scale);
     return detail::refined(plain, where(isfinite(plain), plain, scaled));
   });
+  return detail::as_composite({"mean", mask}, result, {x});
 }
 
 Tensor max(const Tensor& x, const Axes& axes, ReduceOptions options) {

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace weft::command {
+
+/// What the command line says.
+struct Request {
+  std::string file;
+  std::vector<std::string> inputs;
+  std::string output;
+  std::map<std::string, std::int64_t> sizes;
+  double seconds = 1;
+};
+
+void show(const Request& request);
+void run_model(const Request& request);
+void time_model(const Request& request);
+
+}  // namespace weft::command
