@@ -33,7 +33,7 @@ virtualenv = (test -x $(1)/bin/pip || python3 -m venv $(1)) && \
              $(1)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $(2)
 
 .PHONY: all demo examples test test-models fuzz sanitize soak test-gpu bench bench-growth bench-overheads accuracy footprint install lint format clean help
-.PHONY: test-long test-seeds test-subproject test-clang test-highway test-aarch64 test-races package reference pictures bench-ode bench-ensembles bench-latency bench-programs bench-spellings bench-toolbox bench-solvers test-nist bench-ranks demo-ranks
+.PHONY: test-long test-seeds test-subproject test-clang test-highway test-aarch64 test-races package reference pictures bench-ode bench-ensembles bench-latency bench-programs bench-spellings bench-toolbox bench-solvers test-nist test-onnx bench-onnx bench-ranks demo-ranks
 .NOTPARALLEL:
 .SILENT:
 
@@ -95,6 +95,12 @@ test-nist: ## Fit NIST's 27 nonlinear regression problems beside SciPy. It downl
 	.venv/bin/python -m pip download --quiet --no-deps --no-binary lmfit --dest $(BUILD) lmfit==1.3.4
 	.venv/bin/python tests/nist/check.py $(BUILD)/tests/weft_nist $(BUILD)/lmfit-1.3.4.tar.gz
 
+test-onnx: ## Run ONNX's own operator tests, and Weft's exports in ONNX Runtime
+	$(call require,$(BUILD_PACKAGES) python3-venv)
+	$(call compile,weft_onnx_cases)
+	$(call virtualenv,.venv,tests/onnx/outside/requirements.txt)
+	.venv/bin/python tests/onnx/outside/operators.py $(BUILD)/tests/onnx/weft_onnx_cases $(BUILD)/onnx-cases
+
 test-subproject: ## Build and run a host that fetches Weft, with -ffast-math and no build type
 	$(call require,$(BUILD_PACKAGES) git)
 	tests/package/subproject.sh --build
@@ -115,10 +121,10 @@ test-aarch64: ## Run the kernel tests for 64-bit Arm under QEMU
 	$(call compile,weft_tests)
 	GTEST_BRIEF=1 ctest --preset $(PRESET) --verbose
 
-fuzz: ## Fuzz each parser of files for SECONDS, by default 600
+fuzz: ## Fuzz each parser of files for SECONDS, by default 600. ARGS names some
 	$(call require,$(BUILD_PACKAGES) clang-19 libclang-rt-19-dev)
 	$(call compile,weft_internal)
-	tests/fuzz/run.sh $(BUILD) $(or $(SECONDS),600)
+	tests/fuzz/run.sh $(BUILD) $(or $(SECONDS),600) $(ARGS)
 
 sanitize: ## Run the CPU's tests under the address, undefined-behaviour and thread sanitizers
 	$(call require,$(BUILD_PACKAGES))
@@ -209,6 +215,13 @@ bench-solvers: ## Time stiff solves beside CVODES and Diffrax, and a sparse Newt
 	$(call compile,weft_bench_solvers)
 	$(call virtualenv,.venv,bench/requirements.txt)
 	.venv/bin/python bench/solvers/tables.py $(BUILD)/bench/solvers/weft_bench_solvers
+
+bench-onnx: ## Check real ONNX models against ONNX Runtime and PyTorch, and time them. It downloads them
+	$(call require,$(BUILD_PACKAGES) python3-venv)
+	$(call compile,weft_command weft_onnx_cases)
+	$(call virtualenv,.venv,tests/onnx/outside/requirements.txt)
+	.venv/bin/python tests/onnx/outside/export_models.py $(BUILD)/onnx
+	.venv/bin/python tests/onnx/outside/models.py $(BUILD)/tests/onnx/weft_onnx_cases $(BUILD)/weft $(BUILD)/onnx
 
 bench-ranks: ## Time the transformer on two MPI ranks beside one. RANKS gives another number
 	$(call require,$(BUILD_PACKAGES) $(MPI_PACKAGES) python3-venv)

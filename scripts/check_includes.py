@@ -39,7 +39,8 @@ BUILDS_ON: dict[str, tuple[str, ...]] = {
     "train": ("fft", "typed", "nn", "optim", "ode", "io", "data"),
     "distributed": ("typed", "nn", "optim", "ode", "io", "data"),
     "interop": ("train",),
-    "onnx": ("fft", "nn", "io"),
+    "portable": ("linalg",),
+    "onnx": ("fft", "nn", "io", "portable"),
     ".": ("train", "distributed", "onnx"),  # the headers that gather others, such as weft.hpp
     "command": (".",),
 }

@@ -23,7 +23,7 @@ set(CMAKE_INSTALL_RPATH "$ORIGIN")
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "^(backend/gpu|platform/loader|command|distributed|onnx)/")
+list(FILTER sources EXCLUDE REGEX "^(backend/gpu|platform/loader|command|distributed|onnx|portable)/")
 
 function(weft_object_library name)
   add_library(${name} OBJECT ${ARGN})
@@ -47,10 +47,12 @@ weft_take_objects(weft_training_objects "data|io|nn|optim|train")
 weft_take_objects(weft_extra_objects "ode|solver|typed")
 weft_take_objects(weft_linalg_objects "fft|linalg|sparse")
 weft_take_objects(weft_objects "[a-z]+")
-# These only call ops, or wait for files. Optimising them fully would double their build time, and gain nothing.
-foreach(name weft_training_objects weft_extra_objects)
+# For code that only calls ops, or waits for files. Optimising it fully would double its build time, and gain nothing.
+function(weft_optimise_lightly name)
   target_compile_options(${name} PRIVATE $<$<OR:$<CONFIG:Release>,$<BOOL:${WEFT_ALWAYS_OPTIMISE}>>:-O1>)
-endforeach()
+endfunction()
+weft_optimise_lightly(weft_training_objects)
+weft_optimise_lightly(weft_extra_objects)
 # On x86, GCC interleaves independent chains of instructions only if it is asked to.
 set_source_files_properties(backend/cpu/interpreter/maps_simd.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
@@ -105,5 +107,6 @@ endif()
 
 add_subdirectory(backend/gpu)
 add_subdirectory(distributed)
+add_subdirectory(portable)
 add_subdirectory(onnx)
 add_subdirectory(command)

@@ -91,7 +91,8 @@ inline bool needs_generation(const Region& region) {
 /// A batch of matrix products. The epilogue's domain is [batch..., m, n], and it reduces nothing.
 struct Product {
   DType dtype;
-  DType operand_dtype;  // the same, or a half type if the Target multiplies those
+  /// Of b: the same, or a half type if the Target reads those. It is also that of a, unless only b may have one.
+  DType operand_dtype;
   std::int64_t depth;
   Access a;  // over [batch..., m, depth]
   Access b;  // over [batch..., depth, n]

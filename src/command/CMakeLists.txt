@@ -1,6 +1,6 @@
-# The `weft` command. It is built if the ONNX component is, and CLI11 is found.
+# The `weft` command. It is built if Weft is to be installed with its ONNX component, and CLI11 is found.
 find_package(CLI11 QUIET)
-if(NOT TARGET weft_onnx OR NOT CLI11_FOUND)
+if(NOT WEFT_INSTALL OR NOT TARGET weft_onnx OR NOT CLI11_FOUND)
   return()
 endif()
 

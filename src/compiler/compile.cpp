@@ -1,5 +1,6 @@
 #include "compiler/compile.hpp"
 
+#include "compiler/images/channels_last.hpp"
 #include "compiler/loops/blocks.hpp"
 #include "compiler/loops/optimise.hpp"
 #include "compiler/loops/pair_steps.hpp"
@@ -36,6 +37,8 @@ constexpr std::array kPasses{
          [](const Program& program, const Target&) {
            return has_loops(program) ? std::optional(optimise_loops(program)) : std::nullopt;
          }},
+    Pass{"channels",
+         [](const Program& program, const Target& target) { return put_channels_last(program, target, {}); }},
     Pass{"powers", expand_powers},
     Pass{"slices", slice_early},
     Pass{"unroll", unroll_small_axes},

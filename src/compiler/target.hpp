@@ -12,6 +12,8 @@ struct Target {
   bool fuses_after_any_axes = false;
   /// Whether a convolution can run the element-wise work that follows it, as its epilogue.
   bool fuses_after_convolution = false;
+  /// Whether convolutions run faster as products and element-wise work, on images whose channels are last.
+  bool prefers_channels_last = false;
   /// The most loads and stores in one kernel.
   int max_accesses = 256;
   /// Whether independent kernels run at the same time. The Plan then lists their dependencies.
@@ -20,6 +22,8 @@ struct Target {
   std::int64_t alignment = 64;
   /// Whether a product can read half types, and sum in float32.
   bool multiplies_halves = false;
+  /// Whether a product in float32 can read a large right operand, and only that, in a half type.
+  bool widens_weights = false;
   /// How many bytes the matrix products on one block of a batch should write, so that the block stays in the cache.
   /// With 0, batches are never cut into blocks.
   std::int64_t block_bytes = 0;

@@ -136,7 +136,7 @@ Tensor apply_transform(std::string_view name, const Tensor& x, const Spec& resul
     return real_dtype(specs.operands[0].dtype) == DType::f64 ? prepare(specs, scale)
                                                              : prepare(specs, static_cast<float>(scale));
   };
-  Tensor y = apply_routine(name, {.prepare = in_precision, .own_axes = -axis}, {x}, {result})[0];
+  Tensor y = apply_routine(name, {.prepare = in_precision, .own_axes = -axis, .settings = {scale}}, {x}, {result})[0];
   if (!may_be_differentiated(x)) return y;
   const auto forward = [&](const Tensor& /*x*/) { return std::pair{y, std::tuple<>()}; };
   const auto backward = [transposed = std::move(transposed)](std::tuple<> /*nothing*/, const Tensor& dy) {

@@ -6,6 +6,7 @@
 #include <map>
 
 #include <set>
+#include "io/endings.hpp"
 #include "io/npy.hpp"
 #include "io/npz.hpp"
 #include "io/safetensors.hpp"
@@ -24,6 +25,7 @@ constexpr std::string_view kRemedy = "load the file into a std::map with io::loa
   if (start.size() <= 8) fail("it is truncated: it has only {} bytes", start.size());
   if (start[0] == '\x80' && start[1] >= 2 && start[1] <= 5) refuse_pickle(path);
   if (start.starts_with("version https://git-lfs")) fail("it is a Git LFS pointer; fetch the file with git lfs pull");
+  if (has_ending(path, ".onnx")) fail("it is not a file of tensors; onnx::load in <weft/onnx.hpp> reads a model");
   fail("it is neither a .safetensors file or its index, nor an .npy or .npz file");
 }
 

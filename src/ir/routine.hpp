@@ -38,6 +38,8 @@ struct Routine {
   bool has_optional_results = false;
   /// How many last axes it works along. The others are a batch.
   int own_axes = 2;
+  /// With its name and its Specs, these say what it computes, so that an export can compute the same.
+  std::array<double, 2> settings{};
 };
 
 }  // namespace weft::detail

@@ -107,7 +107,8 @@ std::optional<DType> dtype_rule(Op op, Operands operands, DType chosen) {
     case Op::gather:
     case Op::scatter_add:
     case Op::put: return provided(operands[1]->dtype == DType::i64 && (operands.size() == 2 || x == y), x);
-    case Op::matmul: return provided(x == y, is_half(x) && chosen == DType::f32 ? chosen : x);
+    case Op::matmul:
+      return provided(x == y || (x == DType::f32 && is_half(y)), is_half(x) && chosen == DType::f32 ? chosen : x);
     case Op::multiply:
     case Op::mul_or_zero:
     case Op::times_slope:

@@ -62,14 +62,16 @@ std::vector<Tensor> find_pivots(const Tensor& a) {
 Tensor find_solution(Substitution how, std::vector<Tensor> operands) {
   const auto large = [how](const RoutineSpecs& specs) { return dense::substitution_kernel(specs, how); };
   const Spec result = operands[1].spec();
-  return apply_routine("linalg::solve_triangular", routine_from(small::SubstitutionFormula{how}, large),
-                       std::move(operands), {result})[0];
+  Routine routine = routine_from(small::SubstitutionFormula{how}, large);
+  routine.settings = {static_cast<double>(how.side), static_cast<double>(how.factors)};
+  return apply_routine("linalg::solve_triangular", std::move(routine), std::move(operands), {result})[0];
 }
 
 Tensor find_tridiagonal_solution(const Tensor& lower, const Tensor& main, const Tensor& upper, const Tensor& b,
                                  RightSide side) {
   const auto prepare = [side](const RoutineSpecs& specs) { return dense::tridiagonal_kernel(specs, side); };
-  return apply_routine("linalg::solve_tridiagonal", {prepare}, {lower, main, upper, b}, {b.spec()})[0];
+  return apply_routine("linalg::solve_tridiagonal", {.prepare = prepare, .settings = {static_cast<double>(side)}},
+                       {lower, main, upper, b}, {b.spec()})[0];
 }
 
 std::vector<Tensor> find_qr(const Tensor& a, std::int64_t width) {

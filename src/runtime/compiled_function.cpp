@@ -6,6 +6,7 @@
 #include "compiler/loops/batch.hpp"
 #include "compiler/passes/partial.hpp"
 #include "core/fail.hpp"
+#include "core/sharing.hpp"
 #include "ops/building.hpp"
 #include "runtime/recording.hpp"
 #include "tensor/node.hpp"
@@ -119,15 +120,16 @@ CompiledFunction::CompiledFunction(const FlatFunction& f, const Signature& first
   }
   for (Tensor& leaf : weights.named.leaves) leaf = zeros_like(leaf);
 
-  const Program one_call = evaluate_partially({program}, weight_count).rest[0];
+  const Target interpreted = cpu::backend().target(Effort::single_op);
+  const Program one_call = evaluate_partially({program}, weight_count, interpreted).rest[0];
   refuse_host_ops(one_call);
   // The interpreter's Plan is far quicker to make, and needs no less memory.
-  batch =
-      choose_batch(program, weight_count, compile(one_call, {}, cpu::backend().target(Effort::single_op)).arena_bytes);
+  batch = choose_batch(program, weight_count, compile(one_call, {}, interpreted).arena_bytes);
   std::vector programs{program};
   if (batch > 1) programs.push_back(batched(program, weight_count, static_cast<std::int64_t>(batch)));
-  const PartialEvaluation parts = evaluate_partially(programs, weight_count);
-  preparation.emplace(parts.preparation, Device::cpu(), CompileOptions(), Effort::replayed);
+  const PartialEvaluation parts = evaluate_partially(programs, weight_count, cpu::backend().target(Effort::replayed));
+  preparation.emplace(parts.preparation, Device::cpu(), CompileOptions{.skips_inputs = true}, Effort::replayed);
+  sources = parts.preparation.outputs;
   const auto fixed_count = static_cast<int>(parts.preparation.outputs.size());
   carried = find_carried(parts.rest[0], fixed_count);
   plans.emplace_back(with_carried_first(parts.rest[0], fixed_count, carried), static_cast<int>(carried.size()),
@@ -143,7 +145,19 @@ void CompiledFunction::publish(const Signature& new_weights) {
   std::vector<const Array*> addresses;
   for (const Array& value : values) addresses.push_back(&value);
 
-  Version version{preparation->run(addresses), {}};
+  // Executables of one model, such as those for several lengths, share whatever they have alike.
+  const std::vector<Array> made = preparation->run(addresses);
+  Version version;
+  for (auto next = made.begin(); const ValueId source : sources) {
+    const bool is_weight = source < std::ssize(values);
+    Array& fixed = version.fixed.emplace_back(is_weight ? values[source] : *next++);
+    if (is_weight && !fixed.is_borrowed()) continue;
+    if (is_weight) {
+      fixed = Array::on_host(fixed.spec.shape, fixed.spec.dtype);
+      std::copy_n(values[source].data(), fixed.bytes(), fixed.data());
+    }
+    fixed.buffer = shared_by_content(fixed.buffer);
+  }
   for (const cpu::RealTimePlan& plan : plans) version.packed.push_back(plan.pack(version.fixed));
   versions.publish(std::move(version));
 }

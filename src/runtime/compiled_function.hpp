@@ -17,13 +17,16 @@ struct CompiledFunction {
   /// All that the Plans need of one set of weights.
   struct Version {
     std::vector<Array> fixed;
-    std::vector<std::shared_ptr<Buffer>> packed;  // per Plan
+    std::vector<cpu::RealTimePlan::Packed> packed;  // per Plan
   };
 
   Signature weights;  // with zeros for values
   std::vector<Spec> inputs;
   std::vector<Spec> outputs{};
+  /// It gives those fixed values that are not weights as they are.
   std::optional<Compiled> preparation{};
+  /// Per fixed value: the weight that it is, or a larger number.
+  std::vector<ValueId> sources{};
   /// For one call, and unless `batch` is 1, for that many.
   std::vector<cpu::RealTimePlan> plans{};
   /// The updates of the first Plan.

@@ -62,7 +62,7 @@ struct Executable::Own {
   void take_latest_weights() {
     const CompiledFunction::Version* version = reader.take_newer();
     for (std::size_t plan = 0; version != nullptr && plan < contexts.size(); ++plan) {
-      contexts[plan].bind_fixed(version->fixed, *version->packed[plan]);
+      contexts[plan].bind_fixed(version->fixed, version->packed[plan]);
     }
   }
 

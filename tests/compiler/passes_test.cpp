@@ -245,7 +245,7 @@ TEST(Passes, AStencilsLoopTakesTwoStepsAtATime) {
 
 TEST(Passes, PartialEvaluationSplitsOffTheWorkOnTheWeights) {
   const auto f = [](In in) { return exp(in[0]) * in[1]; };
-  const auto [preparation, rest] = detail::evaluate_partially({traced(f, {floats({3}), floats({3})})}, 1);
+  const auto [preparation, rest] = detail::evaluate_partially({traced(f, {floats({3}), floats({3})})}, 1, {});
   EXPECT_EQ(listing(preparation), R"(
 %0: float32[3] = input
 %1: float32[3] = exp %0

@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "train/checkpoint_run.hpp"
+#include "weft/onnx.hpp"
 
 namespace weft::fuzz {
 
@@ -39,6 +40,19 @@ void index(std::string_view input) {
     return true;
   }();
   read_all(write("x", input));
+}
+
+/// A call on placeholders meets every operator's checks, and computes only what depends on no input.
+void onnx(std::string_view input) {
+  const weft::onnx::Model model = weft::onnx::load(write("x", input));
+  std::vector<Tensor> inputs;
+  for (const weft::onnx::Port& port : model.inputs()) {
+    Shape shape;
+    for (const weft::onnx::Size& size : port.shape.value_or(std::vector<weft::onnx::Size>()))
+      shape.push_back(std::min<std::int64_t>(size.length.value_or(2), 100));
+    inputs.push_back(placeholder(shape, port.dtype));
+  }
+  model(model.params(), inputs);
 }
 
 void checkpoint(std::string_view input) {

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: run.sh BUILD SECONDS
+# Usage: run.sh BUILD SECONDS [PARSER...]
 # Fuzzes each parser for that long, under the address and undefined-behaviour sanitizers, on all cores. Only the code
 # that reads files is instrumented. The rest is the build's own library. Findings are left in BUILD/fuzz.
 set -euo pipefail
@@ -19,6 +19,7 @@ compile() { clang++-19 $flags -c "$1" -o "$out/${1//\//_}.o"; }
 fuzz() {
   case $1 in
     index) seeds=(tests/fixtures/io/sharded/*.json) ;;
+    onnx) seeds=(tests/fixtures/onnx/*.onnx) ;;
     checkpoint) seeds=(tests/fixtures/checkpoint_v1.safetensors) ;;
     *) seeds=(tests/fixtures/io/*."$1") ;;
   esac
@@ -31,6 +32,8 @@ fuzz() {
 }
 
 export -f compile fuzz
-printf '%s\n' src/io/*.cpp src/platform/{file,atomic_file}.cpp src/train/{position,run}.cpp src/optim/stored_state.cpp |
+printf '%s\n' src/io/*.cpp src/platform/{file,atomic_file}.cpp src/train/{position,run}.cpp src/optim/stored_state.cpp \
+  src/onnx/{format,import,operators}/*.cpp |
   xargs -P "$(nproc)" -I{} bash -c 'compile {}'
-printf '%s\n' npy npz safetensors index checkpoint | xargs -P "${JOBS:-$(nproc)}" -I{} bash -c 'fuzz {}'
+parsers=${*:3}
+printf '%s\n' ${parsers:-npy npz safetensors index checkpoint onnx} | xargs -P "${JOBS:-$(nproc)}" -I{} bash -c 'fuzz {}'

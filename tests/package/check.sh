@@ -7,7 +7,7 @@ route=$1 build=$(realpath "$2") here=$(dirname "$(realpath "$0")")
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 cd "$folder"
-cp -r "$here/app" "$here/static" "$here/ranks" .
+cp -r "$here/app" "$here/static" "$here/ranks" "$here/onnx" .
 
 # An installed package must work wherever it is moved to.
 install_and_move() {
@@ -44,6 +44,11 @@ case $route in
     install_and_move
     run_with_cmake ranks "$here/../distributed/mpirun.sh" 2
     ;;
+  onnx)
+    install_and_move
+    run_with_cmake onnx
+    [[ $(prefix/bin/weft info f.onnx) == *Tanh* ]]
+    ;;
   archive)
     cpack --config "$build/CPackConfig.cmake" -B packed > /dev/null
     mkdir prefix
@@ -64,7 +69,7 @@ case $route in
     holds_weft
     ;;
   *)
-    echo "The routes are shared, static, ranks, archive and pkg_config." >&2
+    echo "The routes are shared, static, ranks, onnx, archive and pkg_config." >&2
     exit 2
     ;;
 esac

@@ -15,6 +15,9 @@ struct AttentionOptions {
   std::optional<double> scale{};
   /// A random key, which dropout needs.
   Tensor dropout_key{};
+  /// For a cache that is partly filled: how many of the keys count, as one integer or one for each example. The others
+  /// take no time, and may hold anything. With `is_causal`, the queries are then at the last positions that count.
+  Tensor key_count{};
 };
 
 /// softmax(query key^T scale), from [..., heads, queries, features] and [..., heads, keys, features]. The key may have

@@ -59,21 +59,34 @@ HWY_INLINE Vector<T> load_first(const T* from, int64_t count) {
 }
 #endif
 
+/// Stores the first `count` lanes in pieces that halve.
+template <class V, class T>
+HWY_INLINE void store_pieces(V value, T* to, int64_t count) {
+  const hn::DFromV<V> tag;
+  constexpr auto kAll = static_cast<int64_t>(hn::MaxLanes(tag));
+  if (count == kAll) return hn::StoreU(value, tag, to);
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (kAll > 1) {
+    const hn::Half<decltype(tag)> half;
+    auto rest = hn::LowerHalf(half, value);
+    if (count > kAll / 2) {
+      hn::StoreU(rest, half, to);
+      rest = hn::UpperHalf(half, value);
+      to += kAll / 2;
+      count -= kAll / 2;
+    }
+    store_pieces(rest, to, count);
+  }
+#endif
+}
+
 template <class T>
 HWY_INLINE void store_first(Vector<T> value, T* to, int64_t count) {
 #if HWY_TARGET == HWY_AVX3
   hn::BlendedStore(value, hn::FirstN(Tag<T>(), count), Tag<T>(), to);
 #else
-  // AVX2's masked store is microcoded on AMD, and slower than this.
-  std::array<T, kLanes<T>> lanes;
-  store(value, lanes.data());
-  int64_t done = 0;
-  WEFT_UNROLL
-  for (int64_t piece = kLanes<T>; piece >= 1; piece /= 2) {
-    if ((count & piece) == 0) continue;
-    std::memcpy(to + done, lanes.data() + done, piece * sizeof(T));
-    done += piece;
-  }
+  // AVX2's masked store is microcoded on AMD. And through an array, GCC would keep a loop's sum in memory.
+  store_pieces(value, to, count);
 #endif
 }
 

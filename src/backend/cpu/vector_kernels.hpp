@@ -36,6 +36,10 @@ struct Block {
   std::byte* a_buffer = nullptr;
   /// For `multiply`: may be null.
   Lookahead* lookahead = nullptr;
+  /// For `multiply`: if not null, what to bring into the cache a little at a time. Each step along the depth of a whole
+  /// register tile moves it on by `next_step` bytes.
+  const std::byte** next = nullptr;
+  std::int64_t next_step = 0;
 };
 
 /// The rows of a register tile, and of one that is at most half as wide.
@@ -53,6 +57,14 @@ struct RowShape {
 };
 using RowFunction = void (*)(const RowShape& shape, const void* a, const void* b, const void* addend, void* c);
 
+/// For a `b` that is stored in some dtype: that of the product, or for float32 a half type.
+struct StoredKernels {
+  /// Adds the product to `c`, for a few contiguous rows of `a`.
+  void (*stream)(const Block& block);
+  /// As in ProductKernels.
+  void (*pack)(const Matrix& b, std::int64_t depth, std::int64_t columns, std::byte* panels);
+};
+
 struct ProductKernels {
   /// The columns of a register tile, and so of a panel.
   std::int64_t panel_width;
@@ -68,6 +80,7 @@ struct ProductKernels {
   RowFunction (*row_multiply)(std::int64_t columns);
   RowFunction row_dots;
   bool (*is_finite)(const Matrix& matrix, std::int64_t rows, std::int64_t columns);
+  StoredKernels (*for_stored)(DType stored);
 };
 
 struct FloatKernels {

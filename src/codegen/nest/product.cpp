@@ -277,6 +277,7 @@ bool suits_generation(const Product& product, int vector_bytes) {
   const Shape& domain = product.epilogue.domain;
   const int64_t size = size_of(product.dtype);
   if (!is_floating(product.dtype) || !can_generate(product.epilogue) || has_calls(product.epilogue)) return false;
+  if (product.operand_dtype != product.dtype) return false;
   // A b that is not contiguous along the lanes is gathered an element at a time, which pays only if it is tiny.
   const bool is_gathered = product.b.strides[-1] != 1 && product.b.strides[-2] != 1;
   const int64_t b_elements = product.depth * domain[-1];

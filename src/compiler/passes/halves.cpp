@@ -32,13 +32,25 @@ bool multiplies_halves(const Program& program, const Instruction& instruction) {
 
 }  // namespace
 
+ValueId cast_of_weights(const Program& program, const Instruction& instruction, const Target& target) {
+  // A smaller operand stays in the cache once it is widened, and its product may be generated code.
+  constexpr std::int64_t kLeastElements = 8192;
+  if (!target.widens_weights || instruction.op != Op::matmul || instruction.attributes.as<Guard>() != Guard::none)
+    return -1;
+  ValueId id = instruction.operands[1];
+  const Shape& shape = program[id].spec.shape;
+  if (!is_half(dtype_before_cast(program, id)) || shape[-2] * shape[-1] < kLeastElements) return -1;
+  while (program[id].op != Op::cast && kind_of(program[id].op) == OpKind::view) id = program[id].operands[0];
+  return program[id].op == Op::cast ? id : -1;
+}
+
 std::optional<Program> multiply_halves(const Program& program, const Target& target) {
-  const auto applies = [&](const Instruction& instruction) { return multiplies_halves(program, instruction); };
-  if (!target.multiplies_halves || std::ranges::none_of(program.code, applies)) return std::nullopt;
+  const auto has_both = [&](const Instruction& x) { return target.multiplies_halves && multiplies_halves(program, x); };
+  const auto applies = [&](const Instruction& x) { return has_both(x) || cast_of_weights(program, x, target) >= 0; };
+  if (std::ranges::none_of(program.code, applies)) return std::nullopt;
   return rewritten(program, [&](ValueId id, Instruction instruction, Program& result) {
-    if (applies(program[id])) {
-      for (ValueId& operand : instruction.operands) operand = add_without_cast(result, operand);
-    }
+    if (has_both(program[id])) instruction.operands[0] = add_without_cast(result, instruction.operands[0]);
+    if (applies(program[id])) instruction.operands[1] = add_without_cast(result, instruction.operands[1]);
     return result.add(std::move(instruction));
   });
 }

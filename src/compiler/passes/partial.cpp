@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "compiler/images/channels_last.hpp"
 #include "compiler/loops/optimise.hpp"
+#include "compiler/passes/halves.hpp"
 #include "compiler/passes/legalise.hpp"
 #include "compiler/passes/simplify.hpp"
 #include "ir/rewrite.hpp"
@@ -34,9 +36,20 @@ Program with_weights_laid_out(const Program& program, int fixed_count) {
   });
 }
 
+/// Whether a value is a transpose with some of its axes joined, which strides can seldom describe.
+bool is_rearranged(const Program& program, ValueId id) {
+  if (program[id].op != Op::reshape || program[program[id].operands[0]].op != Op::transpose) return false;
+  const Instruction& move = program[program[id].operands[0]];
+  const auto long_axes = [](const Shape& shape) {
+    return std::ranges::count_if(shape, [](std::int64_t size) { return size > 1; });
+  };
+  return program[move.operands[0]].op != Op::broadcast &&
+         long_axes(program[id].spec.shape) < long_axes(move.spec.shape);
+}
+
 /// The values to precompute: those that depend only on the first `fixed_count` inputs, and that the rest of the Program
 /// uses. For a view, its operand is precomputed instead, because a view is free and may be far larger than its operand.
-std::vector<ValueId> fixed_frontier(const Program& program, int fixed_count) {
+std::vector<ValueId> fixed_frontier(const Program& program, int fixed_count, const Target& target) {
   const std::vector<bool> is_fixed = find_fixed(program, fixed_count);
   // Small constants stay where they are used, since the passes can fold them.
   std::vector<bool> is_literal(program.code.size());
@@ -45,13 +58,18 @@ std::vector<ValueId> fixed_frontier(const Program& program, int fixed_count) {
     is_literal[id] = spec.shape.elements() <= 16 && (op == Op::concat || kind_of(op) <= OpKind::view) &&
                      std::ranges::all_of(operands, [&](ValueId x) { return is_literal[x]; });
   }
+  // Weights in a half type stay so if a product can read that.
+  std::vector<bool> is_free(program.code.size());
+  for (const Instruction& instruction : program.code) {
+    if (const ValueId cast = cast_of_weights(program, instruction, target); cast >= 0) is_free[cast] = true;
+  }
   std::vector<bool> is_needed(program.code.size());
   for (const ValueId output : program.outputs) is_needed[output] = true;
   std::vector<ValueId> frontier;
   for (ValueId id = program.size() - 1; id >= 0; --id) {
     const Op op = program[id].op;
     if (!is_needed[id] || op == Op::fill || op == Op::iota || is_literal[id]) continue;
-    if (is_fixed[id] && kind_of(op) != OpKind::view) {
+    if (is_fixed[id] && (kind_of(op) != OpKind::view || is_rearranged(program, id)) && !is_free[id]) {
       frontier.push_back(id);
     } else {
       for (const ValueId operand : program[id].operands) is_needed[operand] = true;
@@ -62,7 +80,7 @@ std::vector<ValueId> fixed_frontier(const Program& program, int fixed_count) {
 
 }  // namespace
 
-PartialEvaluation evaluate_partially(std::vector<Program> programs, int fixed_count) {
+PartialEvaluation evaluate_partially(std::vector<Program> programs, int fixed_count, const Target& target) {
   // The Programs are merged into one, so that `simplify` finds the work that they have in common.
   Program all;
   const std::vector<ValueId> fixed = id_range(0, fixed_count);
@@ -80,9 +98,10 @@ PartialEvaluation evaluate_partially(std::vector<Program> programs, int fixed_co
     std::ranges::copy(all.append(programs[index], arguments), std::back_inserter(all.outputs));
   }
   all = optimise_loops(is_native(all) ? simplify(all) : simplify(legalise(all)));
+  if (const auto moved = put_channels_last(all, target, find_fixed(all, fixed_count))) all = simplify(*moved);
   all = simplify(with_weights_laid_out(all, fixed_count));
 
-  const std::vector<ValueId> frontier = fixed_frontier(all, fixed_count);
+  const std::vector<ValueId> frontier = fixed_frontier(all, fixed_count, target);
   PartialEvaluation result{cut(all, fixed, frontier), {}};
   std::span<const ValueId> outputs = all.outputs;
   for (std::size_t index = 0; index < programs.size(); ++index) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/target.hpp"
 #include "ir/program.hpp"
 
 namespace weft::detail {
@@ -13,6 +14,6 @@ struct PartialEvaluation {
   std::vector<Program> rest;
 };
 
-PartialEvaluation evaluate_partially(std::vector<Program> programs, int fixed_count);
+PartialEvaluation evaluate_partially(std::vector<Program> programs, int fixed_count, const Target& target);
 
 }  // namespace weft::detail

@@ -229,7 +229,7 @@ class Lowering {
 
   void lower_product(const Group& group) {
     const Value& product = flow_[group.product];
-    plan_.kernels.emplace_back(Product{product.dtype, flow_[product.uses[0].value].dtype, product.uses[0].shape.back(),
+    plan_.kernels.emplace_back(Product{product.dtype, flow_[product.uses[1].value].dtype, product.uses[0].shape.back(),
                                        access(product.uses[0]), access(product.uses[1]), build_epilogue(group),
                                        is_floating(product.dtype) ? product.attributes.as<Guard>() : Guard::none});
   }
@@ -309,6 +309,8 @@ class Lowering {
 
     Target inner = target_;
     if (loop.is_parallel) inner.block_bytes = 0;
+    // A branch may be the direct form of a convolution, which must stay so.
+    if (loop.limit == Limit::count && loop.length == 1) inner.prefers_channels_last = false;
     if (loop.residence == Residence::block) {
       inner.resident_groups = 0;
       inner.alignment = 16;

@@ -2,36 +2,37 @@
 
 #include <cmath>
 
-#include "nn/layers/sliding.hpp"
-#include "nn/model/blueprint.hpp"
+#include "core/fail.hpp"
 #include "ops/axes.hpp"
-#include "weft/nn/dense.hpp"
+#include "transform/control/loop.hpp"
 #include "weft/nn/dropout.hpp"
 #include "weft/ops/activation.hpp"
-#include "weft/ops/creation.hpp"
 #include "weft/ops/elementwise.hpp"
-#include "weft/ops/matmul.hpp"
+#include "weft/ops/math.hpp"
 #include "weft/ops/reduction.hpp"
-#include "weft/ops/repeat.hpp"
 
 namespace weft::nn {
 
-using detail::Blueprint;
 using detail::fail;
-using detail::LayerCall;
 
 namespace {
 
 constexpr double kBlocked = -std::numeric_limits<double>::infinity();
 
-/// Keys or values, with each head repeated for the group of the query's heads that it serves.
-Tensor for_each_head(const Tensor& x, const Tensor& query) {
-  if (x.rank() < 3 || query.rank() < 3 || x.size(-3) <= 1 || x.size(-3) >= query.size(-3)) return x;
-  if (query.size(-3) % x.size(-3) != 0) {
-    fail("attention: the query has {} heads, which the {} of the key or the value do not divide.", query.size(-3),
-         x.size(-3));
-  }
-  return repeat(x, query.size(-3) / x.size(-3), -3);
+/// The product of each head of `a` with the head of `b` that serves its group. A group's rows are taken together, so
+/// that `b` is neither copied nor read twice.
+Tensor product_by_groups(const Tensor& a, const Tensor& b, detail::Guard guard) {
+  const DType dtype = result_type(detail::as_floating(a).dtype(), b.dtype());
+  const auto multiply = [&](const Tensor& x) {
+    return guarded_matmul(detail::promoted(x, dtype), detail::promoted(b, dtype), guard);
+  };
+  if (b.rank() < 3 || a.rank() < 3 || b.size(-3) == 0 || b.size(-3) >= a.size(-3)) return multiply(a);
+  if (a.size(-3) % b.size(-3) != 0)
+    fail("attention: the query has {} heads, which the {} of the key or the value do not divide.", a.size(-3),
+         b.size(-3));
+  const Tensor y = multiply(
+      reshape(a, detail::splice(a.shape(), a.rank() - 3, 2, {b.size(-3), a.size(-3) / b.size(-3) * a.size(-2)})));
+  return reshape(y, detail::splice(y.shape(), y.rank() - 3, 2, {a.size(-3), a.size(-2)}));
 }
 
 Tensor masked(const Tensor& scores, const Tensor& mask) {
@@ -49,25 +50,48 @@ double score_scale(const Tensor& query, const AttentionOptions& options) {
   return options.scale.value_or(1 / std::sqrt(std::max(static_cast<double>(query.size(-1)), 1.0)));
 }
 
-/// The weights, in float32 for a half type.
-Tensor wide_weights(const Tensor& query, const Tensor& key, const AttentionOptions& options) {
+/// It has the rank of the scores.
+Tensor checked_key_count(const AttentionOptions& options, const Tensor& scores) {
+  const Tensor& count = options.key_count;
+  if (!is_integer(count.dtype()) ||
+      (count.size() != 1 && (count.rank() != 1 || scores.rank() < 3 || count.size() != scores.size(0))))
+    fail("attention: key_count must be one integer, or one for each example, but is {}.", count.spec());
+  const Shape shape = detail::with_size(detail::reduced_shape(scores.shape(), ~detail::AxisMask{0}), 0, count.size());
+  return detail::require_in_range(reshape(count, shape).to(DType::i64), 0, scores.size(-1) + 1,
+                                  "attention: key_count is {0}, but must be from 0 to below {1}.");
+}
+
+/// In float32 for a half type. `mask` may be undefined.
+Tensor wide_scores(const Tensor& query, const Tensor& key, const AttentionOptions& options, const Tensor& mask = {}) {
   if (query.rank() < 2 || key.rank() < 2 || query.size(-1) != key.size(-1)) {
     fail(
         "attention: the query has shape {} and the key {}, but they must be [..., queries, features] and [..., keys, "
         "features].",
         query.shape(), key.shape());
   }
-  const double scale = score_scale(query, options);
-  Tensor scores = matmul(detail::widened(query), transpose(for_each_head(detail::widened(key), query))) * scale;
-  if (options.attn_mask.defined()) scores = masked(scores, options.attn_mask);
-  if (options.is_causal) {
-    scores = masked(scores, detail::iota({scores.size(-2), 1}, DType::i32, scores) >=
-                                detail::iota({scores.size(-1)}, DType::i32, scores));
-  }
-  Tensor weights = softmax(scores);
-  // This changes no value. It keeps the cotangent of a masked weight, which holds its value, from the other scores.
-  if (options.attn_mask.defined() || options.is_causal)
-    weights = detail::refined(where(weights != 0, weights, 0), weights);
+  const Tensor scores =
+      product_by_groups(detail::widened(query), transpose(detail::widened(key)), detail::Guard::none) *
+      score_scale(query, options);
+  return mask.defined() ? masked(scores, mask) : scores;
+}
+
+/// Blocks the keys at `positions` that lie beyond `count`, if that is defined, or beyond their query.
+Tensor masked_by_position(Tensor scores, const Tensor& positions, const Tensor& count, bool is_causal) {
+  if (count.defined()) scores = masked(scores, positions < count);
+  if (!is_causal) return scores;
+  const Tensor own = detail::iota({scores.size(-2), 1}, positions.dtype(), scores);
+  return masked(scores, (count.defined() ? own + (count - scores.size(-2)) : own) >= positions);
+}
+
+/// This changes no value. It keeps the cotangent of a masked weight, which holds its value, from the other scores.
+Tensor keeping_masks_apart(const Tensor& weights) { return detail::refined(where(weights != 0, weights, 0), weights); }
+
+Tensor wide_weights(const Tensor& query, const Tensor& key, const AttentionOptions& options) {
+  const Tensor scores = wide_scores(query, key, options, options.attn_mask);
+  const Tensor count = options.key_count.defined() ? checked_key_count(options, scores) : Tensor();
+  Tensor weights = softmax(
+      masked_by_position(scores, detail::iota({scores.size(-1)}, DType::i32, scores), count, options.is_causal));
+  if (options.attn_mask.defined() || options.is_causal || count.defined()) weights = keeping_masks_apart(weights);
   if (options.dropout_p == 0) return weights;
   if (!options.dropout_key.defined()) fail("attention: dropout_p is {}, so it needs a dropout_key.", options.dropout_p);
   return dropout(options.dropout_key, weights, options.dropout_p);
@@ -85,145 +109,68 @@ Tensor weighted(const Tensor& weights, const Tensor& value) {
   if (value.rank() < 2 || value.size(-2) != weights.size(-1)) {
     fail("attention: there are {} keys, but the value has shape {}.", weights.size(-1), value.shape());
   }
-  const DType dtype = result_type(weights.dtype(), value.dtype());
-  return detail::guarded_matmul(weights.to(dtype), for_each_head(detail::promoted(value, dtype), weights),
-                                detail::Guard::first);
+  return product_by_groups(weights, value, detail::Guard::first);
 }
 
-/// One mask that does what both do. Either may be undefined.
-Tensor both(const Tensor& a, const Tensor& b) {
-  if (!a.defined() || !b.defined()) return a.defined() ? a : b;
-  if (a.dtype() == DType::boolean) return b.dtype() == DType::boolean ? a && b : where(a, b, kBlocked);
-  return b.dtype() == DType::boolean ? both(b, a) : a + b;
-}
+/// The sum of the values of some keys, each times exp(score - largest), and the sum of those factors.
+struct RunningSoftmax {
+  Tensor largest, total, values;
+  WEFT_FIELDS(largest, total, values)
 
-class Heads {
- public:
-  Heads(std::int64_t features, std::int64_t heads, const MultiHeadAttentionOptions& options)
-      : options_(options),
-        heads_(heads),
-        features_{features, options.kdim.value_or(features), options.vdim.value_or(features)} {
-    constexpr std::string_view kName = "MultiHeadAttention";
-    const std::int64_t kv_heads = options.num_kv_heads.value_or(heads);
-    detail::require_probability(kName, "dropout", options.dropout);
-    detail::require_at_least(kName, "the number of heads", std::min(heads, kv_heads), 1);
-    if (heads % kv_heads != 0) fail("{}: num_kv_heads is {}, which does not divide {} heads.", kName, kv_heads, heads);
-    if (!options.head_dim && features % heads != 0)
-      fail("{}: {} heads do not divide {} features.", kName, heads, features);
-    head_dim_ = options.head_dim.value_or(features / heads);
-    detail::require_at_least(kName, "a size", std::min({std::ranges::min(features_), head_dim_, out()}), 1);
-    starts_ = {0, heads * head_dim_, (heads + kv_heads) * head_dim_, (heads + 2 * kv_heads) * head_dim_};
-    is_packed_ = kv_heads == heads && features_[1] == features && features_[2] == features;
+  RunningSoftmax with(const Tensor& scores, const Tensor& value) const {
+    const Tensor next = maximum(largest, detail::without_gradient(max(scores, -1, {.keepdims = true})));
+    const Tensor shift = where(next == kBlocked, 0, next);
+    const Tensor kept = exp(largest - shift), terms = exp(scores - shift);
+    return {next, total * kept + sum(terms, -1, {.keepdims = true}),
+            mul_or_zero(values, kept) + weighted(keeping_masks_apart(terms), value)};
   }
-
-  Blueprint blueprint() const {
-    Blueprint layer{fmt::format("MultiHeadAttention {}, {} heads", features_[0], heads_), {.bias = options_.bias}};
-    const Initialiser inward = detail::or_else(options_.init_weight, init::glorot_uniform);
-    if (is_packed_) layer.parameters.push_back({"in_proj_weight", {starts_[3], features_[0]}, inward});
-    for (std::size_t role = 0; role < 3 && !is_packed_; ++role) {
-      layer.parameters.push_back({kWeights[role], {starts_[role + 1] - starts_[role], features_[role]}, inward});
-    }
-    if (options_.bias) layer.parameters.push_back({"in_proj_bias", {starts_[3]}, init::zeros});
-    layer.parameters.push_back({"out_proj.weight",
-                                {out(), starts_[1]},
-                                detail::or_else(options_.init_weight, detail::within_inverse_root(starts_[1]))});
-    if (options_.bias) layer.parameters.push_back({"out_proj.bias", {out()}, init::zeros});
-    if (options_.dropout > 0) layer.add_mode(true);
-    layer.body = *this;
-    return layer;
-  }
-
-  Tree operator()(LayerCall& call, const Tree& x) const {
-    const std::vector<Tree> inputs =
-        detail::inputs_of(x, {"query", "key", "value", "mask", "attn_mask", "key_padding_mask"});
-    const auto [query, key, value] = projected(call, inputs);
-    AttentionOptions attention{.attn_mask = mask_for(inputs, query, key), .is_causal = options_.is_causal};
-    if (options_.dropout > 0 && call.is_training()) {
-      attention.dropout_p = options_.dropout;
-      attention.dropout_key = call.next_key();
-    }
-    const Tensor weights = wide_weights(query, key, attention);
-    const Tensor mixed = moveaxis(weighted(weights, value).to(value.dtype()), -2, options_.batch_first ? -3 : 0);
-    const Tensor output = linear(reshape(mixed, detail::splice(mixed.shape(), mixed.rank() - 2, 2, {starts_[1]})),
-                                 call.parameter("out_proj.weight"), call.parameter("out_proj.bias"));
-    if (!options_.need_weights) return output;
-    return pack({output, (options_.average_attn_weights ? mean(weights, -3) : weights).to(query.dtype())});
-  }
-
- private:
-  static constexpr std::array kRoles{"the query", "the key", "the value"};
-  static constexpr std::array kWeights{"q_proj_weight", "k_proj_weight", "v_proj_weight"};
-
-  std::int64_t out() const { return options_.out_dim.value_or(features_[0]); }
-
-  /// The query, the key and the value, as [..., heads, length, head_dim].
-  std::array<Tensor, 3> projected(const LayerCall& call, const std::vector<Tree>& inputs) const {
-    const Tensor bias = call.parameter("in_proj_bias");
-    const bool is_one_product = is_packed_ && inputs[1].empty() && inputs[2].empty();
-    std::array<Tensor, 3> parts;
-    Tensor x;
-    Tensor all;
-    for (std::size_t role = 0; role < 3; ++role) {
-      if (!inputs[role].empty()) x = detail::one_tensor(inputs[role], kRoles[role]);
-      if (x.rank() < 2) fail("{} has shape {}, but needs a length and features.", kRoles[role], x.shape());
-      detail::require_last_axes(x, {features_[role]}, kRoles[role]);
-      const auto own = [&](const Tensor& whole, int axis) {
-        return slice(whole, axis, starts_[role], starts_[role + 1]);
-      };
-      if (is_one_product && role == 0) all = linear(x, call.parameter("in_proj_weight"), bias);
-      const Tensor y =
-          is_one_product
-              ? own(all, -1)
-              : linear(x, is_packed_ ? own(call.parameter("in_proj_weight"), 0) : call.parameter(kWeights[role]),
-                       bias.defined() ? own(bias, 0) : bias);
-      const Shape split = detail::splice(y.shape(), y.rank() - 1, 1, {y.size(-1) / head_dim_, head_dim_});
-      parts[role] = moveaxis(reshape(y, split), options_.batch_first ? -3 : 0, -2);
-      if (detail::leading_sizes(parts[role].shape(), 3) != detail::leading_sizes(parts[0].shape(), 3)) {
-        fail(
-            "{} has shape {}, and so another batch than the query. Sequences are {}.", kRoles[role], x.shape(),
-            options_.batch_first ? "[batch, length, features]" : "[length, batch, features] unless batch_first is set");
-      }
-    }
-    return parts;
-  }
-
-  Tensor mask_for(const std::vector<Tree>& inputs, const Tensor& query, const Tensor& key) const {
-    const Shape batch = detail::leading_sizes(query.shape(), 3);
-    const auto as_allowed = [](const Tensor& mask) {
-      return mask.defined() && mask.dtype() == DType::boolean ? !mask : mask;
-    };
-    Tensor pairs = as_allowed(detail::tensor_if_given(inputs[4], "attn_mask"));
-    if (pairs.defined() && pairs.rank() == 3) {
-      if (pairs.size(0) != batch.elements() * heads_) {
-        fail("attn_mask has shape {}, but the first of three axes must be the batch times the heads, {}.",
-             pairs.shape(), batch.elements() * heads_);
-      }
-      pairs = reshape(pairs, detail::splice(pairs.shape(), 0, 1, detail::joined(batch, {heads_})));
-    }
-    Tensor keys = as_allowed(detail::tensor_if_given(inputs[5], "key_padding_mask"));
-    if (keys.defined()) {
-      const Shape expected = detail::joined(batch, {key.size(-2)});
-      if (keys.shape() != expected) fail("key_padding_mask has shape {}, but must be {}.", keys.shape(), expected);
-      keys = expand_dims(keys, {-3, -2});
-    }
-    const Tensor allowed = detail::tensor_if_given(inputs[3], "the mask");
-    if (allowed.defined() && allowed.rank() == 3 && allowed.size(0) != 1 && !batch.empty()) {
-      fail(
-          "the mask has shape {}, whose first axis could be the batch or the heads. Give it both, with 1 for the "
-          "other.",
-          allowed.shape());
-    }
-    return both(allowed, both(pairs, keys));
-  }
-
-  MultiHeadAttentionOptions options_;
-  std::int64_t heads_;
-  std::array<std::int64_t, 3> features_;
-  std::int64_t head_dim_;
-  /// Where the rows of each projection start when all three are joined, and where they end.
-  std::array<std::int64_t, 4> starts_{};
-  bool is_packed_;
 };
+
+/// Reads the keys and the values a block at a time, and stops after the last that counts.
+Tensor attention_to_prefix(const Tensor& query, const Tensor& key, const Tensor& value,
+                           const AttentionOptions& options) {
+  constexpr std::int64_t kBlock = 64;
+  const Tensor all_scores = wide_scores(placeholder(query.spec()), placeholder(key.spec()), options);
+  const Tensor like = weighted(all_scores, placeholder(value.spec()));
+  const std::int64_t blocks = key.size(-2) / kBlock, end = blocks * kBlock;
+  const Tensor count = checked_key_count(options, all_scores);
+  // Each of these has a row for each key.
+  detail::Leaves by_key{key, value};
+  if (options.attn_mask.defined()) {
+    masked(all_scores, placeholder(options.attn_mask.spec()));
+    by_key.push_back(
+        transpose(broadcast_to(options.attn_mask, broadcast_shapes({options.attn_mask.shape(), {1, key.size(-2)}}))));
+  }
+  // A block is the position of its first key, and then its rows of those.
+  const auto step = [&](const RunningSoftmax& before, const detail::Leaves& block) {
+    const Tensor scores = wide_scores(query, block[1], options, block.size() > 3 ? transpose(block[3]) : Tensor());
+    const Tensor positions = block[0] + detail::iota({scores.size(-1)}, DType::i64, scores);
+    return before.with(masked_by_position(scores, positions, count, options.is_causal), block[2]);
+  };
+
+  const Shape rows = detail::with_size(all_scores.shape(), -1, 1);
+  const RunningSoftmax none{full(rows, kBlocked, all_scores.dtype()), zeros(rows, all_scores.dtype()),
+                            zeros(like.shape(), like.dtype())};
+  const Tensor steps = minimum(floor_divide(max(count) + (kBlock - 1), kBlock), blocks);
+  const Tensor numbers = detail::iota({blocks}, DType::i64, key);
+  detail::Leaves whole_blocks{numbers * kBlock}, rest{scalar(end)};
+  for (const Tensor& x : by_key) {
+    const Shape apart = detail::splice(x.shape(), x.rank() - 2, 1, {blocks, kBlock});
+    const Tensor in_blocks = reshape(slice(x, -2, 0, end), apart);
+    // The loop writes no cotangent for the blocks that it does not reach.
+    const Tensor is_reached = reshape(numbers < steps, {blocks, 1, 1});
+    whole_blocks.push_back(moveaxis(
+        is_inexact(x.dtype()) ? detail::refined(where(is_reached, in_blocks, 0), in_blocks) : in_blocks, -3, 0));
+    rest.push_back(slice(x, -2, end, key.size(-2)));
+  }
+  RunningSoftmax all = detail::unflatten(
+      none, run_loop(detail::loop_kind("attention", blocks, detail::Limit::count),
+                     {detail::flatten(none), whole_blocks, {}, {steps}}, [&](const detail::LoopLeaves& in) {
+                       return detail::flatten(step(detail::unflatten(none, in.carries), in.scanned));
+                     }));
+  if (end < key.size(-2)) all = step(all, rest);
+  return all.values / where(all.total == 0, 1, all.total);
+}
 
 }  // namespace
 
@@ -233,16 +180,15 @@ Tensor attention_weights(const Tensor& query, const Tensor& key, const Attention
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const AttentionOptions& options) {
-  Tensor result = weighted(wide_weights(query, key, options), value).to(attention_dtype({query, key, value}));
+  const DType dtype = attention_dtype({query, key, value});
+  if (options.key_count.defined() && options.dropout_p == 0)
+    return attention_to_prefix(query, key, value, options).to(dtype);
+  Tensor result = weighted(wide_weights(query, key, options), value).to(dtype);
   if (options.dropout_p != 0) return result;
   std::vector inputs{query, key, value};
   if (options.attn_mask.defined()) inputs.push_back(options.attn_mask);
   const char* name = options.is_causal ? "causal_attention" : "attention";
   return detail::as_composite({.name = name, .parameter = score_scale(query, options)}, result, std::move(inputs));
 }
-
-MultiHeadAttention::MultiHeadAttention(std::int64_t features, std::int64_t heads,
-                                       const MultiHeadAttentionOptions& options)
-    : Layer(Heads(features, heads, options).blueprint()) {}
 
 }  // namespace weft::nn

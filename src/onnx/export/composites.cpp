@@ -38,11 +38,7 @@ ProgramWriter::Written ProgramWriter::composite(ValueId id) {
   if (name == kImported) {
     result = imported(instruction);
   } else if (name.ends_with("_order")) {
-    result = out_.add({"TopK",
-                       {value(operands[1]), out_.integer(spec.shape.back())},
-                       {},
-                       {attribute("largest", name == "falling_order" ? 1 : 0)}},
-                      2)[1];
+    result = order(instruction);
   } else if (!is_floating(spec.dtype) || program_[operands[1]].spec.dtype != spec.dtype) {
     return definition;
   } else if (name == "mean" && !list.empty()) {
@@ -65,6 +61,21 @@ ProgramWriter::Written ProgramWriter::composite(ValueId id) {
 }
 
 /// Where a whole row is masked, ONNX gives NaN, and Weft 0 or its logarithm.
+/// ONNX leaves open where a NaN goes. So it becomes an infinity, and the infinities become the largest numbers.
+std::string ProgramWriter::order(const Instruction& instruction) {
+  const Composite& composite = instruction.attributes.as<Composite>();
+  const DType dtype = program_[instruction.operands[1]].spec.dtype;
+  std::string x = value(instruction.operands[1]);
+  if (is_floating(dtype)) {
+    const std::string finite =
+        out_.add("Clip", {x, out_.number(-finfo(dtype).max, dtype), out_.number(finfo(dtype).max, dtype)});
+    x = out_.add("Where", {out_.add("IsNaN", {x}), out_.number(composite.parameter, dtype), finite});
+  }
+  const std::int64_t is_falling = std::string_view(composite.name) == "falling_order" ? 1 : 0;
+  return out_.add({"TopK", {x, out_.integer(instruction.spec.shape.back())}, {}, {attribute("largest", is_falling)}},
+                  2)[1];
+}
+
 std::string ProgramWriter::softmax(ValueId x, int axis, bool is_logarithm) {
   std::string y = out_.add(is_logarithm ? "LogSoftmax" : "Softmax", {value(x)}, {attribute("axis", axis)});
   if (!may_be_masked(program_, x)) return y;

@@ -1,7 +1,8 @@
-// Loops, routines and custom derivatives.
+// Loops and custom derivatives.
 
 #include "core/fail.hpp"
 #include "onnx/export/program_writer.hpp"
+#include "portable/lower.hpp"
 #include "tensor/compound.hpp"
 #include "transform/control/custom.hpp"
 #include "transform/trace.hpp"
@@ -14,16 +15,8 @@ Names ProgramWriter::compound(const Instruction& instruction) {
   if (op == Op::loop) return loop(instruction);
   if (op == Op::custom) return custom(instruction);
   const Definition& host = attributes.definition();
-  const Routine* routine = routine_of(op, attributes);
-  RoutineSpecs specs{{}, host.results};
-  for (const ValueId operand : operands) specs.operands.push_back(program_[operand].spec);
-  if (const auto plain = routine != nullptr && routine->expand ? routine->expand(specs) : std::nullopt)
-    return ProgramWriter(out_, *plain, holds_rules_).run(values(operands));
   Names none(host.results.size());
-  std::ranges::fill(
-      none, out_.impossible(routine != nullptr
-                                ? fmt::format("ONNX has no operator for {} of a {}", host.name, specs.operands[0])
-                                : fmt::format("'{}' is a host op, whose C++ no file can hold", host.name)));
+  std::ranges::fill(none, out_.impossible(fmt::format("'{}' is a host op, whose C++ no file can hold", host.name)));
   return none;
 }
 
@@ -147,8 +140,8 @@ void ProgramWriter::add_rule(const Instruction& instruction, const std::string& 
       if (inputs.size() == count) body.add_input(out_.shared().batch_name(), {});
       body.add_input(inputs.emplace_back(body.new_name()), spec);
     }
-    for (const std::string& output : ProgramWriter(body, traced.program, false).run(inputs))
-      body.add_output(output, {});
+    const Program program = portable::lowered(traced.program);
+    for (const std::string& output : ProgramWriter(body, program, false).run(inputs)) body.add_output(output, {});
     finish(body.graph());
     out_.shared().functions[name] = {.name = name, .domain = kWeft, .body = std::move(body.graph())};
   } catch (const Error&) {

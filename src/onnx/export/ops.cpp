@@ -75,8 +75,6 @@ Names ProgramWriter::run(const Names& inputs) {
       written_[id] = {inputs[id], shape_of(id)};
     } else if (kind_of(instruction.op) == OpKind::compound) {
       results_[id] = compound(instruction);
-    } else if (is_complex(instruction.spec.dtype)) {
-      written_[id] = {out_.impossible("ONNX has no arithmetic on complex numbers"), shape_of(id)};
     } else {
       written_[id] = write(id);
     }
@@ -198,8 +196,7 @@ std::string ProgramWriter::elementwise(const Instruction& instruction) {
   } else if (!standard_name(op).empty()) {
     result = out_.add(std::string(standard_name(op)), inputs);
   } else {
-    result = out_.impossible(is_complex(dtype) ? "ONNX has no arithmetic on complex numbers"
-                                               : fmt::format("ONNX has no operator for {}", name_of(op)));
+    result = out_.impossible(fmt::format("ONNX has no operator for {}", name_of(op)));
   }
   return expanded({is_widened ? out_.cast(result, spec.dtype) : result, shape}, spec.shape);
 }

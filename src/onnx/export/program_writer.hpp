@@ -10,7 +10,7 @@ namespace weft::detail::onnx {
 
 class ProgramWriter {
  public:
-  /// With `holds_rules`, each custom derivative is written too.
+  /// The Program is a portable one. With `holds_rules`, each custom derivative is written too.
   ProgramWriter(Builder& builder, const Program& program, bool holds_rules)
       : out_(builder), program_(program), holds_rules_(holds_rules), written_(program.code.size()) {}
 
@@ -50,6 +50,7 @@ class ProgramWriter {
 
   // composites.cpp. These give an empty name where ONNX's operator does not fit.
   Written composite(ValueId id);
+  std::string order(const Instruction& instruction);
   std::string softmax(ValueId x, int axis, bool is_logarithm);
   std::string attention(const Instruction& instruction);
   std::string imported(const Instruction& instruction);

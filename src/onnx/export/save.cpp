@@ -5,6 +5,7 @@
 #include "io/contents.hpp"
 #include "onnx/export/open_batch.hpp"
 #include "onnx/export/program_writer.hpp"
+#include "portable/lower.hpp"
 #include "transform/trace.hpp"
 
 namespace weft::detail {
@@ -84,15 +85,15 @@ class Exporter {
     for (std::size_t index = 0; index < specs.size(); ++index) {
       Shape& shape = specs[index].shape;
       if (index < weights_.size()) {
-        out.graph().initializers.push_back({names_[index], weights_[index]});
+        out.graph().initializers.push_back({names_[index], portable::in_pairs(weights_[index])});
         continue;
       }
       if (shared.batch > 0 && !shape.empty() && shape[0] == inputs_[0].shape[0]) shape[0] = shared.batch;
-      out.add_input(names_[index], specs[index]);
+      out.add_input(names_[index], portable::in_pairs(specs[index]));
     }
     const Trace traced = trace_anywhere(trace, f_, specs);
     if (!traced.captures.empty()) fail("the function captures a tensor that a transform around the call is tracing");
-    const Program& program = traced.program;
+    const Program program = portable::lowered(traced.program);
     const Names outputs = ProgramWriter(out, program, true).run(names_);
     const Names output_names = names_for(options_.outputs, outputs.size(), "output");
     if (outputs.empty()) fail("the function gives no tensor");

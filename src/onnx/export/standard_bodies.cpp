@@ -31,7 +31,7 @@ std::string threefry_formula() {
   return text + "BitwiseOr(ShiftLeft(x, 32), y)";
 }
 
-/// Stirling's series at z + 8, where z is x, or 1 - x in the reflection formula.
+/// It names lgamma(a) g. That is Stirling's series at z + 8, where z is x, or 1 - x in the reflection formula.
 constexpr std::string_view kLogGamma =
     "low = Less(a, 0.5); z = Where(low, Sub(1, a), a); w = Add(z, 8); r = Reciprocal(w); s = Mul(r, r);"
     "series = Mul(r, Add(0.08333333333333333, Mul(s, Add(-0.002777777777777778, Mul(s, Add(0.0007936507936507937,"
@@ -39,7 +39,26 @@ constexpr std::string_view kLogGamma =
     "p = Mul(Mul(Mul(Mul(z, r), Mul(Add(z, 1), r)), Mul(Mul(Add(z, 2), r), Mul(Add(z, 3), r))),"
     "  Mul(Mul(Mul(Add(z, 4), r), Mul(Add(z, 5), r)), Mul(Mul(Add(z, 6), r), Mul(Add(z, 7), r))));"
     "g = Sub(Add(Sub(Mul(Sub(z, 0.5), Log(w)), w), Add(series, 0.9189385332046727)), Log(p));"
-    "Where(low, Sub(Sub(1.1447298858494002, Log(Abs(Sin(Mul(Sub(a, Round(a)), 3.141592653589793))))), g), g)";
+    "g = Where(low, Sub(Sub(1.1447298858494002, Log(Abs(Sin(Mul(Sub(a, Round(a)), 3.141592653589793))))), g), g);";
+
+/// From Hurwitz's zeta function, as in codegen/maths/scalar_floats-inl.hpp, but with a fixed number of terms.
+std::string polygamma_formula() {
+  std::string text = "s = Add(b, 1); first = Equal(s, 1); sign = Neg(Pow(-1, b)); low = Less(a, 0);";
+  for (const auto& [name, x] :
+       {std::pair{"p", "Where(low, Sub(a, Floor(a)), a)"}, {"q", "Sub(Ceil(a), a)"}, {"r", "Sub(1, a)"}}) {
+    text += fmt::format("x = {}; e = Add(x, 16); t = 0;", x);
+    for (int k = 4; const double weight : {-1.0 / 1209600, 1.0 / 30240, -1.0 / 720, 1.0 / 12}) {
+      text +=
+          fmt::format("t = Add({}, Div(Mul(t, Mul(Add(s, {}), Add(s, {}))), Mul(e, e)));", weight, 2 * k - 1, 2 * k);
+      --k;
+    }
+    text += "t = Mul(Add(0.5, Div(Mul(t, s), e)), Pow(e, Neg(s)));";
+    for (int k = 15; k >= 0; --k) text += fmt::format("t = Add(t, Pow(Add(x, {}), Neg(s)));", k);
+    text += fmt::format("{} = Add(t, Where(first, Neg(Log(e)), Div(Pow(e, Neg(b)), b)));", name);
+  }
+  text += "total = Mul(sign, Where(low, Add(p, Mul(sign, Sub(q, r))), p)); a = s;";
+  return fmt::format("{} {} Mul(total, Round(Exp(g)))", text, kLogGamma);
+}
 
 /// Empty if there is none.
 std::string formula_for(std::string_view name, DType dtype) {
@@ -57,7 +76,6 @@ std::string formula_for(std::string_view name, DType dtype) {
       {"guarded_matmul", "MatMul(a, b)"},
       {"hypot",
        "m = Max(Abs(a), Abs(b)); r = Div(Min(Abs(a), Abs(b)), m); Mul(m, Sqrt(Add(1, Where(IsNaN(r), 1, Mul(r, r)))))"},
-      {"lgamma", kLogGamma},
       {"log10", "Mul(Log(a), 0.4342944819032518)"},
       {"log1p", "u = Add(1, a); Where(Equal(u, 1), a, Where(Greater(a, 1), Log(u), Mul(Log(u), Div(a, Sub(u, 1)))))"},
       {"log2", "Mul(Log(a), 1.4426950408889634)"},
@@ -98,6 +116,8 @@ std::string formula_for(std::string_view name, DType dtype) {
     return fmt::format("Add(a, Mul(Sign(Sub(b, a)), Max(Mul(Abs(a), {}), {})))", limits.eps / 2 * (1 + limits.eps),
                        limits.smallest_normal * limits.eps);
   }
+  if (name == "lgamma") return fmt::format("{} Identity(g)", kLogGamma);
+  if (name == "polygamma") return polygamma_formula();
   if (name == "threefry") return threefry_formula();
   return std::string(kFormulas.contains(name) ? kFormulas.at(name) : "");
 }

@@ -4,6 +4,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "core/fail.hpp"
+#include "io/endings.hpp"
 #include "onnx/format/graph.hpp"
 #include "platform/atomic_file.hpp"
 #include "platform/version.hpp"
@@ -57,7 +58,7 @@ void write_value_info(Out out, const ValueInfo& info) {
 
 class FileWriter {
  public:
-  /// Large tensors go to `data`, if there is one.
+  /// With a location, large tensors are said to lie in that file. They are written to `data`, if there is one.
   FileWriter(AtomicFile* data, std::string location) : data_(data), location_(std::move(location)) {}
 
   std::string bytes(const File& file) {
@@ -125,13 +126,15 @@ class FileWriter {
     if (!name.empty()) out.add_string(8, name);
     const Array array = host_values("a tensor", tensor);
     const std::span bytes(array.data(), static_cast<std::size_t>(array.bytes()));
-    if (data_ == nullptr || array.bytes() < kLeastExternalBytes)
+    if (location_.empty() || array.bytes() < kLeastExternalBytes)
       return out.add_bytes(9, reinterpret_cast<const char*>(bytes.data()), bytes.size());
 
     // Runtimes map the file, so each tensor starts on a page.
     const std::int64_t offset = round_up(data_bytes_, 4096);
-    data_->write_text(std::string(offset - data_bytes_, '\0'));
-    data_->write(bytes);
+    if (data_ != nullptr) {
+      data_->write_text(std::string(offset - data_bytes_, '\0'));
+      data_->write(bytes);
+    }
     data_bytes_ = offset + array.bytes();
     write_notes(
         out, 13,
@@ -160,25 +163,33 @@ std::int64_t tensor_bytes(const Graph& graph) {
 
 void write_file(const std::string& path, const File& file, bool external_data) {
   namespace fs = std::filesystem;
-  AtomicFile model(path);
-  if (!external_data && tensor_bytes(file.graph) <= kMostInlineBytes) {
-    model.write_text(FileWriter(nullptr, "").bytes(file));
-    return model.commit();
-  }
-  // The data gets a name that is free, so that the previous model keeps its own until it is replaced.
+  refuse_other_endings(path, {".onnx", ".pb"}, "use .onnx");
+  const auto write_model = [&](AtomicFile* data, const fs::path& location) {
+    AtomicFile model(path);
+    model.write_text(FileWriter(data, location.filename()).bytes(file));
+    if (data != nullptr) data->commit();
+    model.commit();
+  };
+  if (!external_data && tensor_bytes(file.graph) <= kMostInlineBytes) return write_model(nullptr, "");
+
+  // At every moment the model at `path` has its own data. So where the usual name is taken, the new data first gets a
+  // name that is free, and takes the usual one once the previous model is gone.
   const auto data_path = [&](int number) {
     return number == 1 ? path + ".data" : fmt::format("{}.{}.data", path, number);
   };
-  std::error_code ignored;
+  std::error_code error;
   int number = 1;
-  while (fs::exists(fs::symlink_status(data_path(number), ignored))) ++number;
+  while (fs::exists(fs::symlink_status(data_path(number), error))) ++number;
   AtomicFile data(data_path(number), path);
-  model.write_text(FileWriter(&data, fs::path(data_path(number)).filename()).bytes(file));
-  data.commit();
-  model.commit();
+  write_model(&data, data_path(number));
   for (int other = 1; other <= number + 1; ++other) {
-    if (other != number) fs::remove(data_path(other), ignored);
+    if (other != number) fs::remove(data_path(other), error);
   }
+  if (number == 1) return;
+  fs::create_hard_link(data_path(number), data_path(1), error);
+  if (error) return;
+  write_model(nullptr, data_path(1));
+  fs::remove(data_path(number), error);
 }
 
 }  // namespace weft::detail::onnx

@@ -48,10 +48,11 @@ Values attended(const Call& c) {
   const auto packed = [&](const Tensor& y) { return rank == 3 ? heads_together(y) : y; };
   const double scale = c.real("scale", 1 / std::sqrt(static_cast<double>(query.size(3)))), cap = c.real("softcap", 0);
   if (cap <= 0 && !c.wants(3)) {
-    const bool is_plainly_causal = c.flag("is_causal") && !c.has(4) && !c.has(6);
+    const bool is_plainly_causal = c.flag("is_causal") && !c.has(4);
     const Tensor mask = attention_mask(c, query, key.size(2), c.flag("is_causal") && !is_plainly_causal);
-    return {packed(nn::scaled_dot_product_attention(query, key, value, {mask, 0, is_plainly_causal, scale})), key,
-            value};
+    return {packed(nn::scaled_dot_product_attention(query, key, value,
+                                                    {mask, 0, is_plainly_causal, scale, {}, c.optional(6)})),
+            key, value};
   }
 
   const auto for_each_head = [&](const Tensor& x) {

@@ -99,19 +99,20 @@ Values with_custom_rule(const Call& c) {
 
 Operators weft_operators() {
   using C = const Call&;
-  return join(primitives<Op::asinh, Op::atan2, Op::confine, Op::copysign, Op::erfc, Op::expm1, Op::floor_divide,
-                         Op::hypot, Op::lgamma, Op::log10, Op::log1p, Op::log2, Op::logaddexp, Op::mul_or_zero,
-                         Op::nextafter, Op::refine, Op::remainder, Op::shift_left, Op::shift_right, Op::sigmoid_slope,
-                         Op::softplus, Op::tanh_slope, Op::threefry, Op::times_slope, Op::trunc, Op::xlogy>(),
-              Operators{
-                  {"custom", with_custom_rule, "arguments backward dependencies forward name"},
-                  {"flat_pow", flat_at_zero<Op::pow>},
-                  {"flat_sqrt", flat_at_zero<Op::sqrt>},
-                  {"guarded_matmul", product_with_guard},
-                  {"require", checked_value},
-                  {"silu", silu},
-                  {"stop_gradient", +[](C c) { return without_gradient(c[0]); }},
-              });
+  return join(
+      primitives<Op::asinh, Op::atan2, Op::confine, Op::copysign, Op::erfc, Op::expm1, Op::floor_divide, Op::hypot,
+                 Op::lgamma, Op::log10, Op::log1p, Op::log2, Op::logaddexp, Op::mul_or_zero, Op::nextafter,
+                 Op::polygamma, Op::refine, Op::remainder, Op::shift_left, Op::shift_right, Op::sigmoid_slope,
+                 Op::softplus, Op::tanh_slope, Op::threefry, Op::times_slope, Op::trunc, Op::xlogy>(),
+      Operators{
+          {"custom", with_custom_rule, "arguments backward dependencies forward name"},
+          {"flat_pow", flat_at_zero<Op::pow>},
+          {"flat_sqrt", flat_at_zero<Op::sqrt>},
+          {"guarded_matmul", product_with_guard},
+          {"require", checked_value},
+          {"silu", silu},
+          {"stop_gradient", +[](C c) { return without_gradient(c[0]); }},
+      });
 }
 
 }  // namespace weft::detail::onnx

@@ -154,8 +154,13 @@ Tensor detail::order_along(std::string_view caller, const Tensor& x, int axis, s
     }
   };
   const Spec positions{with_size(rows.shape(), rows.rank() - 1, count), DType::i64};
-  const Tensor found = apply_routine(caller, {.prepare = prepare, .own_axes = 1}, {rows}, {positions})[0];
-  return moveaxis(as_composite({order.descending ? "falling_order" : "rising_order"}, found, {rows}), -1, axis);
+  const std::array settings{order.descending ? 1.0 : 0.0, order.puts_nan_first ? 1.0 : 0.0};
+  const Tensor found =
+      apply_routine("sort", {.prepare = prepare, .own_axes = 1, .settings = settings}, {rows}, {positions})[0];
+  const double beside_nan =
+      std::numeric_limits<double>::infinity() * (order.descending == order.puts_nan_first ? 1 : -1);
+  const Composite name{.name = order.descending ? "falling_order" : "rising_order", .parameter = beside_nan};
+  return moveaxis(as_composite(name, found, {rows}), -1, axis);
 }
 
 Tensor sort(const Tensor& x, std::int64_t axis, SortOptions options) {

@@ -14,6 +14,7 @@
 #include "support/layer_table.hpp"
 #include "support/op_table.hpp"
 #include "support/random_simulation.hpp"
+#include "support/routine_table.hpp"
 #include "weft/onnx.hpp"
 
 namespace weft::test {
@@ -29,8 +30,9 @@ Tensors read_list(const std::string& path) {
 void write_case(const std::string& stem, const ManyToMany& f, const Tensors& inputs) {
   try {
     onnx::save(stem + ".onnx", [&](std::tuple<>, const Tensors& in) { return f(in); }, std::tuple<>(), inputs);
-    io::save(stem + ".in.safetensors", inputs);
-    io::save(stem + ".expected.safetensors", f(inputs));
+    const auto in_pairs = [](const Tensor& x) { return is_complex(x.dtype()) ? stack({real(x), imag(x)}, -1) : x; };
+    io::save(stem + ".in.safetensors", tree_map(in_pairs, inputs));
+    io::save(stem + ".expected.safetensors", tree_map(in_pairs, f(inputs)));
   } catch (const Error& error) {
     std::cout << "not exported: " << error.what() << '\n';
   }
@@ -47,6 +49,7 @@ void write_cases(const std::string& folder) {
     const auto f = [&](const Tensors& in) { return detail::flatten(row.results(detail::unflatten(at, in), state)); };
     write_case(folder + "/layer_" + row.name, f, detail::flatten(at));
   }
+  for (const auto& [name, f, inputs] : routine_table()) write_case(folder + "/routine_" + name, f, inputs);
   for (const std::uint64_t seed : program_seeds(300)) {
     const RandomProgram program = seed % 10 == 0 ? make_random_simulation(seed) : make_random_program(seed);
     write_case(folder + "/random_" + std::to_string(seed), program.function, program.inputs);

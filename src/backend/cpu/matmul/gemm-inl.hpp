@@ -25,7 +25,7 @@ T* elements(const Matrix& matrix) {
 }
 
 /// One register tile: `Rows` rows by `Vectors` vectors, of the last of which only `lanes` lanes count.
-template <class T, int Rows, int Vectors>
+template <class T, int Rows, int Vectors, bool Fetches = false>
 HWY_INLINE void multiply_tile(const Block& block, const Matrix& a, const T* b, int64_t row, int64_t column,
                               int64_t lanes) {
   if (block.lookahead != nullptr) block.lookahead->fetch(std::min<int64_t>(block.depth, 32));
@@ -40,7 +40,10 @@ HWY_INLINE void multiply_tile(const Block& block, const Matrix& a, const T* b, i
   const int64_t b_step = block.b.row_stride;
   const T* a_column = elements<T>(a);
   int64_t remaining = block.depth;
+  const std::byte* next = Fetches ? *block.next : nullptr;
+  const int64_t next_step = block.next_step;
   do {
+    if constexpr (Fetches) __builtin_prefetch(next += next_step, 0, 2);
     Vector<T> right[Vectors];
     WEFT_UNROLL
     for (int j = 0; j < Vectors; ++j) right[j] = load(b + j * kLanes<T>);
@@ -53,6 +56,7 @@ HWY_INLINE void multiply_tile(const Block& block, const Matrix& a, const T* b, i
     a_column += a_step;
     b += b_step;
   } while (--remaining > 0);
+  if constexpr (Fetches) *block.next = next;
 
   const auto is_whole = [&](int j) { return j < Vectors - 1 || HWY_LIKELY(lanes == kLanes<T>); };
   if (block.addend.data != nullptr) {
@@ -90,12 +94,12 @@ HWY_INLINE void fetch_ahead(const Block& block, int64_t row, int64_t column) {
 }
 
 /// `Rows` rows, from `row` on, by every whole panel.
-template <class T, int Rows>
+template <class T, int Rows, bool Fetches>
 HWY_NOINLINE void multiply_panels(const Block& block, const Matrix& a, int64_t row) {
   const T* b = elements<T>(block.b);
   for (int64_t column = 0; column + kPanelWidth<T> <= block.columns; column += kPanelWidth<T>) {
     fetch_ahead<T, Rows>(block, row, column);
-    multiply_tile<T, Rows, kTileVectors>(block, a, b, row, column, kLanes<T>);
+    multiply_tile<T, Rows, kTileVectors, Fetches>(block, a, b, row, column, kLanes<T>);
     b += block.panel_stride;
   }
 }
@@ -134,7 +138,11 @@ HWY_INLINE void multiply_rows(const Block& block, int64_t first, int64_t rows) {
     }
     a = {block.a_buffer, 1, Rows};
   }
-  if (block.columns >= kPanelWidth<T>) multiply_panels<T, Rows>(block, a, first);
+  if (block.next != nullptr) {
+    multiply_panels<T, Rows, (Rows >= 4)>(block, a, first);
+  } else if (block.columns >= kPanelWidth<T>) {
+    multiply_panels<T, Rows, false>(block, a, first);
+  }
   multiply_any_edge<T, Rows>(block, a, first, first + Rows);
 }
 

@@ -12,6 +12,7 @@ enum class ProductMethod : std::uint8_t {
   row_packed,  // reads a copy of b that is packed once for many runs
   row_dots,    // a dot product per column of b
   // For the rest.
+  stream,  // reads a large b once and in order, where a has few rows
   dots,    // a dot product per element, where a has few rows or b few columns
   narrow,  // lays the vectors down the columns of a, where b has too few columns to fill one
   tiles,   // register tiles within blocks that fit the caches
@@ -22,6 +23,7 @@ ProductMethod choose_product_method(const Product& product, std::int64_t lanes, 
 
 std::unique_ptr<CpuKernel> make_row_kernel(const Product& product, const VectorKernels& kernels, ProductMethod method,
                                            CodePool* pool);
+std::unique_ptr<CpuKernel> make_stream_kernel(const Product& product, const VectorKernels& kernels, CodePool* pool);
 std::unique_ptr<CpuKernel> make_block_kernel(const Product& product, const VectorKernels& kernels, ProductMethod method,
                                              CodePool* pool);
 

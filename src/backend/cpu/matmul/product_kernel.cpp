@@ -21,6 +21,7 @@ namespace {
 using std::int64_t;
 
 constexpr int64_t kMaxDepth = 512;
+constexpr int64_t kMostRowsToFetch = 200;
 constexpr std::size_t kMaxStreams = 4;
 constexpr int64_t kMaxPartialRows = 64 * kTileRows;  // rows of c that wait for the next block of the depth
 
@@ -79,20 +80,25 @@ class ProductKernel final : public CpuKernel {
   }
 
   int64_t keep_prepared(const std::vector<bool>& fixed_slots, int64_t offset) override {
-    if (!packs_b_ || !fixed_slots[product_.b.slot] || units_ != column_blocks_) return 0;
-    const int64_t bytes = round_up(panels_offset(0, column_blocks_ * columns_), 64);
+    const bool repeats_b = std::ranges::any_of(
+        id_range(0, batch_rank()), [&](int axis) { return domain()[axis] > 1 && product_.b.strides[axis] == 0; });
+    if (!packs_b_ || !fixed_slots[product_.b.slot] || repeats_b) return 0;
+    const int64_t bytes = round_up(panels_offset(units_, 0), 64);
     scratch_bytes_ = std::exchange(b_offset_, offset);
     is_prepared_ = true;
+    fetches_b_ = m_ <= kMostRowsToFetch && bytes > kL2Bytes / 4;
     return bytes;
   }
 
   void prepare(const RunMemory& memory) const override {
     if (!is_prepared_) return;
-    const Matrix b = matrix(memory, product_.b, kFirstPosition.data());
-    for (int64_t column = 0; column < n_; column += columns_) {
+    std::array<int64_t, kMaxRank> batch;
+    for (int64_t unit = 0; unit < units_; ++unit) {
+      const int64_t column = unit % column_blocks_ * columns_;
+      unravel(unit / column_blocks_, domain(), batch_rank(), batch.data());
       for (int64_t k = 0; k < k_; k += depth_) {
-        pack_(from(b, k, column), std::min(depth_, k_ - k), std::min(columns_, n_ - column),
-              memory.prepared + b_offset_ + panels_offset(k, column));
+        pack_(b_from(memory, batch.data(), k, column), std::min(depth_, k_ - k), std::min(columns_, n_ - column),
+              memory.prepared + b_offset_ + panels_offset(unit, k));
       }
     }
   }
@@ -147,9 +153,9 @@ class ProductKernel final : public CpuKernel {
     return std::exchange(scratch_bytes_, scratch_bytes_ + round_up(elements * size_, 64));
   }
 
-  /// Where the block that starts at (k, column) is, when all of b is packed.
-  int64_t panels_offset(int64_t k, int64_t column) const {
-    return (column / columns_ * k_ + k) * round_up(columns_, panel_width_) * size_;
+  /// Where the block of a unit that starts at the depth `k` is, when all of b is packed.
+  int64_t panels_offset(int64_t unit, int64_t k) const {
+    return (unit * k_ + k) * round_up(columns_, panel_width_) * size_;
   }
 
   void choose_blocks(const VectorKernels& all_kernels, ProductMethod method) {
@@ -172,13 +178,14 @@ class ProductKernel final : public CpuKernel {
       return;
     }
     multiply_ = kernels.product.multiply;
-    pack_ = kernels.product.pack;
+    pack_ = kernels.product.for_stored(product_.operand_dtype).pack;
     panel_width_ = kernels.product.panel_width;
     columns_ = even_block(n_, std::min<int64_t>(kL2Bytes / size_ / depth_, 1024), panel_width_);
     // Packing b is necessary if its rows are not whole contiguous vectors. Otherwise it pays only if several register
     // tiles read b, and its rows are too far apart to stay in L1.
     const bool b_has_vectors = b[-1] == 1 && n_ % kernels.lanes == 0;
-    packs_b_ = !b_has_vectors || (m_ > kTileRows && std::abs(b[-2]) * depth_ * size_ > kL1Bytes);
+    packs_b_ = is_half(product_.operand_dtype) || !b_has_vectors ||
+               (m_ > kTileRows && std::abs(b[-2]) * depth_ * size_ > kL1Bytes);
     packs_a_ = a[-2] == 1 && std::abs(a[-1]) * depth_ * size_ > 2 * kL1Bytes && columns_ > 2 * panel_width_;
   }
 
@@ -192,6 +199,12 @@ class ProductKernel final : public CpuKernel {
     return matrix;
   }
 
+  Matrix b_from(const RunMemory& memory, const int64_t* batch, int64_t k, int64_t column) const {
+    const Strides& b = product_.b.strides;
+    const int64_t offset = offset_at(batch, b, batch_rank()) + k * b[-2] + column * b[-1];
+    return {memory.address(product_.b) + offset * size_of(product_.operand_dtype), b[-2], b[-1]};
+  }
+
   /// A unit is one block of columns of one matrix in the batch.
   void run_units(const RunMemory& memory, Task task, int64_t first, int64_t last, int64_t top, int64_t bottom) const {
     std::array<int64_t, kMaxRank> batch;
@@ -201,24 +214,31 @@ class ProductKernel final : public CpuKernel {
       if (batch_rank() > 0) unravel(unit / column_blocks_, domain(), batch_rank(), batch.data());
       for (int64_t row = top; row < bottom; row += band_) {
         const TileShape shape{std::min(band_, bottom - row), std::min(columns_, n_ - column)};
-        run_band(memory, memory.for_task(task.index), {batch.data(), row, column, shape});
+        run_band(memory, memory.for_task(task.index), unit, {batch.data(), row, column, shape});
       }
     }
   }
 
-  void run_band(const RunMemory& memory, TaskMemory task, const Tile& band) const {
+  void run_band(const RunMemory& memory, TaskMemory task, int64_t unit, const Tile& band) const {
     const Matrix a = from(matrix(memory, product_.a, band.outer), band.row, 0);
-    const Matrix b = from(matrix(memory, product_.b, band.outer), 0, band.column);
     const Matrix c = destination_ ? from(matrix(memory, *destination_, band.outer), band.row, band.column)
                                   : Matrix{task.scratch + c_offset_, columns_, 1};
     const bool reuses_c = !destination_ && depth_ == k_;
     std::array<Matrix, kMaxStreams> streams;
 
     for (int64_t k = 0; k < k_; k += depth_) {
-      Block block{0, band.shape.columns, std::min(depth_, k_ - k), {}, from(b, k, 0), c, panel_width_};
+      const Matrix b = b_from(memory, band.outer, k, band.column);
+      Block block{0, band.shape.columns, std::min(depth_, k_ - k), {}, b, c, panel_width_};
       if (task.scratch == memory.scratch) block.lookahead = memory.lookahead;
       if (packs_a_) block.a_buffer = task.scratch + a_offset_;
-      if (packs_b_) use_panels(block, is_prepared_ ? memory.prepared + panels_offset(k, band.column) : task.scratch);
+      if (packs_b_) use_panels(block, is_prepared_ ? memory.prepared + panels_offset(unit, k) : task.scratch);
+      // With few rows, most of the time would go on waiting for b. Its next block lies right after this one.
+      const std::byte* next = block.b.data;
+      if (fetches_b_) {
+        next += block.depth * round_up(columns_, panel_width_) * size_;
+        block.next = &next;
+        block.next_step = ceil_div(panel_width_ * size_, ceil_div(band.shape.rows, kTileRows));
+      }
       std::optional<bool> is_b_harmless;
       for (int64_t row = 0; row < band.shape.rows; row += rows_) {
         block.rows = std::min(rows_, band.shape.rows - row);
@@ -231,7 +251,7 @@ class ProductKernel final : public CpuKernel {
         const bool finishes = has_epilogue_ && k + depth_ >= k_;
         if (finishes)
           block.streams = {streams.begin(), std::ranges::transform(streams_, streams.begin(), beside_c).out};
-        multiply(block, from(b, k, 0), is_b_harmless);
+        multiply(block, b, is_b_harmless);
         if (finishes) {
           task.product = block.c.data;
           epilogue_.run(task, {band.outer, band.row + row, band.column, {block.rows, block.columns}});
@@ -253,6 +273,7 @@ class ProductKernel final : public CpuKernel {
   bool packs_a_ = false;
   bool packs_b_ = false;
   bool is_small_ = false;
+  bool fetches_b_ = false;
   bool is_prepared_ = false;  // whether b is packed once for many runs
 
   // The sizes of the blocks. A band is the rows that share one packing of b.

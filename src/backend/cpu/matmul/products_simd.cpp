@@ -9,6 +9,7 @@
 #include <hwy/highway.h>
 
 #include "backend/cpu/matmul/row-inl.hpp"
+#include "backend/cpu/matmul/stream-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::detail::cpu::HWY_NAMESPACE {
@@ -40,8 +41,8 @@ bool is_finite(const Matrix& matrix, int64_t rows, int64_t columns) {
 
 template <class T>
 ProductKernels product_kernels() {
-  return {kPanelWidth<T>,        &pack<T>,     &multiply<T>, &dot<T>, &multiply_narrow<T>,
-          &find_row_multiply<T>, &row_dots<T>, &is_finite<T>};
+  return {kPanelWidth<T>, &pack<T>,      &multiply<T>,          &dot<T>, &multiply_narrow<T>, &find_row_multiply<T>,
+          &row_dots<T>,   &is_finite<T>, &kernels_for_stored<T>};
 }
 
 template ProductKernels product_kernels<float>();

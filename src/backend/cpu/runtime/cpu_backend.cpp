@@ -104,6 +104,8 @@ class CpuBackend final : public Backend {
     const int generated = effort == Effort::replayed ? generated_vector_bytes() : 0;
     return {.max_fused_row = kMaxRow,
             .fuses_after_convolution = true,
+            .prefers_channels_last = generated > 0,
+            .widens_weights = true,
             .block_bytes = kL2Bytes,
             .vector_bytes = vector_kernels().f32.lanes * size_of(DType::f32),
             .expands_routines = generated > 0,

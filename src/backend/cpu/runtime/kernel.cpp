@@ -61,6 +61,7 @@ KernelList::KernelList(const Plan& plan, const VectorKernels& vector, const std:
   }
   for (const auto& made : kernels_) {
     if (!fixed_slots.empty()) prepared_bytes += made->keep_prepared(fixed_slots, prepared_bytes);
+    prepared_offsets.push_back(prepared_bytes);
     scratch_bytes = std::max(scratch_bytes, made->scratch_bytes());
     shared_bytes = std::max(shared_bytes, made->shared_bytes());
   }
@@ -72,9 +73,15 @@ void KernelList::prepare(const RunMemory& memory) const {
   for (const auto& kernel : kernels_) kernel->prepare(memory);
 }
 
-void KernelList::run_timed(const RunMemory& memory, std::size_t first, std::size_t last) const {
+void KernelList::run_apart(const RunMemory& memory, std::size_t first, std::size_t last) const {
   RunMemory inner = memory;
+  inner.prepared_by_kernel = nullptr;
   for (std::size_t index = first; index < last; ++index) {
+    if (memory.prepared_by_kernel != nullptr) inner.prepared = memory.prepared_by_kernel[index];
+    if (memory.times == nullptr) {
+      kernels_[index]->run(inner);
+      continue;
+    }
     inner.times = memory.times + rows_[index] + 1;
     memory.times[rows_[index]].add([&] { kernels_[index]->run(inner); });
   }

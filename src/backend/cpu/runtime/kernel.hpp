@@ -18,6 +18,8 @@ struct RunMemory {
   KernelTime* times = nullptr;     // of the kernels that are about to run, or null
   Lookahead* lookahead = nullptr;  // only for the first task
   std::byte* prepared = nullptr;   // see `keep_prepared`
+  /// If not null, it has what `prepared` is for each kernel, whose parts then need not lie together.
+  std::byte* const* prepared_by_kernel = nullptr;
 
   bool has_failed() const { return reinterpret_cast<const Failure*>(slots[Origin::kFailure])->check >= 0; }
   TaskMemory for_task(int index) const { return {slots, scratch + index * scratch_stride}; }
@@ -66,12 +68,13 @@ class KernelList {
 
   std::size_t size() const { return kernels_.size(); }
 
-  /// Fills the prepared memory from the fixed slots.
+  /// Fills the prepared memory from the fixed slots: all of it, or one kernel's part.
   void prepare(const RunMemory& memory) const;
+  void prepare(const RunMemory& memory, std::size_t kernel) const { kernels_[kernel]->prepare(memory); }
 
   /// Runs the kernels [first, last).
   void run(const RunMemory& memory, std::size_t first, std::size_t last) const {
-    if (memory.times != nullptr) return run_timed(memory, first, last);
+    if (memory.times != nullptr || memory.prepared_by_kernel != nullptr) return run_apart(memory, first, last);
     for (std::size_t index = first; index < last; ++index) kernels_[index]->run(memory);
   }
   void run(const RunMemory& memory) const { run(memory, 0, size()); }
@@ -79,9 +82,12 @@ class KernelList {
   std::int64_t scratch_bytes = 0;  // per task
   std::int64_t shared_bytes = 0;
   std::int64_t prepared_bytes = 0;
+  /// Where each kernel's part of the prepared memory starts, and where the last ends.
+  std::vector<std::int64_t> prepared_offsets{0};
 
  private:
-  void run_timed(const RunMemory& memory, std::size_t first, std::size_t last) const;
+  /// Gives each kernel a RunMemory of its own.
+  void run_apart(const RunMemory& memory, std::size_t first, std::size_t last) const;
 
   std::shared_ptr<CodePool> pool_;
   std::vector<std::unique_ptr<CpuKernel>> kernels_;

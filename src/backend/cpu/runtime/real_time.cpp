@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/cpu/runtime/cpu_backend.hpp"
+#include "core/sharing.hpp"
 
 namespace weft::detail::cpu {
 
@@ -39,12 +40,24 @@ RealTimePlan::RealTimePlan(const Plan& plan, int fixed_count)
       slot_bytes_(slot_table_bytes(plan)),
       arena_bytes_(plan.arena_bytes) {}
 
-std::shared_ptr<Buffer> RealTimePlan::pack(std::span<const Array> fixed) const {
+RealTimePlan::Packed RealTimePlan::pack(std::span<const Array> fixed) const {
   std::vector<std::intptr_t> slots(update_count_);
   for (const Array& array : fixed) slots.push_back(reinterpret_cast<std::intptr_t>(array.data()));
-  std::shared_ptr<Buffer> packed = allocate_touched(list_.prepared_bytes);
   const std::shared_ptr<Buffer> scratch = allocate_host(list_.scratch_bytes);
-  list_.prepare({.slots = slots.data(), .scratch = scratch->data, .prepared = packed->data});
+  RunMemory memory{.slots = slots.data(), .scratch = scratch->data};
+  Packed packed;
+  if (list_.prepared_bytes < kLeastSharedBytes) {
+    memory.prepared = packed.buffers.emplace_back(allocate_touched(list_.prepared_bytes))->data;
+    list_.prepare(memory);
+    return packed;
+  }
+  for (std::size_t kernel = 0; kernel < list_.size(); ++kernel) {
+    const std::int64_t offset = list_.prepared_offsets[kernel];
+    const std::shared_ptr<Buffer> own = allocate_touched(list_.prepared_offsets[kernel + 1] - offset);
+    memory.prepared = own->data - offset;
+    if (list_.prepared_offsets[kernel + 1] > offset) list_.prepare(memory, kernel);
+    packed.by_kernel.push_back(packed.buffers.emplace_back(shared_by_content(own))->data - offset);
+  }
   return packed;
 }
 
@@ -63,10 +76,11 @@ RealTimePlan::Context::Context(const RealTimePlan& plan)
   memory_ = {.slots = slots_, .scratch = shared + plan.list_.shared_bytes, .shared = shared};
 }
 
-void RealTimePlan::Context::bind_fixed(std::span<const Array> fixed, const Buffer& packed) noexcept {
+void RealTimePlan::Context::bind_fixed(std::span<const Array> fixed, const Packed& packed) noexcept {
   std::ranges::transform(fixed, slots_ + plan_.update_count_,
                          [](const Array& x) { return reinterpret_cast<std::intptr_t>(x.data()); });
-  memory_.prepared = packed.data;
+  memory_.prepared = packed.buffers[0]->data;
+  memory_.prepared_by_kernel = packed.by_kernel.empty() ? nullptr : packed.by_kernel.data();
 }
 
 }  // namespace weft::detail::cpu

@@ -15,7 +15,13 @@ class RealTimePlan {
   RealTimePlan(const Program& program, int update_count, int fixed_count);
 
   /// The form in which the kernels read some of the fixed inputs.
-  std::shared_ptr<Buffer> pack(std::span<const Array> fixed) const;
+  struct Packed {
+    /// One for all the kernels, or if that would be large one for each, which other Plans may share.
+    std::vector<std::shared_ptr<Buffer>> buffers;
+    /// As in RunMemory, or empty.
+    std::vector<std::byte*> by_kernel;
+  };
+  Packed pack(std::span<const Array> fixed) const;
 
   const PlanSummary& summary() const { return summary_; }
 
@@ -24,7 +30,7 @@ class RealTimePlan {
    public:
     explicit Context(const RealTimePlan& plan);
 
-    void bind_fixed(std::span<const Array> fixed, const Buffer& packed) noexcept;
+    void bind_fixed(std::span<const Array> fixed, const Packed& packed) noexcept;
     /// Where to put the addresses of the updates.
     std::intptr_t* updates() const noexcept { return slots_; }
     /// Where to put the addresses of the inputs after the fixed ones, and then those of the other outputs.

@@ -1,0 +1,5 @@
+if(TARGET weft::onnx)
+  add_executable(onnx_policy main.cpp)
+  target_link_libraries(onnx_policy PRIVATE weft::onnx)
+  add_test(NAME onnx_policy COMMAND onnx_policy ${CMAKE_CURRENT_SOURCE_DIR}/policy.onnx tuned.onnx)
+endif()
