@@ -33,7 +33,7 @@ virtualenv = (test -x $(1)/bin/pip || python3 -m venv $(1)) && \
              $(1)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $(2)
 
 .PHONY: all demo examples test test-models fuzz sanitize soak test-gpu bench bench-growth bench-overheads accuracy footprint install lint format clean help
-.PHONY: test-long test-seeds test-subproject test-clang test-highway test-aarch64 test-races package reference pictures bench-ode bench-ensembles bench-latency bench-programs bench-spellings bench-toolbox bench-solvers test-nist test-onnx bench-onnx bench-ranks demo-ranks
+.PHONY: test-long test-seeds test-subproject test-clang test-highway test-aarch64 test-races package reference pictures bench-ode bench-ensembles bench-latency bench-programs bench-spellings bench-toolbox bench-solvers test-nist test-onnx bench-onnx bench-decoding bench-ranks demo-ranks
 .NOTPARALLEL:
 .SILENT:
 
@@ -200,6 +200,11 @@ bench-latency: ## Time one call of an Executable beside fixed-size Eigen
 	$(call require,$(BUILD_PACKAGES))
 	$(call compile,weft_bench_latency)
 	$(BUILD)/bench/weft_bench_latency
+
+bench-decoding: ## Time products with half weights beside float32, and attention to a partly filled cache
+	$(call require,$(BUILD_PACKAGES))
+	$(call compile,weft_bench_decoding)
+	$(BUILD)/bench/weft_bench_decoding
 
 bench-toolbox: ## Time factorisations beside Eigen and JAX, FFTs beside SciPy, and top_k beside PyTorch
 	$(call require,$(BUILD_PACKAGES) python3-venv)

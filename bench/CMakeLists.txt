@@ -41,6 +41,9 @@ endif()
 add_executable(weft_bench_toolbox EXCLUDE_FROM_ALL toolbox.cpp)
 target_link_libraries(weft_bench_toolbox PRIVATE weft::weft)
 
+add_executable(weft_bench_decoding EXCLUDE_FROM_ALL decoding.cpp)
+target_link_libraries(weft_bench_decoding PRIVATE weft::weft fmt::fmt)
+
 # These hold their peer, which is Eigen compiled for this processor.
 foreach(name latency small_matrices)
   add_executable(weft_bench_${name} EXCLUDE_FROM_ALL ${name}.cpp)

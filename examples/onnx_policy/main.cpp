@@ -12,7 +12,7 @@ using namespace weft;
 
 namespace {
 
-constexpr double kSeconds = 0.02, kGravity = 10, kMotor = 1.2;
+constexpr double kSeconds = 0.02, kGravity = 10, kMotor = 0.6;
 using State = std::pair<Tensor, Tensor>;
 
 /// On tensors for training, and on numbers for the plant. The angle is 0 when upright.
@@ -45,7 +45,7 @@ Tree fine_tuned(const onnx::Model& policy) {
     const auto step = [&](const State& state) {
       const auto& [angle, speed] = state;
       const Tensor torque = policy(params, {concat({angle, speed}, 1)})[0];
-      return std::pair{advance(angle, speed, torque), square(angle) + 0.01 * square(speed) + 0.002 * square(torque)};
+      return std::pair{advance(angle, speed, torque), square(angle) + 0.01 * square(speed) + 0.0005 * square(torque)};
     };
     const Tensor starts = random::uniform(key, {2, 64, 1}) - 0.5;
     return mean(scan(step, State{starts[0], starts[1]}, 100).second);

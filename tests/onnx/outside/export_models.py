@@ -103,7 +103,11 @@ def lstm() -> Source:
 def minilm() -> Source:
     model = transformers.AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
     tokens = torch.randint(1000, 20000, (1, 128))
-    inputs = {"input_ids": tokens, "attention_mask": (torch.arange(128) < 120).long()[None], "token_type_ids": tokens * 0}
+    inputs = {
+        "input_ids": tokens,
+        "attention_mask": (torch.arange(128) < 120).long()[None],
+        "token_type_ids": tokens * 0,
+    }
     module = Calling(model, lambda model, *arguments: model(*arguments).last_hidden_state)
     return Source(module, inputs, hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
 
@@ -152,7 +156,9 @@ def write(make: Callable[[], Source], stem: Path) -> None:
     if source.published:
         shutil.copyfile(source.published, f"{stem}.onnx")
     else:
-        torch.onnx.export(module, arguments, f"{stem}.onnx", input_names=[*source.inputs], optimize=source.optimize, verbose=False)
+        torch.onnx.export(
+            module, arguments, f"{stem}.onnx", input_names=[*source.inputs], optimize=source.optimize, verbose=False
+        )
 
     module.double().requires_grad_()
     wide = {name: x.double().requires_grad_() if x.is_floating_point() else x for name, x in source.inputs.items()}

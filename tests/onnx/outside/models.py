@@ -77,7 +77,11 @@ def main():
     for refusal in folder.glob("*.refusal"):
         sys.exit(refusal.read_text())
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    print("| Model | Weft, ms | Over ONNX Runtime | Exported again | Error | Of gradients (tensors) |\n" + "|---" * 6 + "|")
+    print(
+        "| Model | Weft, ms | Over ONNX Runtime | Exported again | Error | Of gradients (tensors) |\n"
+        + "|---" * 6
+        + "|"
+    )
     stems = [folder / name for name in sys.argv[4:]] or [path.with_suffix("") for path in sorted(folder.glob("*.onnx"))]
     verdicts = [check(weft, stem) for stem in stems]
     return int(not all(verdicts))

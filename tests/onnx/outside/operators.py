@@ -77,7 +77,9 @@ def export_faults(path, inputs, expected, rtol, atol, tally):
 
 def is_plain(case):
     graph = case.model.graph
-    is_random = "Bernoulli" in {node.op_type for node in graph.node} or re.search("training_dropout(?!_zero)", case.name)
+    is_random = "Bernoulli" in {node.op_type for node in graph.node} or re.search(
+        "training_dropout(?!_zero)", case.name
+    )
     are_tensors = all(port.type.HasField("tensor_type") for port in [*graph.input, *graph.output])
     return are_tensors and not is_random and "_expanded" not in case.name
 
