@@ -16,7 +16,7 @@ BUILD_PACKAGES := g++ cmake ninja-build libhwy-dev libfmt-dev nlohmann-json3-dev
                   $(if $(filter aarch64 arm64,$(shell uname -m)),libvixl-dev)
 MPI_PACKAGES := libopenmpi-dev openmpi-bin
 DATA_PACKAGES := dataset-fashion-mnist
-TEST_PACKAGES := $(BUILD_PACKAGES) $(DATA_PACKAGES) $(MPI_PACKAGES) git pkg-config ocl-icd-opencl-dev libclblast-dev pocl-opencl-icd \
+TEST_PACKAGES := $(BUILD_PACKAGES) $(DATA_PACKAGES) $(MPI_PACKAGES) gfortran git pkg-config python3 ocl-icd-opencl-dev libclblast-dev pocl-opencl-icd \
                  oclgrind
 FORMAT_PACKAGES := clang-format-19 python3-venv
 LINT_PACKAGES := $(TEST_PACKAGES) $(FORMAT_PACKAGES) clang-tidy-19 doxygen
@@ -34,6 +34,7 @@ virtualenv = (test -x $(1)/bin/pip || python3 -m venv $(1)) && \
 
 .PHONY: all demo examples test test-models fuzz sanitize soak test-gpu bench bench-growth bench-overheads accuracy footprint install lint format clean help
 .PHONY: test-long test-seeds test-subproject test-clang test-highway test-aarch64 test-races package reference pictures bench-ode bench-ensembles bench-latency bench-programs bench-spellings bench-toolbox bench-solvers test-nist test-onnx bench-onnx bench-decoding bench-ranks demo-ranks
+.PHONY: test-c test-casadi test-cortex-m4 bench-exported
 .NOTPARALLEL:
 .SILENT:
 
@@ -100,6 +101,26 @@ test-onnx: ## Run ONNX's own operator tests, and Weft's exports in ONNX Runtime
 	$(call compile,weft_onnx_cases)
 	$(call virtualenv,.venv,tests/onnx/outside/requirements.txt)
 	.venv/bin/python tests/onnx/outside/operators.py $(BUILD)/tests/onnx/weft_onnx_cases $(BUILD)/onnx-cases
+
+test-c: ## Build the exported C of every op, layer and random program with GCC and Clang, and run it under sanitizers
+	$(call require,$(BUILD_PACKAGES) clang-19 libclang-rt-19-dev)
+	$(call compile,weft_export_tests)
+	printf '%s\n' "gcc -O2" "clang-19 -O2" | xargs -P 0 -I {} env WEFT_TEST_CC={} GTEST_BRIEF=1 $(BUILD)/tests/export/weft_export_tests
+
+test-casadi: ## Plan by IPOPT in CasADi through an exported model, and time its Jacobian beside CasADi's own C
+	$(call require,$(BUILD_PACKAGES) python3-venv)
+	$(call compile,casadi_mpc weft_casadi_cases)
+	$(call virtualenv,.venv,bench/requirements.txt)
+	$(BUILD)/tests/export/weft_casadi_cases $(BUILD)/casadi
+	.venv/bin/python tests/export/outside/derivatives.py $(BUILD)/casadi
+	$(BUILD)/examples/casadi_mpc/casadi_mpc $(BUILD)/casadi
+	.venv/bin/python examples/casadi_mpc/mpc.py $(BUILD)/casadi
+
+test-cortex-m4: ## Run an exported policy and Kalman filter on a Cortex-M4 under QEMU, and print their sizes
+	$(call require,$(BUILD_PACKAGES) gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm)
+	$(call compile,cortex_m4)
+	$(BUILD)/examples/cortex_m4/cortex_m4 $(BUILD)/cortex-m4
+	examples/cortex_m4/run.sh $(BUILD)/cortex-m4
 
 test-subproject: ## Build and run a host that fetches Weft, with -ffast-math and no build type
 	$(call require,$(BUILD_PACKAGES) git)
@@ -205,6 +226,11 @@ bench-decoding: ## Time products with half weights beside float32, and attention
 	$(call require,$(BUILD_PACKAGES))
 	$(call compile,weft_bench_decoding)
 	$(BUILD)/bench/weft_bench_decoding
+
+bench-exported: ## Time exported C beside an Executable. ARGS gives another C compiler, with its options
+	$(call require,$(BUILD_PACKAGES))
+	$(call compile,weft_bench_exported)
+	$(BUILD)/bench/weft_bench_exported $(BUILD)/exported "$(or $(ARGS),gcc -O3 -march=native)"
 
 bench-toolbox: ## Time factorisations beside Eigen and JAX, FFTs beside SciPy, and top_k beside PyTorch
 	$(call require,$(BUILD_PACKAGES) python3-venv)

@@ -60,3 +60,6 @@ endif()
 
 add_subdirectory(programs)
 add_subdirectory(solvers)
+
+add_executable(weft_bench_exported EXCLUDE_FROM_ALL exported.cpp)
+target_link_libraries(weft_bench_exported PRIVATE weft::export Eigen3::Eigen fmt::fmt ${CMAKE_DL_LIBS})

@@ -2,7 +2,7 @@ cmake_policy(VERSION 3.25)
 
 # Writes the linker's version script for the shared libraries. They export the names that two sets of headers declare:
 # the public headers, and the internal ones that a component includes, directly or not. So there is no list to keep.
-set(weft_component_folders "/src/(backend/gpu|distributed|onnx|portable)/")
+set(weft_component_folders "/src/(backend/gpu|distributed|export|onnx|portable)/")
 
 # Sets `result` to the linker's patterns for a function, a variable or a class such as weft::nn::Dense. They match
 # mangled names, in which each part of a name follows its length: weft::nn::Dense::Dense() is _ZN4weft2nn5DenseC1Ev.

@@ -1,5 +1,7 @@
 add_subdirectory(burgers)
 add_subdirectory(cart_pole)
+add_subdirectory(casadi_mpc)
+add_subdirectory(cortex_m4)
 add_subdirectory(fashion_mnist)
 add_subdirectory(fourier_operator)
 add_subdirectory(lotka_volterra)

@@ -41,7 +41,8 @@ BUILDS_ON: dict[str, tuple[str, ...]] = {
     "interop": ("train",),
     "portable": ("linalg",),
     "onnx": ("fft", "nn", "io", "portable"),
-    ".": ("train", "distributed", "onnx"),  # the headers that gather others, such as weft.hpp
+    "export": ("portable", "sparse", "io"),
+    ".": ("train", "distributed", "onnx", "export"),  # the headers that gather others, such as weft.hpp
     "command": (".",),
 }
 # A user who includes a bridge to another library has that library.

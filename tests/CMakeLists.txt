@@ -25,10 +25,10 @@ function(weft_extract_docs list)
 endfunction()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
-list(FILTER sources EXCLUDE REGEX "/tests/(distributed|gpu|onnx|package)/")
+list(FILTER sources EXCLUDE REGEX "/tests/(distributed|export|gpu|onnx|package)/")
 
 file(GLOB_RECURSE pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md)
-list(FILTER pages EXCLUDE REGEX "/(distributed|onnx).md$")
+list(FILTER pages EXCLUDE REGEX "/(deploying|distributed|onnx).md$")
 weft_extract_docs(sources ${PROJECT_SOURCE_DIR}/README.md ${pages})
 
 set(WEFT_TEST_FILES "." CACHE STRING "weft_tests holds the files that match this pattern")
@@ -70,6 +70,7 @@ function(must_not_compile mistake rule)
 endfunction()
 
 add_subdirectory(distributed)
+add_subdirectory(export)
 add_subdirectory(gpu)
 add_subdirectory(onnx)
 add_subdirectory(platform)

@@ -114,6 +114,10 @@ KernelTable describe_kernels(const Plan& plan, bool as_one) {
 
 }  // namespace
 
+std::string describe(const Kernel& kernel) {
+  return std::visit([](const auto& work) { return row_for(work).name; }, kernel);
+}
+
 PlanSummary::PlanSummary(const Plan& plan, const Target& target, Effort effort)
     : checks(plan.checks),
       table(effort == Effort::replayed ? describe_kernels(plan, target.concurrent_kernels) : nullptr),

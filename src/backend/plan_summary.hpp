@@ -20,4 +20,7 @@ struct PlanSummary {
   std::size_t arena_bytes;
 };
 
+/// As a profile names it.
+std::string describe(const Kernel& kernel);
+
 }  // namespace weft::detail

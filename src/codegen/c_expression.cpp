@@ -1,7 +1,5 @@
 #include "codegen/c_expression.hpp"
 
-#include <bit>
-
 #include "codegen/c_printer.hpp"
 #include "core/dispatch.hpp"
 #include "core/fail.hpp"
@@ -15,7 +13,7 @@ namespace {
 std::string_view integer_pattern(Op op, DType dtype) {
   switch (op) {
     case Op::negative: return "({T})(0 - ({U}){0})";
-    case Op::abs: return "{0} < 0 ? ({T})(0 - ({U}){0}) : {0}";
+    case Op::abs: return is_signed_integer(dtype) ? "{0} < 0 ? ({T})(0 - ({U}){0}) : {0}" : "{0}";
     case Op::add: return "({T})(({U}){0} + ({U}){1})";
     case Op::subtract: return "({T})(({U}){0} - ({U}){1})";
     case Op::multiply:
@@ -25,7 +23,7 @@ std::string_view integer_pattern(Op op, DType dtype) {
       return is_signed_integer(dtype) ? "({T})floor_divide_i64({0}, {1})" : "{1} == 0 ? 0 : {0} / {1}";
     case Op::remainder: return is_signed_integer(dtype) ? "({T})remainder_i64({0}, {1})" : "{1} == 0 ? 0 : {0} % {1}";
     case Op::pow: return is_signed_integer(dtype) ? "({T})pow_i64({0}, {1})" : "({T})pow_u64({0}, {1})";
-    case Op::relu: return "{0} < 0 ? ({T})0 : {0}";
+    case Op::relu: return "{0} > 0 ? {0} : ({T})0";
     case Op::maximum:
     case Op::logical_or: return "{0} > {1} ? {0} : {1}";
     case Op::minimum:
@@ -35,7 +33,9 @@ std::string_view integer_pattern(Op op, DType dtype) {
     case Op::bitwise_or: return "{0} | {1}";
     case Op::bitwise_xor: return "{0} ^ {1}";
     case Op::shift_left: return "(u64){1} < 8 * sizeof({T}) ? ({T})(({U}){0} << {1}) : 0";
-    case Op::shift_right: return "(u64){1} < 8 * sizeof({T}) ? {0} >> {1} : {0} < 0 ? -1 : 0";
+    case Op::shift_right:
+      return is_signed_integer(dtype) ? "(u64){1} < 8 * sizeof({T}) ? {0} >> {1} : {0} < 0 ? -1 : 0"
+                                      : "{1} < 8 * sizeof({T}) ? {0} >> {1} : 0";
     case Op::threefry: return "threefry({0}, {1})";
     default: return "";
   }
@@ -84,12 +84,12 @@ std::string literal(Scalar value) {
     const std::array parts{literal(Scalar(z.real()).to(part)), literal(Scalar(z.imag()).to(part))};
     return expression(Op::make_complex, part, value.dtype(), parts);
   }
-  if (value.dtype() == DType::f32)
-    return fmt::format("AS_F32({:#x}U)", std::bit_cast<std::uint32_t>(value.as<float>()));
-  if (value.dtype() == DType::f64) {
-    return fmt::format("AS_F64({:#x}UL)", std::bit_cast<std::uint64_t>(value.as<double>()));
-  }
-  return fmt::format("({}){:#x}UL", type_name(value.dtype()), value.as<std::uint64_t>());
+  if (is_floating(value.dtype()))
+    return value.dtype() == DType::f32 ? float_literal(value.as<float>()) : float_literal(value.as<double>());
+  const auto bits = value.as<std::uint64_t>();
+  const bool is_short = bits + (is_signed_integer(value.dtype()) ? INT32_MAX : 0) <= 2ULL * INT32_MAX;
+  return is_short ? fmt::format("({}){}", type_name(value.dtype()), static_cast<std::int64_t>(bits))
+                  : fmt::format("({}){:#x}UL", type_name(value.dtype()), bits);
 }
 
 std::string expression(Op op, DType operand, DType result, std::span<const std::string> in) {

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <bit>
+#include <cmath>
+
 #include "codegen/element.hpp"
 #include "core/fail.hpp"
 
@@ -13,11 +16,20 @@ std::string_view code_type_name(CodeType type) {
   return std::array{"f32", "f64", "u32", "u64", "bool", "bool"}[static_cast<int>(type)];
 }
 
+template <class Bits, class T>
+std::string literal_of(T value, std::string_view suffix) {
+  if (value != 0 && !std::isnormal(value))
+    return fmt::format("AS_F{}({:#x}U{})", 8 * sizeof(T), std::bit_cast<Bits>(value), suffix.empty() ? "L" : "");
+  std::string text = fmt::format("{}", value);
+  if (text.find_first_of(".e") == std::string::npos) text += ".0";
+  return std::signbit(value) ? fmt::format("({}{})", text, suffix) : text.append(suffix);
+}
+
 /// {0} to {2} are the operands, and {3} is the immediate.
 std::string_view line_pattern(const Line& line) {
   const auto by_type = [&](auto... patterns) { return std::array{patterns...}[static_cast<int>(line.type)]; };
   switch (line.opcode) {
-    case Opcode::constant: return by_type("AS_F32({3:#x}U)", "AS_F64({3:#x}UL)", "{3:#x}U", "{3:#x}UL");
+    case Opcode::constant: return is_wide(line.type) ? "{3:#x}UL" : "{3:#x}U";
     case Opcode::add: return "{0} + {1}";
     case Opcode::subtract: return "{0} - {1}";
     case Opcode::multiply: return "{0} * {1}";
@@ -51,6 +63,10 @@ std::string line_text(const Line& line, std::span<const std::string> names) {
   std::array<std::string_view, 3> in;
   int count = 0;
   for (; count < 3 && line.operands[count] >= 0; ++count) in[count] = names[line.operands[count]];
+  if (line.opcode == Opcode::constant && is_float(line.type)) {
+    return is_wide(line.type) ? float_literal(std::bit_cast<double>(line.immediate))
+                              : float_literal(std::bit_cast<float>(static_cast<std::uint32_t>(line.immediate)));
+  }
   if (line.opcode != Opcode::call) {
     const auto immediate = static_cast<std::uint64_t>(line.immediate);
     return fmt::format(fmt::runtime(line_pattern(line)), in[0], in[1], in[2], immediate);
@@ -75,6 +91,9 @@ std::pair<Code, LineId> code_for(Op op, DType dtype) {
 }
 
 }  // namespace
+
+std::string float_literal(float value) { return literal_of<std::uint32_t>(value, "f"); }
+std::string float_literal(double value) { return literal_of<std::uint64_t>(value, ""); }
 
 std::string formula_name(Op op, DType dtype) {
   return fmt::format("{}_{}", name_of(op), dtype == DType::f32 ? "f32" : "f64");

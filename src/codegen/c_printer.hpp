@@ -10,6 +10,10 @@
 
 namespace weft::detail::c {
 
+/// It is exact.
+std::string float_literal(float value);
+std::string float_literal(double value);
+
 /// An element-wise op on the float variables `in`. A formula is a call of the function that `formula_name` names.
 std::string float_expression(Op op, DType dtype, std::span<const std::string> in);
 

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <iostream>
 
+#include "weft/export.hpp"
 #include "weft/onnx.hpp"
 
 namespace weft::command {
@@ -33,7 +34,10 @@ void show_tensors(std::string_view title, const Tree& tree) {
 /// NumPy's defaults are float64 and int64, so a file's values are converted if that keeps their kind.
 Tensor converted(const Tensor& x, const onnx::Port& port) {
   if (is_floating(port.dtype) && !is_complex(x.dtype())) return x.to(port.dtype);
-  return !is_inexact(x.dtype()) && all(x.to(port.dtype).to(x.dtype()) == x).item<bool>() ? x.to(port.dtype) : x;
+  if (is_inexact(x.dtype())) return x;
+  if (any(x.to(port.dtype).to(x.dtype()) != x).item<bool>())
+    throw Error(fmt::format("the input {} got values that its dtype cannot hold", printable(to_string(port))));
+  return x.to(port.dtype);
 }
 
 std::vector<Tensor> read_inputs(const Request& request, const onnx::Model& model) {
@@ -41,8 +45,12 @@ std::vector<Tensor> read_inputs(const Request& request, const onnx::Model& model
   if (request.inputs.size() == 1 && !request.inputs[0].ends_with(".npy")) {
     const Tree archive = io::load(request.inputs[0]);
     const auto leaves = archive.leaves();
-    for (const onnx::Port& port : model.inputs())
-      inputs.push_back(leaves.size() == 1 && model.inputs().size() == 1 ? leaves[0].second : archive.at(port.name));
+    const bool is_single = leaves.size() == 1 && model.inputs().size() == 1;
+    for (const onnx::Port& port : model.inputs()) {
+      if (!is_single && !archive.contains(port.name))
+        throw Error(fmt::format("'{}' has no array for the input {}", request.inputs[0], printable(to_string(port))));
+      inputs.push_back(is_single ? leaves[0].second : archive.at(port.name));
+    }
   } else {
     for (const std::string& path : request.inputs) inputs.push_back(io::load_array(path));
   }
@@ -53,21 +61,21 @@ std::vector<Tensor> read_inputs(const Request& request, const onnx::Model& model
 
 /// Floats are normal. The others are ones, which suit both indices and masks.
 std::vector<Tensor> made_up_inputs(const Request& request, const onnx::Model& model) {
-  std::map<std::string, std::int64_t> unused = request.sizes;
-  std::vector<Tensor> inputs;
-  for (const auto& [name, dtype, sizes] : model.inputs()) {
-    if (!sizes) throw Error(fmt::format("the model gives no shape for '{}', so it needs input files", name));
-    Shape shape;
-    for (const onnx::Size& size : *sizes) {
-      shape.push_back(size.length.value_or(request.sizes.contains(size.name) ? request.sizes.at(size.name) : 1));
-      unused.erase(size.name);
-    }
-    inputs.push_back(is_floating(dtype) ? random::normal(random::key(inputs.size()), shape, dtype)
-                                        : ones(shape, dtype));
-  }
-  if (!unused.empty())
-    throw Error(fmt::format("no input has a size called '{}'. See `weft info`", unused.begin()->first));
+  std::vector<Tensor> inputs = model.placeholders(request.sizes);
+  for (Tensor& x : inputs)
+    x = is_floating(x.dtype()) ? random::normal(random::key(&x - inputs.data()), x.shape(), x.dtype())
+                               : ones(x.shape(), x.dtype());
   return inputs;
+}
+
+/// No buffer can have a half type.
+std::vector<Tensor> without_halves(std::vector<Tensor> all) {
+  for (Tensor& x : all) x = is_half(x.dtype()) ? x.to(DType::f32) : x;
+  return all;
+}
+
+auto on_buffers(const onnx::Model& model) {
+  return [&](const Tree& params, const std::vector<Tensor>& inputs) { return without_halves(model(params, inputs)); };
 }
 
 double seconds_of(const auto& work) {
@@ -80,7 +88,7 @@ double seconds_of(const auto& work) {
 class Runner {
  public:
   Runner(const onnx::Model& model, const std::vector<Tensor>& inputs)
-      : executable_(compile(model, model.params(), inputs)) {
+      : executable_(compile(on_buffers(model), model.params(), inputs)) {
     for (const Tensor& x : inputs) {
       OutputBuffer buffer = add_buffer(x.spec());
       fill(buffer, x);
@@ -147,7 +155,7 @@ void run_model(const Request& request) {
 void time_model(const Request& request) {
   const onnx::Model model = onnx::load(request.file);
   const std::vector<Tensor> inputs =
-      request.inputs.empty() ? made_up_inputs(request, model) : read_inputs(request, model);
+      request.inputs.empty() ? made_up_inputs(request, model) : without_halves(read_inputs(request, model));
   std::optional<Runner> runner;
   const double compiling = seconds_of([&] { runner.emplace(model, inputs); });
   runner->run(1);
@@ -164,6 +172,23 @@ void time_model(const Request& request) {
              static_cast<double>(runner->stats().arena_bytes) / 1e6);
   std::fflush(stdout);
   std::cout << profile([&] { runner->run(3 * calls); });
+}
+
+void export_model(const Request& request) {
+  const onnx::Model model = onnx::load(request.file);
+  ExportOptions options{.name = request.name, .order = request.order};
+  for (const onnx::Port& port : model.inputs()) options.inputs.push_back(port.name);
+  for (const onnx::Port& port : model.outputs()) options.outputs.push_back(port.name);
+  const auto in_precision = [&](const Tensor& x) {
+    return request.in_float64 && is_floating(x.dtype()) ? x.to(DType::f64) : x;
+  };
+  const Tree params = tree_map(in_precision, model.params());
+  const std::vector<Tensor> inputs = tree_map(in_precision, model.placeholders(request.sizes));
+  const std::string path = request.output.empty()
+                               ? std::filesystem::path(request.file).filename().replace_extension(".c").string()
+                               : request.output;
+  request.for_casadi ? export_casadi(path, options, on_buffers(model), params, inputs)
+                     : export_c(path, options, on_buffers(model), params, inputs);
 }
 
 }  // namespace weft::command

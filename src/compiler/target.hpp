@@ -24,6 +24,8 @@ struct Target {
   bool multiplies_halves = false;
   /// Whether a product in float32 can read a large right operand, and only that, in a half type.
   bool widens_weights = false;
+  /// Whether a large product packs its own copy of a fixed operand. If not, that is laid out to suit it beforehand.
+  bool packs_weights = true;
   /// How many bytes the matrix products on one block of a batch should write, so that the block stays in the cache.
   /// With 0, batches are never cut into blocks.
   std::int64_t block_bytes = 0;
@@ -40,6 +42,8 @@ struct Target {
   /// The bytes in a vector of the machine code that the back end generates, or 0 if it generates none. With such code,
   /// small axes are unrolled, and Regions may be large and may have totals, concats and scatters.
   int generated_vector_bytes = 0;
+  /// Whether such code reads the pieces of a concat where they lie. If not, Regions have no concats.
+  bool reads_pieces = true;
 };
 
 }  // namespace weft::detail

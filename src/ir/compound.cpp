@@ -26,6 +26,13 @@ std::shared_ptr<LoopDefinition> LoopDefinition::with_body(Program other, int car
   return loop;
 }
 
+void for_each_instruction(const Program& program, const std::function<void(const Instruction&)>& visit) {
+  for (const Instruction& instruction : program.code) {
+    visit(instruction);
+    if (const auto* loop = loop_of(instruction.op, instruction.attributes)) for_each_instruction(loop->body, visit);
+  }
+}
+
 bool has_loops(const Program& program) {
   return std::ranges::find(program.code, Op::loop, &Instruction::op) != program.code.end();
 }

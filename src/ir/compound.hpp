@@ -95,6 +95,9 @@ inline const Routine* routine_of(Op op, const Attributes& attributes) {
 
 bool has_loops(const Program& program);
 
+/// Also those in the bodies of its loops.
+void for_each_instruction(const Program& program, const std::function<void(const Instruction&)>& visit);
+
 /// Whether an op can end a run with an error.
 bool can_fail(Op op, const Attributes& attributes);
 /// Whether an op is, or holds, a loop with no bound on its steps.

@@ -21,10 +21,9 @@ namespace {
 using Values = std::vector<Leaves>;
 
 bool has_any(const Program& program, bool (*is_wanted)(const Instruction&)) {
-  return std::ranges::any_of(program.code, [&](const Instruction& instruction) {
-    const LoopDefinition* loop = loop_of(instruction.op, instruction.attributes);
-    return is_wanted(instruction) || (loop != nullptr && has_any(loop->body, is_wanted));
-  });
+  bool is_found = false;
+  for_each_instruction(program, [&](const Instruction& instruction) { is_found |= is_wanted(instruction); });
+  return is_found;
 }
 
 Leaves all_parts(const Values& values) {

@@ -8,29 +8,14 @@
 #include "core/fail.hpp"
 #include "core/sharing.hpp"
 #include "ops/building.hpp"
-#include "runtime/recording.hpp"
+#include "runtime/ahead.hpp"
 #include "tensor/node.hpp"
-#include "transform/autodiff/dependence.hpp"
 #include "transform/batching/vmap.hpp"
-#include "transform/evaluate.hpp"
+#include "transform/trace.hpp"
 
 namespace weft::detail {
 
 namespace {
-
-std::vector<Spec> specs_on_cpu(const Leaves& leaves) {
-  std::vector<Spec> specs;
-  for (const Tensor& leaf : leaves) specs.push_back({leaf.shape(), leaf.dtype()});
-  return specs;
-}
-
-/// Also those in the bodies of its loops.
-void for_each_instruction(const Program& program, const std::function<void(const Instruction&)>& visit) {
-  for (const Instruction& instruction : program.code) {
-    visit(instruction);
-    if (const auto* loop = loop_of(instruction.op, instruction.attributes)) for_each_instruction(loop->body, visit);
-  }
-}
 
 /// As many calls as fill the vectors and share the cost of starting each kernel, while their values stay in the cache.
 /// Every copy touches a whole batch's arena, of which `arena_bytes` is one call's share, even if it only uses `run`.
@@ -68,61 +53,18 @@ Program batched(const Program& program, int weight_count, std::int64_t batch) {
   return trace(all_calls, specs).program;
 }
 
-void refuse_host_ops(const Program& program) {
-  for_each_instruction(program, [](const Instruction& instruction) {
-    if (instruction.op != Op::host || routine_of(instruction.op, instruction.attributes) != nullptr) return;
-    fail(
-        "compile: \"{}\" is a host op, which may allocate or throw, so it cannot be part of a run. Apply it only to "
-        "the weights, outside any loop or branch, or write it in other ops, or use jit.",
-        instruction.attributes.definition().name);
-  });
-}
-
-/// `varies` says which inputs of `program` differ from run to run.
-void refuse_fixed_dropout(const Program& program, const Flags& varies) {
-  const auto single = [](const Instruction& instruction, const Flags& operands) {
-    if (instruction.attributes.has<DropoutMask>() && !operands[0]) {
-      fail(
-          "compile: dropout is in training mode, with a key that is the same in every run, so each would drop the same "
-          "units. Use nn::testmode(state), or take the state or the key as an input.");
-    }
-    return instruction.op != Op::iota && std::ranges::count(operands, true) > 0;
-  };
-  evaluate(program, varies, single, [](const Instruction& instruction, const Flags& operands) {
-    if (const auto* loop = loop_of(instruction.op, instruction.attributes)) {
-      refuse_fixed_dropout(loop->body, LoopDependence(*loop, operands, Dependence::value).inputs);
-    }
-    return dependent_results(instruction.op, instruction.attributes, operands, Dependence::value);
-  });
-}
-
 }  // namespace
 
 CompiledFunction::CompiledFunction(const FlatFunction& f, const Signature& first_weights, const Leaves& examples)
     : weights(first_weights), inputs(specs_on_cpu(examples)) {
   const auto weight_count = static_cast<int>(weights.named.leaves.size());
-  Recording recording;
-  recording.record("compile", f, join(specs_on_cpu(weights.named.leaves), inputs), &trace);
-  const Trace& traced = recording.trace;
-  if (!traced.captures.empty()) {
-    fail("compile: the function captured a {} that is being traced or differentiated. Pass it as a weight.",
-         traced.captures[0].spec());
-  }
-  const Program& program = traced.program;
-  if (!program.device().is_cpu()) {
-    fail("compile: an Executable runs on the CPU, but the function captured a tensor on {}.", program.device());
-  }
-  refuse_fixed_dropout(program, join(Flags(weight_count), Flags(inputs.size(), true)));
+  const Program program = trace_ahead("compile", f, weights.named.leaves, examples);
   for (const ValueId output : program.outputs) outputs.push_back(program[output].spec);
-  for (const Spec& spec : join(inputs, outputs)) {
-    if (is_half(spec.dtype))
-      fail("compile: C++ has no type for the buffer of a {}. Take and return float32, and convert inside.", spec);
-  }
   for (Tensor& leaf : weights.named.leaves) leaf = zeros_like(leaf);
 
   const Target interpreted = cpu::backend().target(Effort::single_op);
   const Program one_call = evaluate_partially({program}, weight_count, interpreted).rest[0];
-  refuse_host_ops(one_call);
+  refuse_host_ops("compile", one_call);
   // The interpreter's Plan is far quicker to make, and needs no less memory.
   batch = choose_batch(program, weight_count, compile(one_call, {}, interpreted).arena_bytes);
   std::vector programs{program};

@@ -159,6 +159,8 @@ Tensor replay_one(const Program& program, const Instruction& instruction, const 
   const auto& [op, spec, ids, attributes] = instruction;
   if (op == Op::composite)
     return as_composite(attributes.as<Composite>(), operands[0], {operands.begin() + 1, operands.end()});
+  // Passes drop the operand that gave it a device.
+  if (op == Op::iota && operands.empty()) return apply(op, spec.shape, spec.dtype, Leaves{scalar(0)}, attributes);
   return operands.empty() ? source_value(program, instruction)
                           : apply(op, spec.shape, spec.dtype, operands, attributes);
 }

@@ -26,13 +26,14 @@ TEST(CPrinter, WritesAnOperatorInPlaceAndAFormulaAsAFunction) {
   EXPECT_EQ(detail::c::float_expression(Op::subtract, DType::f32, in), "a - b");
   EXPECT_EQ(detail::c::float_expression(Op::hypot, DType::f64, in), "hypot_f64(a, b)");
   EXPECT_EQ(detail::c::formula_function(Op::relu, DType::f32),
-            "DEVICE f32 relu_f32(f32 v0) {\nf32 v2 = AS_F32(0x0U) > v0 ? AS_F32(0x0U) : v0;\nreturn v2;\n}\n");
+            "DEVICE f32 relu_f32(f32 v0) {\nf32 v2 = 0.0f > v0 ? 0.0f : v0;\nreturn v2;\n}\n");
 }
 
 TEST(CPrinter, DefinesOnlyTheFormulasThatAreCalled) {
-  const std::string support = detail::c::support_functions("y = tanh_f32(x);");
-  EXPECT_TRUE(mentions(support, {"DEVICE f32 tanh_f32("}));
-  EXPECT_EQ(support.find("tanh_f64"), std::string::npos);
+  const auto support = detail::c::support_functions("y = tanh_f32(x) + remainder_i64(a, b);");
+  ASSERT_EQ(support.size(), 3U);
+  EXPECT_EQ(support[0].name, "floor_divide_i64");
+  EXPECT_TRUE(mentions(support[2].text, {"DEVICE f32 tanh_f32("}));
 }
 
 }  // namespace

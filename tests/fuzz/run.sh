@@ -34,6 +34,6 @@ fuzz() {
 export -f compile fuzz
 printf '%s\n' src/io/*.cpp src/platform/{file,atomic_file}.cpp src/train/{position,run}.cpp src/optim/stored_state.cpp \
   src/onnx/{format,import,operators}/*.cpp |
-  xargs -P "$(nproc)" -I{} bash -c 'compile {}'
+  xargs -P "${JOBS:-$(nproc)}" -I{} bash -c 'compile {}'
 parsers=${*:3}
 printf '%s\n' ${parsers:-npy npz safetensors index checkpoint onnx} | xargs -P "${JOBS:-$(nproc)}" -I{} bash -c 'fuzz {}'

@@ -28,3 +28,9 @@ expect 1 '0 input(s)' run lstm.onnx
 
 expect 0 'product [15, 24]' bench encoder.onnx --size batch=3 --seconds 0.01
 expect 1 "no input has a size called 'length'" bench encoder.onnx --size length=3
+
+expect 0 '' export-c convnet.onnx -o "$folder/net.c" --size batch=2
+grep -q 'x: float32\[2, 2, 4, 4\]' "$folder/net.h"
+expect 0 '' export-c lstm.onnx -o "$folder/model.c" --casadi --order 1 --float64
+grep -q 'int jac_model(' "$folder/model.h"
+cc -std=c99 -pedantic -Wall -Wextra -Werror -fsyntax-only "$folder"/*.c

@@ -100,7 +100,20 @@ TEST_F(OnnxExport, TheBatchCanStayOpen) {
     for (std::int64_t row = 1; row < x.size(0); ++row) total = sin(total) + x[row];
     return total;
   };
-  EXPECT_ERROR(reloaded(by_rows, placeholder({1, 6}), {.any_batch = true}), "cannot be left open");
+  const std::vector<Function> others{by_rows, [](const Tensor& x) { return sum(slice(x, 0, 0, x.size(0) / 2 * 2), 0); },
+                                     [](const Tensor& x) { return x / std::max<std::int64_t>(x.size(0), 8); },
+                                     [](const Tensor& x) { return mean(slice(x, 0, -5, x.size(0)), 0); },
+                                     [](const Tensor& x) { return x.size(0) < 8 ? sin(x) : cos(x); }};
+  for (const Function& other : others)
+    EXPECT_ERROR(reloaded(other, placeholder({4, 6}), {.any_batch = true}), "cannot be left open");
+}
+
+TEST_F(OnnxExport, RoutinesOnEachExampleLeaveTheBatchOpen) {
+  const Function f = [](const Tensor& x) {
+    return linalg::eigvalsh(x + transpose(x)) + linalg::svdvals(x) + sum(fft::irfft(square(fft::rfft(x))), -1);
+  };
+  const Tensor x = sample({7, 4, 4}, DType::f64);
+  EXPECT_TRUE(is_close(reloaded(f, x(Slice{0, 1}), {.any_batch = true})(x), f(x), 1e-10));
 }
 
 TEST_F(OnnxExport, WeightsAndCompositesKeepTheirNames) {

@@ -37,7 +37,7 @@ TEST_F(OnnxImport, OperatorsMatchOnnxRuntimeEagerlyJittedAndExportedAgain) {
 }
 
 TEST_F(OnnxImport, ModelsHavePyTorchsValuesAndGradients) {
-  for (const std::string name : {"convnet", "convnet_traced", "encoder", "lstm"}) {
+  for (const std::string name : {"convnet", "convnet_traced", "encoder", "lstm", "tied", "tied_traced"}) {
     SCOPED_TRACE(name);
     const onnx::Model model = onnx::load(fixture(name + ".onnx"));
     const Tree expected = from_pytorch()[name];
@@ -46,8 +46,9 @@ TEST_F(OnnxImport, ModelsHavePyTorchsValuesAndGradients) {
     const auto [slopes, slope] = jit(grad(loss))(std::pair{model.params(), expected.at("x")});
     EXPECT_TRUE(is_close(slope, expected.at("slope"), 1e-4));
     // The exporter rearranges the weights of the others.
-    if (!name.starts_with("convnet")) continue;
+    if (name == "encoder" || name == "lstm") continue;
     EXPECT_TRUE(trees_close(slopes, expected["slopes"], 1e-4));
+    EXPECT_TRUE(trees_close(grad(loss)(std::pair{model.params(), expected.at("x")}).first, slopes, 1e-4));
   }
 }
 
@@ -95,6 +96,7 @@ TEST_F(OnnxImport, ATrainerFineTunesAFileWhoseBatchIsOneAndSaveKeepsItsGraph) {
   model.save(path("tuned.onnx"), tuned);
   const onnx::Model again = onnx::load(path("tuned.onnx"));
   EXPECT_TRUE(trees_close(again.params(), tuned, 0));
+  EXPECT_TRUE(mentions(file_tests::content_of(path("tuned.onnx")), {"A model for tests.", "main_graph"}));
   EXPECT_EQ(again.inputs(), model.inputs());
   EXPECT_EQ(again.operations(), model.operations());
   EXPECT_TRUE(is_equal(again.layer()(x, again.params(), {}).first, model.layer()(x, tuned, {}).first));

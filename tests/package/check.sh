@@ -47,7 +47,15 @@ case $route in
   onnx)
     install_and_move
     run_with_cmake onnx
-    [[ $(prefix/bin/weft info f.onnx) == *Tanh* ]]
+    [[ $(prefix/bin/weft info f.onnx) == *Tanh* && -f f.c ]]
+    ;;
+  c_api)
+    install_and_move
+    library=$(find "$folder/prefix" -name libweft_onnx.so) policy=$here/../../examples/onnx_policy/policy.onnx
+    cc -std=c99 -pedantic -Wall -Wextra -Werror -I prefix/include "$here/c_api/main.c" "$library" -lm -o from_c
+    gfortran -std=f2018 -Wall -Werror "$here/c_api/main.f90" "$library" -o from_fortran
+    for program in from_c from_fortran; do LD_LIBRARY_PATH=$(dirname "$library") ./$program "$policy"; done
+    python3 "$here/c_api/main.py" "$library" "$policy"
     ;;
   archive)
     cpack --config "$build/CPackConfig.cmake" -B packed > /dev/null
@@ -69,7 +77,7 @@ case $route in
     holds_weft
     ;;
   *)
-    echo "The routes are shared, static, ranks, onnx, archive and pkg_config." >&2
+    echo "The routes are shared, static, ranks, onnx, c_api, archive and pkg_config." >&2
     exit 2
     ;;
 esac

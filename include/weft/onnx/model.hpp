@@ -56,11 +56,13 @@ class Model {
   const Tree& params() const;
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
+  /// One for each input, with these lengths for its open sizes, and 1 for the others. A half type becomes float32.
+  std::vector<Tensor> placeholders(const std::map<std::string, std::int64_t>& lengths = {}) const;
   /// How many nodes there are of each operator, also in subgraphs and local functions.
   std::map<std::string, std::int64_t> operations() const;
 
-  /// Its `init` gives the file's parameters, and no state. Several inputs or outputs are a Tree, as `nn::pack` makes.
-  /// If the file fixes the batch at 1, the layer takes any batch all the same.
+  /// Its `init` gives the file's parameters, with half types as float32, and no state. Several inputs or outputs are a
+  /// Tree, as `nn::pack` makes. If the file fixes the batch at 1, the layer takes any batch all the same.
   nn::Layer layer() const;
 
   /// Writes the file's own graph with other parameters, so its open sizes stay open.

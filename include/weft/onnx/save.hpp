@@ -23,7 +23,7 @@ struct SaveOptions {
 namespace weft::detail {
 
 void save_onnx(const std::string& path, const weft::onnx::SaveOptions& options, const FlatFunction& f,
-               const NamedLeaves& weights, const Leaves& inputs);
+               const SplitArguments& given);
 
 }  // namespace weft::detail
 
@@ -34,14 +34,8 @@ namespace weft::onnx {
 template <class F, class Weights, class... Inputs>
 void save(const std::string& path, const SaveOptions& options, const F& f, const Weights& weights,
           const Inputs&... inputs) {
-  const auto flat = weft::detail::on_leaves(f, weights, inputs...);
-  if (weft::detail::are_placeholders(weft::detail::flatten(weights))) {
-    weft::detail::save_onnx(path, options, std::cref(flat), {},
-                            weft::detail::flatten(weft::detail::pack(weights, inputs...)));
-  } else {
-    weft::detail::save_onnx(path, options, std::cref(flat), weft::detail::named_leaves(weights),
-                            weft::detail::flatten(weft::detail::pack(inputs...)));
-  }
+  weft::detail::save_onnx(path, options, weft::detail::on_leaves(f, weights, inputs...),
+                          weft::detail::split_arguments(weights, inputs...));
 }
 
 template <class F, class Weights, class... Inputs>

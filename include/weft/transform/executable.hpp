@@ -37,6 +37,18 @@ auto on_leaves(const F& f, const Args&... args) {
   };
 }
 
+struct SplitArguments {
+  NamedLeaves weights;
+  Leaves inputs;
+};
+
+/// A first argument that holds only placeholders is an input too.
+template <class Weights, class... Inputs>
+SplitArguments split_arguments(const Weights& weights, const Inputs&... inputs) {
+  if (are_placeholders(flatten(weights))) return {{}, flatten(pack(weights, inputs...))};
+  return {named_leaves(weights), flatten(pack(inputs...))};
+}
+
 }  // namespace detail
 
 /// The host's memory for one input, in row-major order: a contiguous range, or `{pointer, count}`.

@@ -9,6 +9,16 @@ namespace weft::detail::gpu {
 
 namespace {
 
+std::string with_support(const std::string& source) {
+  std::string text;
+  for (const c::SupportFunction& function : c::support_functions(source)) text += function.text;
+  return text + source;
+}
+
+}  // namespace
+
+namespace {
+
 std::string function_name(const std::string& text) { return fmt::format("weft_{:016x}", stable_hash(text)); }
 
 }  // namespace
@@ -34,7 +44,7 @@ std::string Source::text_of(const std::string& kernel) const {
   std::string text;
   for (const std::string& routine : kernels_.at(kernel).calls) text += routines_.at(routine).definition;
   text += kernels_.at(kernel).definition;
-  return c::support_functions(text) + text;
+  return with_support(text);
 }
 
 std::string Source::whole_text() const {
@@ -42,7 +52,7 @@ std::string Source::whole_text() const {
   for (const auto* functions : {&routines_, &kernels_}) {
     for (const auto& [name, function] : *functions) text += function.definition;
   }
-  return c::support_functions(text) + text;
+  return with_support(text);
 }
 
 }  // namespace weft::detail::gpu

@@ -4,6 +4,7 @@
 
 #include "compiler/images/channels_last.hpp"
 #include "compiler/loops/optimise.hpp"
+#include "compiler/loops/rewriting.hpp"
 #include "compiler/passes/halves.hpp"
 #include "compiler/passes/legalise.hpp"
 #include "compiler/passes/simplify.hpp"
@@ -24,13 +25,19 @@ std::vector<bool> find_fixed(const Program& program, int fixed_count) {
   return is_fixed;
 }
 
-/// Has each small product read a copy of its fixed right operand, in the layout that suits it. Large ones pack theirs.
-Program with_weights_laid_out(const Program& program, int fixed_count) {
+/// Has each product that packs nothing read a copy of its fixed operand, in the layout that suits it.
+Program with_weights_laid_out(const Program& program, int fixed_count, const Target& target) {
   const std::vector<bool> is_fixed = find_fixed(program, fixed_count);
   return rewritten(program, [&](ValueId id, Instruction instruction, Program& result) {
-    if (instruction.op == Op::matmul && instruction.spec.shape.rank() == 2 && is_fixed[program[id].operands[1]] &&
-        result[instruction.operands[1]].spec.shape.elements() <= 4096) {
-      instruction.operands[1] = add_right_operand(result, instruction.operands[1]);
+    if (instruction.op != Op::matmul || instruction.spec.shape.rank() != 2) return result.add(std::move(instruction));
+    std::vector<ValueId>& operands = instruction.operands;
+    if (is_fixed[program[id].operands[1]] &&
+        (!target.packs_weights || result[operands[1]].spec.shape.elements() <= 4096)) {
+      operands[1] = add_right_operand(result, operands[1]);
+    } else if (is_fixed[program[id].operands[0]] && !target.packs_weights && instruction.spec.shape[1] <= 4) {
+      const ValueId turned = result[operands[0]].op == Op::transpose ? result[operands[0]].operands[0]
+                                                                     : add_move(result, operands[0], 1, 0);
+      operands[0] = add_move(result, add_right_operand(result, turned), 1, 0);
     }
     return result.add(std::move(instruction));
   });
@@ -99,7 +106,7 @@ PartialEvaluation evaluate_partially(std::vector<Program> programs, int fixed_co
   }
   all = optimise_loops(is_native(all) ? simplify(all) : simplify(legalise(all)));
   if (const auto moved = put_channels_last(all, target, find_fixed(all, fixed_count))) all = simplify(*moved);
-  all = simplify(with_weights_laid_out(all, fixed_count));
+  all = simplify(with_weights_laid_out(all, fixed_count, target));
 
   const std::vector<ValueId> frontier = fixed_frontier(all, fixed_count, target);
   PartialEvaluation result{cut(all, fixed, frontier), {}};

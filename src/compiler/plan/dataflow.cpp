@@ -90,7 +90,7 @@ class ViewResolver {
   Pieces find_pieces(const Instruction& instruction) {
     constexpr std::size_t kMostPieces = 16;
     const auto& [op, spec, operands, attributes] = instruction;
-    if (!generates_ || (op != Op::slice && op != Op::pad && op != Op::concat) ||
+    if (!generates_ || !target_.reads_pieces || (op != Op::slice && op != Op::pad && op != Op::concat) ||
         !can_generate(op, spec.dtype, spec.dtype))
       return {};
     const int axis = attributes.axis();

@@ -1,23 +1,49 @@
 #include "onnx/export/open_batch.hpp"
 
+#include <fmt/format.h>
+
 #include <cmath>
 
 #include "core/fail.hpp"
+#include "transform/leaves.hpp"
 #include "weft/ops/elementwise.hpp"
+#include "weft/ops/manipulation.hpp"
 #include "weft/ops/reduction.hpp"
 
 namespace weft::detail::onnx {
 
 namespace {
 
-void require_alike(bool holds) {
-  if (!holds) fail("the function's steps or constants depend on the length of the batch, so that cannot be left open");
+using Batches = std::vector<std::int64_t>;
+
+[[noreturn]] void refuse_batch(const std::string& what) {
+  fail("{} depends on the length of the batch, so that cannot be left open", what);
 }
 
-bool have_same_values(const Tensor& a, const Tensor& b) {
-  if (!a.defined() || !b.defined()) return a.defined() == b.defined();
-  require_alike(a.spec() == b.spec());
-  return all(a == b || (a != a && b != b)).item<bool>();
+/// The main graph, and then the functions' bodies.
+std::vector<const Graph*> graphs_of(const File& file) {
+  std::vector graphs{&file.graph};
+  for (const Function& function : file.functions) graphs.push_back(&function.body);
+  return graphs;
+}
+
+std::string difference_of(const Graph& a, const Graph& b) {
+  if (a.inputs.size() != b.inputs.size() || a.outputs.size() != b.outputs.size()) return "the number of values";
+  const auto plain = [](const Attribute& x) { return std::tie(x.name, x.kind, x.ints, x.floats, x.strings); };
+  for (std::size_t index = 0; index < std::min(a.nodes.size(), b.nodes.size()); ++index) {
+    const Node &x = a.nodes[index], &y = b.nodes[index];
+    if (x.op_type != y.op_type || x.inputs != y.inputs || x.outputs != y.outputs || x.notes != y.notes ||
+        !std::ranges::equal(x.attributes, y.attributes, {}, plain, plain))
+      return fmt::format("which steps it takes, from a {} on,", x.op_type);
+    for (std::size_t at = 0; at < x.attributes.size(); ++at) {
+      const Attribute &own = x.attributes[at], &other = y.attributes[at];
+      if (own.value.defined() && own.value.spec() != other.value.spec())
+        return fmt::format("a constant that is a {} or a {}", own.value.spec(), other.value.spec());
+      if (std::string inner = own.body != nullptr ? difference_of(*own.body, *other.body) : ""; !inner.empty())
+        return inner;
+    }
+  }
+  return a.nodes.size() == b.nodes.size() ? "" : "the number of steps";
 }
 
 /// factor batch^power + offset.
@@ -25,50 +51,53 @@ struct Formula {
   double factor, power, offset;
 };
 
-Formula fitted(const Batches& batches, const std::array<double, 3>& values, DType dtype) {
-  const auto length = [&](int index) { return static_cast<double>(batches[index]); };
+Formula fitted(const Batches& batches, const std::vector<double>& values, DType dtype) {
+  const auto length = [&](std::size_t index) { return static_cast<double>(batches[index]); };
   const double slope = (values[2] - values[0]) / (length(2) - length(0));
-  std::vector<Formula> candidates{{slope, 1, values[0] - slope * length(0)}};
-  if (is_floating(dtype)) {
-    for (const double power : {1.0, -1.0, 0.5, -0.5, 2.0, -2.0})
-      candidates.insert(candidates.begin(), {values[0] / std::pow(length(0), power), power, 0});
-  } else {
-    require_alike(slope == std::round(slope));
+  std::vector<Formula> candidates;
+  for (const double power : {-2.0, 2.0, -0.5, 0.5, -1.0, 1.0}) {
+    if (is_floating(dtype)) candidates.push_back({values[0] / std::pow(length(0), power), power, 0});
   }
+  if (is_floating(dtype) || slope == std::round(slope)) candidates.push_back({slope, 1, values[0] - slope * length(0)});
   const double tolerance = is_floating(dtype) ? 4 * finfo(dtype).eps : 0;
-  const auto found = std::ranges::find_if(candidates, [&](const Formula& f) {
-    const auto fits = [&](int index) {
-      return std::abs(f.factor * std::pow(length(index), f.power) + f.offset - values[index]) <=
-             tolerance * std::abs(values[index]);
+  for (const Formula& f : candidates) {
+    std::size_t index = 0;
+    const auto fits = [&](double value) {
+      return std::abs(f.factor * std::pow(length(index++), f.power) + f.offset - value) <= tolerance * std::abs(value);
     };
-    return fits(1) && fits(2);
-  });
-  require_alike(found != candidates.end());
-  return *found;
+    if (std::ranges::all_of(values, fits)) return f;
+  }
+  refuse_batch(
+      fmt::format("a number that is [{}] for the lengths [{}]", fmt::join(values, ", "), fmt::join(batches, ", ")));
 }
 
 class BatchOpener {
  public:
-  BatchOpener(const Batches& batches, Export& shared) : batches_(batches), shared_(shared) {}
+  BatchOpener(Batches batches, Export& shared) : batches_(std::move(batches)), shared_(shared) {}
 
-  void open(Graph& graph, const Graph& second, const Graph& third) {
+  /// Rewrites the first of the graphs, which are alike.
+  void open(const std::vector<Graph*>& graphs) {
+    Graph& graph = *graphs[0];
     for (const auto ports : {&Graph::inputs, &Graph::outputs}) {
-      for (std::size_t index = 0; index < (graph.*ports).size(); ++index) {
-        require_alike((second.*ports).size() == (graph.*ports).size());
-        open((graph.*ports)[index].port, (second.*ports)[index].port);
-      }
+      for (std::size_t index = 0; index < (graph.*ports).size(); ++index)
+        open((graph.*ports)[index].port, (graphs[1]->*ports)[index].port);
     }
-    require_alike(graph.nodes.size() == second.nodes.size() && graph.nodes.size() == third.nodes.size());
     Builder out(shared_);
     for (std::size_t index = 0; index < graph.nodes.size(); ++index) {
       Node& node = graph.nodes[index];
-      const Node &b = second.nodes[index], &c = third.nodes[index];
-      for (const Node* other : {&b, &c}) require_alike(are_alike(node, *other));
       for (std::size_t at = 0; at < node.attributes.size(); ++at) {
-        const Attribute &own = node.attributes[at], &of_b = b.attributes[at], &of_c = c.attributes[at];
-        if (own.body != nullptr) open(*own.body, *of_b.body, *of_c.body);
-        if (!have_same_values(own.value, of_b.value) || !have_same_values(own.value, of_c.value))
-          node = {"Identity", {computed(out, {own.value, of_b.value, of_c.value})}, node.outputs};
+        std::vector<Graph*> bodies;
+        Leaves constants;
+        for (const Graph* each : graphs) {
+          bodies.push_back(each->nodes[index].attributes[at].body.get());
+          constants.push_back(each->nodes[index].attributes[at].value);
+        }
+        if (bodies[0] != nullptr) open(bodies);
+        const auto differs = [&a = constants[0]](const Tensor& b) {
+          return any(a != b && (a == a || b == b)).item<bool>();
+        };
+        if (constants[0].defined() && std::ranges::any_of(constants, differs))
+          node = {"Identity", {computed(out, constants)}, node.outputs};
       }
       out.graph().nodes.push_back(std::move(node));
     }
@@ -76,16 +105,8 @@ class BatchOpener {
   }
 
  private:
-  /// But for their tensors and subgraphs.
-  static bool are_alike(const Node& a, const Node& b) {
-    const auto plain = [](const Attribute& x) { return std::tie(x.name, x.kind, x.ints, x.floats, x.strings); };
-    return std::tie(a.op_type, a.inputs, a.outputs, a.notes) == std::tie(b.op_type, b.inputs, b.outputs, b.notes) &&
-           std::ranges::equal(a.attributes, b.attributes, {}, plain, plain);
-  }
-
   void open(weft::onnx::Port& port, const weft::onnx::Port& second) const {
-    if (!port.shape || !second.shape) return;
-    require_alike(port.shape->size() == second.shape->size());
+    if (!port.shape || !second.shape || port.shape->size() != second.shape->size()) return;
     for (std::size_t axis = 0; axis < port.shape->size(); ++axis) {
       weft::onnx::Size& size = (*port.shape)[axis];
       const std::optional<std::int64_t> other = (*second.shape)[axis].length;
@@ -94,12 +115,11 @@ class BatchOpener {
   }
 
   /// In float64, which holds every size exactly.
-  std::string computed(Builder& out, const std::array<Tensor, 3>& constants) const {
-    std::array<std::vector<double>, 3> values;
-    std::ranges::transform(constants, values.begin(), [](const Tensor& x) { return x.to_vector<double>(); });
+  std::string computed(Builder& out, const Leaves& constants) const {
+    const Tensor by_element = reshape(stack(constants, -1), {constants[0].size(), std::ssize(constants)});
     std::vector<double> factors, powers, offsets;
-    for (std::size_t index = 0; index < values[0].size(); ++index) {
-      const Formula f = fitted(batches_, {values[0][index], values[1][index], values[2][index]}, constants[0].dtype());
+    for (std::int64_t index = 0; index < by_element.size(0); ++index) {
+      const Formula f = fitted(batches_, by_element[index].to_vector<double>(), constants[0].dtype());
       factors.push_back(f.factor);
       powers.push_back(f.power);
       offsets.push_back(f.offset);
@@ -113,19 +133,35 @@ class BatchOpener {
     return out.cast(out.add("Add", {out.add("Mul", {length, all(factors)}), all(offsets)}), dtype);
   }
 
-  const Batches& batches_;
+  Batches batches_;
   Export& shared_;
 };
 
 }  // namespace
 
-void open_batch(std::array<File, 3>& files, const Batches& batches, Export& shared) {
-  auto& [file, second, third] = files;
+std::string first_difference(const File& a, const File& b) {
+  const auto own = graphs_of(a), other = graphs_of(b);
+  for (std::size_t index = 0; index < std::min(own.size(), other.size()); ++index) {
+    if (std::string text = difference_of(*own[index], *other[index]); !text.empty()) return text;
+  }
+  return own.size() == other.size() ? "" : "the number of functions";
+}
+
+void open_batch(std::vector<Probe>& probes, Export& shared) {
+  File& file = probes[0].file;
+  Batches batches;
+  for (const Probe& probe : probes) {
+    if (const std::string difference = first_difference(file, probe.file); !difference.empty())
+      refuse_batch(difference);
+    batches.push_back(probe.batch);
+  }
   BatchOpener opener(batches, shared);
-  opener.open(file.graph, second.graph, third.graph);
-  require_alike(file.functions.size() == second.functions.size() && file.functions.size() == third.functions.size());
-  for (std::size_t index = 0; index < file.functions.size(); ++index)
-    opener.open(file.functions[index].body, second.functions[index].body, third.functions[index].body);
+  for (std::size_t index = 0; index <= file.functions.size(); ++index) {
+    std::vector<Graph*> graphs;
+    for (Probe& probe : probes)
+      graphs.push_back(index == 0 ? &probe.file.graph : &probe.file.functions[index - 1].body);
+    opener.open(graphs);
+  }
 
   Builder first(shared);
   const std::string length = first.add("Shape", {file.graph.inputs[0].port.name}, {attribute("end", 1)});

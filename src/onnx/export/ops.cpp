@@ -8,6 +8,7 @@
 #include "ops/axes.hpp"
 #include "transform/trace.hpp"
 #include "weft/ops/elementwise.hpp"
+#include "weft/ops/math.hpp"
 #include "weft/ops/reduction.hpp"
 
 namespace weft::detail::onnx {
@@ -155,13 +156,17 @@ ProgramWriter::Written ProgramWriter::write(ValueId id) {
 
 std::string ProgramWriter::constant(const Instruction& instruction) {
   const Tensor given = source_value(program_, instruction).to(Device::cpu());
-  // A range as long as the batch must not be stored.
-  const Shape& shape = given.shape();
-  if (out_.shared().batch > 0 && given.size() == out_.shared().batch &&
-      all(flattened(given) == arange(given.size())).item<bool>()) {
-    return out_.reshape(out_.cast(out_.range(given.size()), given.dtype()), shape);
+  if (out_.shared().batch == 0 || given.size() == 0) return out_.constant(given);
+  // What is as long as the batch must not be stored: a range, or repeats along an axis.
+  if (given.size() == out_.shared().batch && all(flattened(given) == arange(given.size())).item<bool>())
+    return out_.reshape(out_.cast(out_.range(given.size()), given.dtype()), given.shape());
+  Tensor distinct = given;
+  for (int axis = 0; axis < given.rank(); ++axis) {
+    const Tensor first = weft::slice(distinct, axis, 0, 1);
+    const Tensor same_sign = is_floating(given.dtype()) ? copysign(1, distinct) == copysign(1, first) : scalar(true);
+    if (all(distinct == first && same_sign).item<bool>()) distinct = first;
   }
-  return out_.constant(given);
+  return expanded({out_.constant(distinct), distinct.shape()}, given.shape());
 }
 
 std::string ProgramWriter::elementwise(const Instruction& instruction) {

@@ -5,6 +5,7 @@
 #include "io/contents.hpp"
 #include "onnx/export/open_batch.hpp"
 #include "onnx/export/program_writer.hpp"
+#include "platform/version.hpp"
 #include "portable/lower.hpp"
 #include "transform/trace.hpp"
 
@@ -61,22 +62,47 @@ class Exporter {
       return written(shared);
     }
     if (inputs_.empty() || inputs_[0].shape.empty()) fail("any_batch needs a first input that has an axis");
-    // They lie far apart, so that no choice which depends on the length goes unseen. A second try is for a function
-    // that has one of them as another size.
+    // They lie far apart, and differ in their factors. A second try is for a function that has one as another size.
     try {
-      return for_any_batch({11, 67, 1031});
+      return for_any_batch({11, 74, 1035});
     } catch (const Error&) {
-      return for_any_batch({19, 83, 1061});
+      return for_any_batch({19, 86, 1065});
     }
   }
 
  private:
-  File for_any_batch(const Batches& batches) const {
-    std::array<Export, 3> shared{
-        {{origins_, prefix_, batches[0]}, {origins_, prefix_, batches[1]}, {origins_, prefix_, batches[2]}}};
-    std::array files{written(shared[0]), written(shared[1]), written(shared[2])};
-    open_batch(files, batches, shared[0]);
-    return std::move(files[0]);
+  Probe probed(std::int64_t batch) const {
+    Export shared{origins_, prefix_, batch};
+    return {batch, written(shared)};
+  }
+
+  File for_any_batch(const std::array<std::int64_t, 3>& batches) const {
+    Export shared{origins_, prefix_, batches[0]};
+    std::vector<Probe> probes;
+    try {
+      probes = {{batches[0], written(shared)}, probed(batches[1]), probed(batches[2])};
+    } catch (const Error& error) {
+      fail("with {} or more as the first size of each input that has {} there: {}", batches[0], inputs_[0].shape[0],
+           error.what());
+    }
+    // Short batches reveal a `min` or a `max`. One may also fail, or be written in other steps, since it is 1 or equals
+    // another size. That is unlikely to hold for them all.
+    std::size_t traced = 0;
+    for (const std::int64_t batch :
+         std::set<std::int64_t>{1, 2, 3, 5, std::max<std::int64_t>(inputs_[0].shape[0], 1)}) {
+      try {
+        Probe probe = probed(batch);
+        traced += batch > 1 && batch <= 5 ? 1 : 0;
+        if (first_difference(probes[0].file, probe.file).empty()) probes.push_back(std::move(probe));
+      } catch (const Error&) {
+        continue;
+      }
+    }
+    const auto is_short = [](const Probe& probe) { return probe.batch <= 5; };
+    if (traced >= 3 && std::ranges::none_of(probes, is_short))
+      fail("the function takes other steps for a short batch, so that cannot be left open");
+    open_batch(probes, shared);
+    return std::move(probes[0].file);
   }
 
   File written(Export& shared) const {
@@ -104,7 +130,8 @@ class Exporter {
     for (std::size_t index = 0; index < outputs.size(); ++index)
       out.add_output(outputs[index], program[program.outputs[index]].spec, output_names[index]);
 
-    File file{.producer = kWeft, .opsets = {{"", kUsualOpset}}, .graph = std::move(out.graph())};
+    File file{
+        .producer = kWeft, .opsets = {{"", kUsualOpset}}, .graph = std::move(out.graph()), .texts = {{3, kVersion}}};
     finish(file.graph);
     add_functions(file.graph, shared, file);
     for (Function& function : file.functions) function.opsets = file.opsets;
@@ -125,9 +152,10 @@ class Exporter {
 }  // namespace onnx
 
 void save_onnx(const std::string& path, const weft::onnx::SaveOptions& options, const FlatFunction& f,
-               const NamedLeaves& weights, const Leaves& inputs) {
-  naming_file("save", path,
-              [&] { write_file(path, onnx::Exporter(options, f, weights, inputs).run(), options.external_data); });
+               const SplitArguments& given) {
+  naming_file("save", path, [&] {
+    write_file(path, onnx::Exporter(options, f, given.weights, given.inputs).run(), options.external_data);
+  });
 }
 
 }  // namespace weft::detail

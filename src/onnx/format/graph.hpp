@@ -12,6 +12,8 @@ using Integers = std::vector<std::int64_t>;
 using Names = std::vector<std::string>;
 /// ONNX's `metadata_props`.
 using Notes = std::map<std::string, std::string>;
+/// Texts that Weft only passes on, such as descriptions, by the numbers of their fields.
+using Texts = std::map<std::uint32_t, std::string>;
 /// The version of each domain. The standard domain has the empty name.
 using Opsets = std::map<std::string, std::int64_t>;
 
@@ -51,6 +53,7 @@ struct Node {
   Notes notes{};
   /// The values of its graph that no later node needs. The file does not have this.
   Names last_uses{};
+  Texts texts{};
 
   const Attribute* find(std::string_view attribute) const;
 };
@@ -61,6 +64,7 @@ struct ValueInfo {
   /// Why no Tensor can stand for it, or empty if one can.
   std::string refusal{};
   Notes notes{};
+  Texts texts{};
 };
 
 struct Initializer {
@@ -77,6 +81,7 @@ struct Graph {
   std::vector<ValueInfo> outputs{};
   std::vector<ValueInfo> value_info{};
   Notes notes{};
+  Texts texts{{2, "graph"}};
 };
 
 /// Its inputs and outputs have only names.
@@ -97,6 +102,8 @@ struct File {
   Graph graph{};
   std::vector<Function> functions{};
   Notes notes{};
+  Texts texts{};
+  std::int64_t model_version = 0;
 };
 
 /// Empty if Weft has no dtype for ONNX's number.

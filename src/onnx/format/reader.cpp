@@ -18,6 +18,11 @@ std::string domain_field(Message& message) {
   return std::string(domain == "ai.onnx" ? "" : domain);
 }
 
+void add_text(Message& message, Texts& texts) {
+  const std::uint32_t field = message.tag();
+  texts[field] = bytes_field(message);
+}
+
 class Reader {
  public:
   explicit Reader(const std::string& path) : tensors_(path) {}
@@ -29,6 +34,10 @@ class Reader {
       switch (message.tag()) {
         case 1: file.ir_version = integer_field(message); break;
         case 2: file.producer = bytes_field(message); break;
+        case 3:
+        case 4:
+        case 6: add_text(message, file.texts); break;
+        case 5: file.model_version = integer_field(message); break;
         case 7: std::tie(file.graph, has_graph) = std::pair{graph(message_field(message), 0), true}; break;
         case 8: add_opset(message_field(message), file.opsets); break;
         case 14: add_note(message, file.notes); break;
@@ -84,6 +93,8 @@ class Reader {
     while (next(message)) {
       switch (message.tag()) {
         case 1: graph.nodes.push_back(node(message_field(message), depth)); break;
+        case 2:
+        case 10: add_text(message, graph.texts); break;
         case 5: graph.initializers.push_back(tensors_.read(message_field(message))); break;
         case 11: graph.inputs.push_back(value_info(message_field(message))); break;
         case 12: graph.outputs.push_back(value_info(message_field(message))); break;
@@ -105,6 +116,7 @@ class Reader {
         case 3: node.name = bytes_field(message); break;
         case 4: node.op_type = bytes_field(message); break;
         case 5: node.attributes.push_back(attribute(message_field(message), depth)); break;
+        case 6: add_text(message, node.texts); break;
         case 7: node.domain = domain_field(message); break;
         case 8: node.overload = bytes_field(message); break;
         case 9: add_note(message, node.notes); break;
@@ -152,6 +164,7 @@ class Reader {
       switch (message.tag()) {
         case 1: info.port.name = bytes_field(message); break;
         case 2: add_type(message_field(message), info); break;
+        case 3: add_text(message, info.texts); break;
         case 4: add_note(message, info.notes); break;
         default: message.skip();
       }

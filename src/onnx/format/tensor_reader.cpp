@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cstring>
 
+#include "core/array.hpp"
 #include "core/fail.hpp"
 #include "io/stored.hpp"
 

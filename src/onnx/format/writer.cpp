@@ -7,7 +7,6 @@
 #include "io/endings.hpp"
 #include "onnx/format/graph.hpp"
 #include "platform/atomic_file.hpp"
-#include "platform/version.hpp"
 #include "tensor/node.hpp"
 
 namespace weft::detail::onnx {
@@ -29,6 +28,10 @@ void write_notes(Out& out, int field, const Notes& notes) {
   }
 }
 
+void write_texts(Out& out, const Texts& texts) {
+  for (const auto& [field, text] : texts) out.add_string(field, text);
+}
+
 void write_opsets(Out& out, int field, const Opsets& opsets) {
   for (const auto& [domain, version] : opsets) {
     Out opset(out, field);
@@ -40,6 +43,7 @@ void write_opsets(Out& out, int field, const Opsets& opsets) {
 void write_value_info(Out out, const ValueInfo& info) {
   out.add_string(1, info.port.name);
   write_notes(out, 4, info.notes);
+  write_texts(out, info.texts);
   if (!info.has_type) return;
   Out type(out, 2);
   Out tensor(type, 1);
@@ -66,7 +70,8 @@ class FileWriter {
     Out out(bytes);
     out.add_int64(1, file.ir_version);
     out.add_string(2, file.producer);
-    if (file.producer == kWeft) out.add_string(3, std::string(kVersion));
+    write_texts(out, file.texts);
+    if (file.model_version != 0) out.add_int64(5, file.model_version);
     write(Out(out, 7), file.graph);
     write_opsets(out, 8, file.opsets);
     write_notes(out, 14, file.notes);
@@ -89,7 +94,7 @@ class FileWriter {
 
   void write(Out out, const Graph& graph) {
     for (const Node& node : graph.nodes) write(Out(out, 1), node);
-    out.add_string(2, "graph");
+    write_texts(out, graph.texts);
     for (const Initializer& stored : graph.initializers) write(Out(out, 5), stored.name, stored.value);
     for (const ValueInfo& info : graph.inputs) write_value_info(Out(out, 11), info);
     for (const ValueInfo& info : graph.outputs) write_value_info(Out(out, 12), info);
@@ -106,6 +111,7 @@ class FileWriter {
     if (!node.domain.empty()) out.add_string(7, node.domain);
     if (!node.overload.empty()) out.add_string(8, node.overload);
     write_notes(out, 9, node.notes);
+    write_texts(out, node.texts);
   }
 
   void write(Out out, const Attribute& attribute) {

@@ -3,6 +3,7 @@
 #include "io/stored.hpp"
 #include "onnx/format/origins.hpp"
 #include "onnx/operators/table.hpp"
+#include "tensor/node.hpp"
 
 namespace weft::detail::onnx {
 

@@ -5,10 +5,15 @@
 #include <set>
 
 #include "io/contents.hpp"
+#include "io/stored.hpp"
 #include "onnx/import/check.hpp"
 #include "onnx/import/parameters.hpp"
+#include "onnx/import/pytorch.hpp"
 #include "tensor/node.hpp"
+#include "weft/ops/creation.hpp"
+#include "weft/ops/elementwise.hpp"
 #include "weft/ops/manipulation.hpp"
+#include "weft/ops/reduction.hpp"
 #include "weft/transform/vmap.hpp"
 #include "weft/tree/tools.hpp"
 
@@ -17,8 +22,9 @@ namespace weft::detail {
 struct OnnxModel {
   OnnxModel(const std::string& path, const weft::onnx::LoadOptions& options)
       : file(onnx::read_file(path)), functions(file.functions), max_steps(options.max_steps) {
-    check_file(file, functions);
     check_tensor_count(file.graph.initializers.size());
+    restore_ties_of_pytorch(file);
+    check_file(file, functions);
     check_distinct(file.graph.initializers, &onnx::Initializer::name);
     parameters = find_parameters(file, options.parameters);
     std::vector<Tree::Child> leaves;
@@ -130,6 +136,26 @@ const Tree& Model::params() const { return model_->params; }
 const std::vector<Port>& Model::inputs() const { return model_->inputs; }
 const std::vector<Port>& Model::outputs() const { return model_->outputs; }
 
+std::vector<Tensor> Model::placeholders(const std::map<std::string, std::int64_t>& lengths) const {
+  std::map<std::string, std::int64_t> unused = lengths;
+  std::vector<Tensor> inputs;
+  std::string ports;
+  for (const Port& port : model_->inputs) {
+    if (!port.shape) fail("onnx::Model: the file gives no shape for {}.", detail::describe_name(port.name));
+    Shape shape;
+    for (const auto& [length, name] : *port.shape) {
+      if (shape.rank() == kMaxRank)
+        fail("onnx::Model: {} has more than {} axes.", detail::describe_name(port.name), kMaxRank);
+      shape.push_back(length.value_or(lengths.contains(name) ? lengths.at(name) : 1));
+      unused.erase(name);
+    }
+    inputs.push_back(placeholder(shape, is_half(port.dtype) ? DType::f32 : port.dtype));
+    ports += "\n  " + to_string(port);
+  }
+  if (!unused.empty()) fail("onnx::Model: no input has a size called '{}'. They are:{}", unused.begin()->first, ports);
+  return inputs;
+}
+
 std::map<std::string, std::int64_t> Model::operations() const {
   std::map<std::string, std::int64_t> counts;
   const auto count = [&](const detail::onnx::Node& node) {
@@ -146,7 +172,7 @@ struct OnnxLayer {
   nn::Variables init(const Tensor& /*key*/, DType dtype) const {
     // float32 is the default, which must not round the file's weights.
     const auto converted = [&](const Tensor& x) {
-      return is_floating(x.dtype()) && dtype != DType::f32 ? x.to(dtype) : x;
+      return is_floating(x.dtype()) && (dtype != DType::f32 || is_half(x.dtype())) ? x.to(dtype) : x;
     };
     return {tree_map(converted, model.params()), {}};
   }
@@ -171,7 +197,10 @@ void Model::save(const std::string& path, const Tree& params) const {
     detail::onnx::File file = model_->file;
     for (const detail::onnx::Parameter& parameter : model_->parameters) {
       Tensor& stored = file.graph.initializers[parameter.index].value;
-      stored = model_->value_of(parameter, params).to(stored.dtype());
+      const Tensor value = model_->value_of(parameter, params);
+      stored = value.to(stored.dtype());
+      if (is_floating(value.dtype()) && any(isinf(stored) && !isinf(value)).item<bool>())
+        fail("the parameter \"{}\" has values that are too large for the file's {}", parameter.path, stored.dtype());
     }
     write_file(path, file, false);
   });

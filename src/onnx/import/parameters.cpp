@@ -1,8 +1,11 @@
 #include "onnx/import/parameters.hpp"
 
+#include <fmt/format.h>
+
 #include <set>
 
 #include "io/stored.hpp"
+#include "onnx/import/pytorch.hpp"
 #include "onnx/operators/table.hpp"
 #include "weft/ops/complex.hpp"
 #include "weft/ops/reduction.hpp"
@@ -12,40 +15,6 @@ namespace weft::detail::onnx {
 namespace {
 
 using NameSet = std::set<std::string, std::less<>>;
-
-/// Each text between `opening` and the next quote.
-NameSet quoted_after(std::string_view text, std::string_view opening) {
-  NameSet names;
-  for (std::size_t at = text.find(opening); at != std::string_view::npos; at = text.find(opening)) {
-    text.remove_prefix(at + opening.size());
-    const std::string_view name = text.substr(0, text.find('\''));
-    names.emplace(name);
-    text.remove_prefix(std::min(name.size() + 1, text.size()));
-  }
-  return names;
-}
-
-std::string_view note(const Notes& notes, const std::string& key) {
-  const auto found = notes.find(key);
-  return found != notes.end() ? std::string_view(found->second) : "";
-}
-
-/// Whether each stored tensor is a parameter, where PyTorch's exporter says so. One that the exporter computed from
-/// parameters, such as a transposed weight, is a parameter too.
-std::map<std::string, bool> verdicts_of_pytorch(const Graph& graph) {
-  const NameSet parameters =
-      quoted_after(note(graph.notes, "pkg.torch.export.ExportedProgram.graph_signature"), "PARAMETER target='");
-  std::map<std::string, bool> verdicts;
-  for (const auto& [port, has_type, refusal, notes] : graph.value_info) {
-    const std::string_view kind = note(notes, "pkg.torch.export.graph_signature.InputSpec.kind");
-    const NameSet sources = quoted_after(note(notes, "pkg.onnxscript.optimizer.folded_from"), "'");
-    if (kind.empty() && (sources.empty() || parameters.empty())) continue;
-    verdicts[port.name] = kind == "PARAMETER" || std::ranges::any_of(sources, [&](const std::string& source) {
-                            return parameters.contains(source);
-                          });
-  }
-  return verdicts;
-}
 
 /// The values that are an operator's settings, such as running statistics or the scales of a Resize.
 NameSet find_settings(const Graph& graph) {
@@ -106,6 +75,7 @@ std::vector<Parameter> find_parameters(const File& file, const Names& wanted) {
   const NameSet settings = find_settings(file.graph);
   NameSet unseen(wanted.begin(), wanted.end());
   std::vector<Parameter> parameters;
+  Names constants;
   Paths paths;
   for (std::size_t index = 0; index < file.graph.initializers.size(); ++index) {
     const Initializer& stored = file.graph.initializers[index];
@@ -116,11 +86,14 @@ std::vector<Parameter> find_parameters(const File& file, const Names& wanted) {
          (verdict != verdicts.end() ? verdict->second
                                     : !settings.contains(stored.name) && looks_like_weight(stored)))) {
       parameters.push_back({index, paths.add(stored.name)});
+    } else if (is_inexact(stored.value.dtype())) {
+      constants.push_back(describe_name(stored.name));
     }
   }
-  if (!unseen.empty())
-    fail("{} is to be a parameter, but the file stores no such tensor", describe_name(*unseen.begin()));
-  return parameters;
+  if (unseen.empty()) return parameters;
+  constants.resize(std::min<std::size_t>(constants.size(), 50));
+  fail("{} is to be a parameter, but the file stores no such tensor. Its floating constants are [{}]",
+       describe_name(*unseen.begin()), fmt::join(constants, ", "));
 }
 
 }  // namespace weft::detail::onnx

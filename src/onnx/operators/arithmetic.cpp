@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "onnx/operators/helpers.hpp"
+#include "tensor/node.hpp"
 
 namespace weft::detail::onnx {
 
@@ -36,7 +37,10 @@ Tensor clipped(const Call& c) {
   const auto bound = [&](std::size_t input, const char* name, double otherwise) {
     return c.has(input) ? c.known(input).item<double>() : c.real(name, otherwise);
   };
-  if (is_floating(x.dtype()) && c.has(1) == c.is_known(1) && c.has(2) == c.is_known(2)) {
+  const auto is_fixed = [&](std::size_t input) {
+    return !c.has(input) || (c.is_known(input) && !is_recorded(c[input]));
+  };
+  if (is_floating(x.dtype()) && is_fixed(1) && is_fixed(2)) {
     const double low = bound(1, "min", -kInfinity), high = bound(2, "max", kInfinity);
     if (!std::isnan(low) && !std::isnan(high)) return hardtanh(x, std::min(low, high), high);
   }

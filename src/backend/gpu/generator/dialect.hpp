@@ -21,7 +21,6 @@ inline constexpr Dialect kCuda{R"(
 typedef signed char i8; typedef short i16; typedef int i32; typedef long long i64; typedef float f32;
 typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; typedef unsigned long long u64;
 typedef double f64; typedef float2 c64; typedef double2 c128;
-#define HAS_F64
 #define KERNEL extern "C" __global__ __launch_bounds__(256)
 #define DEVICE __device__ __forceinline__
 #define GLOBAL
@@ -57,7 +56,6 @@ typedef uchar u8; typedef ushort u16; typedef uint u32; typedef ulong u64; typed
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 typedef double f64; typedef double2 c128;
-#define HAS_F64
 #endif
 #define KERNEL __kernel __attribute__((reqd_work_group_size(256, 1, 1)))
 #define DEVICE static inline __attribute__((always_inline))
