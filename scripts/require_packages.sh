@@ -25,6 +25,9 @@ is_present() {
     libpcre2-dev) has_header pcre2.h ;;
     libstb-dev) has_header stb/stb_image.h ;;
     libclang-rt-19-dev) compgen -G "$(clang-19 -print-resource-dir)/lib/*/libclang_rt.fuzzer*" ;;
+    libprotozero-dev) has_header protozero/pbf_reader.hpp ;;
+    gcc-arm-none-eabi) command -v arm-none-eabi-gcc ;;
+    libnewlib-arm-none-eabi) test -e "$(arm-none-eabi-gcc -print-file-name=nano.specs)" ;;
     libcli11-dev) has_header CLI/CLI.hpp ;;
     libnlopt-dev) has_header nlopt.h ;;
     libopenmpi-dev) mpicxx --version ;;
