@@ -150,8 +150,8 @@ fuzz: ## Fuzz each parser of files for SECONDS, by default 600. ARGS names some
 sanitize: ## Run the CPU's tests under the address, undefined-behaviour and thread sanitizers
 	$(call require,$(BUILD_PACKAGES))
 	for preset in sanitizers thread-sanitizer; do \
-	  cmake --preset $$preset --log-level=WARNING > /dev/null && cmake --build --preset $$preset --target weft_tests && \
-	  GTEST_BRIEF=1 ctest --preset $$preset --verbose --tests-regex '^weft_tests$$' || exit; \
+	  cmake --preset $$preset --log-level=WARNING > /dev/null && cmake --build --preset $$preset --target weft_tests weft_onnx_tests weft_export_tests && \
+	  GTEST_BRIEF=1 ctest --preset $$preset --verbose --tests-regex '^(weft_tests_.|onnx|export)$$' || exit; \
 	done
 
 soak: ## Check that memory stays flat over STEPS training steps, by default ten million
@@ -291,7 +291,9 @@ lint: reference ## Check formatting, includes, links, types, doc comments, clang
 	.venv-lint/bin/mypy
 	python3 scripts/check_includes.py
 	python3 scripts/check_links.py
-	cmake --preset apart --log-level=WARNING > /dev/null && cmake --build --preset apart
+	cmake --preset apart --log-level=WARNING > /dev/null
+	cmake --build --preset apart --target $$(ninja -C build-apart -t targets all | grep -o '^src/[^:]*\.[gp]ch')
+	python3 scripts/check_cpp.py --types build-apart src
 	python3 scripts/check_cpp.py $(BUILD) $(CPP_FOLDERS)
 
 format: ## Format the C++ and the Python in place

@@ -12,16 +12,16 @@ add_executable(weft_bench fma_peak.cpp main.cpp)
 target_include_directories(weft_bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(weft_bench PRIVATE weft_workloads CLI11::CLI11 hwy::hwy Threads::Threads)
 
-add_executable(weft_bench_flat flat_step.cpp)
+add_executable(weft_bench_flat EXCLUDE_FROM_ALL flat_step.cpp)
 target_link_libraries(weft_bench_flat PRIVATE weft_workloads)
 
-add_executable(weft_bench_spellings spellings.cpp)
+add_executable(weft_bench_spellings EXCLUDE_FROM_ALL spellings.cpp)
 target_link_libraries(weft_bench_spellings PRIVATE weft_workloads)
 
-add_executable(weft_bench_scan scan_length.cpp)
+add_executable(weft_bench_scan EXCLUDE_FROM_ALL scan_length.cpp)
 target_link_libraries(weft_bench_scan PRIVATE weft::weft fmt::fmt)
 
-add_executable(weft_bench_ode ode.cpp)
+add_executable(weft_bench_ode EXCLUDE_FROM_ALL ode.cpp)
 target_link_libraries(weft_bench_ode PRIVATE weft::weft fmt::fmt)
 
 add_executable(weft_bench_ensembles EXCLUDE_FROM_ALL ensembles.cpp)
@@ -54,7 +54,7 @@ foreach(name latency small_matrices)
 endforeach()
 
 if(TARGET weft::distributed)
-  add_executable(weft_bench_ranks ranks.cpp)
+  add_executable(weft_bench_ranks EXCLUDE_FROM_ALL ranks.cpp)
   target_link_libraries(weft_bench_ranks PRIVATE weft_workloads weft::distributed)
 endif()
 

@@ -1,3 +1,6 @@
+# The examples spend their time in the library, so optimising them fully would only slow the build.
+add_compile_options($<$<CONFIG:Release>:-O1>)
+
 add_subdirectory(burgers)
 add_subdirectory(cart_pole)
 add_subdirectory(casadi_mpc)

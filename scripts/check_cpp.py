@@ -23,6 +23,12 @@ def tidy_command(compilation: Compilation) -> list[str]:
     return ["clang-tidy-19", "--quiet", compilation["file"], "--", *flags]
 
 
+def compiler_command(compilation: Compilation) -> list[str]:
+    """Without generating code, which would take twice as long."""
+    words = shlex.split(compilation["command"])
+    return [*words[: words.index("-o")], "-fsyntax-only", compilation["file"]]
+
+
 def sources_of(compilation: Compilation) -> list[Path]:
     """The file itself, or those that it joins: see cmake/by_folder.cmake."""
     file = Path(compilation["file"])
@@ -35,6 +41,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="a configured build folder")
     parser.add_argument("paths", type=Path, nargs="+", help="the files or folders to check")
+    parser.add_argument("--types", action="store_true", help="run only the compiler's own checks, and not clang-tidy")
     args = parser.parse_args()
 
     build = args.build.resolve()
@@ -49,7 +56,7 @@ def main() -> int:
         parser.error("the build compiles no file under those paths")
 
     def passes(compilation: Compilation) -> bool:
-        command = tidy_command(compilation)
+        command = compiler_command(compilation) if args.types else tidy_command(compilation)
         result = subprocess.run(command, cwd=compilation["directory"], capture_output=True, text=True, check=False)
         if result.returncode != 0:
             print(result.stdout + result.stderr, end="", flush=True)
@@ -57,7 +64,7 @@ def main() -> int:
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         clean = sum(pool.map(passes, chosen.values()))
-    print(f"clang-tidy: {clean} of {len(chosen)} compilations are clean.")
+    print(f"{'Types' if args.types else 'clang-tidy'}: {clean} of {len(chosen)} compilations are clean.")
     return int(clean < len(chosen))
 
 

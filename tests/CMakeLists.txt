@@ -42,7 +42,10 @@ target_compile_options(weft_test_plug_in PRIVATE -O0 $<$<CXX_COMPILER_ID:GNU>:-f
 target_link_libraries(weft_test_plug_in PRIVATE weft::weft)
 target_compile_definitions(weft_tests PRIVATE WEFT_TEST_PLUG_IN="$<TARGET_FILE:weft_test_plug_in>")
 add_dependencies(weft_tests weft_test_plug_in)
-add_test(NAME weft_tests COMMAND weft_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+foreach(shard 0 1)
+  add_test(NAME weft_tests_${shard} COMMAND weft_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(weft_tests_${shard} PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${shard}")
+endforeach()
 
 # For `make test-seeds`. It has its own copies of the support files, so that they are optimised.
 add_executable(weft_seeds EXCLUDE_FROM_ALL codegen/small_programs_test.cpp support/checks.cpp support/random_program.cpp

@@ -72,7 +72,8 @@ const weft_buffer* weft_output(const weft_function* function, int index);
 int weft_run(weft_function* function, const void* const* inputs, int input_count, void* const* outputs,
              int output_count);
 
-/** Gives the function and all its copies the parameters that a model has now. Other threads may be running them. */
+/** Gives the function and all its copies the parameters that a model has now. Other threads may be running them. The
+ * model may be another file, if only its parameters differ. */
 int weft_publish(const weft_function* function, const weft_model* model);
 
 /* NOLINTEND(modernize-*, readability-identifier-naming) */

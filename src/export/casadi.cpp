@@ -237,8 +237,17 @@ void write_casadi(const std::string& path, const ExportOptions& options, const F
     const Program program = trace_ahead("export_casadi", f, given.weights.leaves, given.inputs);
     Leaves weights;
     for (const Tensor& weight : given.weights.leaves) weights.push_back(wrap(host_values("a weight", weight)));
-    const c99::External values =
-        c99::values_of(name, program, weights, c99::ports_of(options, program, weights.size()));
+    std::vector<c99::Port> ports = c99::ports_of(options, program, weights.size());
+    // Here a name is only a string.
+    for (const auto& [names, first] :
+         {std::pair{options.inputs, std::size_t{0}}, {options.outputs, given.inputs.size()}}) {
+      for (std::size_t index = 0; index < names.size(); ++index) {
+        if (c99::identifier(names[index]) == names[index] &&
+            std::ranges::count(join(options.inputs, options.outputs), names[index]) == 1)
+          ports[first + index].name = names[index];
+      }
+    }
+    const c99::External values = c99::values_of(name, program, weights, ports);
     c99::InterfaceWriter writer(name);
     writer.add(values);
     int order = 1;

@@ -35,8 +35,9 @@ void require_replaceable(const fs::path& path) {
 std::string message_function(const std::string& name, const std::vector<Check>& checks) {
   std::string cases;
   for (int status = 1; const auto& [message, limit] : checks)
-    cases += fmt::format("    case {}: return \"{}\";\n", status++,
-                         harmless(fmt::format(fmt::runtime(message), "(a value)", limit)));
+    cases +=
+        fmt::format("    case {}: return \"{}\";\n", status++,
+                    harmless(fmt::format(fmt::runtime(message), "(a value)", limit, fmt::arg("size", "(a value)"))));
   return fmt::format(
       "const char* {}_message(int status) {{\n  switch (status) {{\n    case 0: return \"ok\";\n{}"
       "    default: return \"no such status\";\n  }}\n}}\n",
@@ -52,7 +53,7 @@ std::string function_name(const std::string& path, const ExportOptions& options)
   if (harmless(file.string()) != file.string() || file.string().find('\'') != std::string::npos)
     fail("C cannot portably include a header of that name. Use letters, digits, '_' and '-'");
   const std::string name = identifier(options.name.empty() ? file.stem().string() : options.name);
-  if (is_reserved(name) || is_generated_name(name))
+  if (is_reserved(name) || is_library_function(name) || is_generated_name(name))
     fail("'{}' already has a meaning in C, or in the code that Weft writes. Give the function another name", name);
   return name;
 }

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "backend/eager.hpp"
 #include "backend/plan_summary.hpp"
 #include "codegen/c_support.hpp"
 #include "compiler/compile.hpp"
@@ -44,6 +45,14 @@ std::string number_text(Scalar value) {
 
 Array row_major(const Tensor& x) { return host_values("a weight", x); }
 
+/// The start of a view's buffer, as far as the view reaches. Kernels read a Plan's constants through their layouts.
+Tensor memory_of(const Array& view) {
+  std::int64_t last = view.layout.offset;
+  for (int axis = 0; axis < view.spec.shape.rank(); ++axis)
+    last += std::max<std::int64_t>(view.layout.strides[axis], 0) * (view.spec.shape[axis] - 1);
+  return wrap(Array{{{view.bytes() > 0 ? last + 1 : 0}, view.spec.dtype}, {{1}}, view.buffer});
+}
+
 /// For each value, the name of the first weight that it is made from.
 std::vector<std::string> origins_of(const Program& program, const std::vector<std::string>& names) {
   std::vector<std::string> origins = names;
@@ -74,7 +83,7 @@ class SourceFile::PlanWriter {
   PlanWriter(SourceFile& file, Text& out, const Plan& plan, std::vector<Place> places, int depth)
       : file_(file), out_(out), plan_(plan), places_(std::move(places)), depth_(depth) {
     places_.resize(plan.first_constant_slot());
-    for (const Array& constant : plan.constants) places_.push_back({.constant = wrap(constant)});
+    for (const Array& constant : plan.constants) places_.push_back({.constant = memory_of(constant)});
     places_.resize(plan.arena_slot() + 1 + plan.own_bytes.size());
   }
 
@@ -197,7 +206,7 @@ std::string SourceFile::add_function(const char* caller, const Program& program,
     places.push_back({.constant = portable::in_pairs(fixed), .origin = origins[preparation.outputs[places.size()]]});
 
   Program real = portable::lowered(rest[0]);
-  for (Array& constant : real.constants) constant = row_major(wrap(constant));
+  for (Array& constant : real.constants) constant = copy_of(constant);
   for (const Instruction& instruction : real.code) require_countable(instruction.spec.shape.elements());
   const Plan plan = compile(real, {.first_check = static_cast<int>(checks_.size())}, kPortableC);
   checks_.insert(checks_.end(), plan.checks.begin(), plan.checks.end());

@@ -34,6 +34,20 @@ constexpr std::string_view kLibraryFunctions =
     " round scalb scalbln scalbn signbit significand sin sincos sinh sqrt strcat strchr strcmp strcpy strlen strstr tan"
     " tanh tgamma trunc y0 y1 yn ";
 
+/// Others that compilers know, or that a program would lose if a function took their place.
+constexpr std::string_view kOtherFunctions =
+    " abort accept access alarm alloca atexit atof atoi atol bind bsearch cabs calloc carg cexp cimag clock clog close "
+    "conj"
+    " connect cpow creal csqrt div dup execl execv fclose fflush fgets fopen fork fprintf fputc fputs fread fscanf "
+    "fwrite"
+    " getc getchar getenv gets isalnum isalpha isascii isblank iscntrl isdigit isgraph isgreater isgreaterequal isless"
+    " islessequal islessgreater islower isprint ispunct isspace isunordered isupper isxdigit kill labs link listen "
+    "llabs"
+    " open pause perror pipe poll putc putchar puts qsort raise rand random read realloc recv remove rename scanf "
+    "select"
+    " send signal sleep snprintf socket sprintf srand sscanf stat strdup strncmp strncpy strtod strtol sync system time"
+    " times tolower toupper wait write ";
+
 }  // namespace
 
 std::string laid_out(std::string_view code) {
@@ -95,6 +109,8 @@ bool is_reserved(std::string_view name) {
   return is_macro || name.ends_with("_t") || is_among(name, kKeywords) || is_among(name, kLibraryFunctions) ||
          (has_suffix && is_among(name.substr(0, name.size() - 1), kLibraryFunctions));
 }
+
+bool is_library_function(std::string_view name) { return is_among(name, kOtherFunctions); }
 
 std::string harmless(std::string_view text) {
   std::string result(text.substr(0, 400));

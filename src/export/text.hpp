@@ -41,6 +41,9 @@ std::string identifier(std::string_view name);
 /// Whether C, C++ or the standard headers that Weft's files include give a meaning to this name.
 bool is_reserved(std::string_view name);
 
+/// Whether the C library has a function of this name, in another header.
+bool is_library_function(std::string_view name);
+
 /// Text that can stand in a comment or between double quotes. Whatever could end either becomes an underscore.
 std::string harmless(std::string_view text);
 

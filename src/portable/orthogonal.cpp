@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "portable/algorithms.hpp"
 
 namespace weft::detail::portable {
@@ -62,6 +64,32 @@ Jacobi swept(const Tensor& a, const Tensor& scale,
   };
   const Jacobi start{a / scale, eye(n, a.dtype()) + scale * 0, full({}, true)};
   return while_loop(goes_on, sweep, Counted{start, zeros({}, DType::i32)}).first;
+}
+
+/// Powers of two, as a row, that give each row of a * scales / transpose(scales) about the size of its column.
+Tensor balancing_scales(const Tensor& a) {
+  const Tensor sizes = abs(a);
+  using Scales = std::pair<Tensor, Tensor>;  // and whether a sweep has changed them
+  const auto step = [&](const Tensor& k, const Scales& now) {
+    const Tensor &scales = now.first, own = columns_at(scales, k);
+    const Tensor row = sum(rows_at(sizes, k) * scales / own),
+                 column = sum(transpose(columns_at(sizes, k)) * own / scales);
+    const Tensor factor = pow(2, trunc((log2(row) - log2(column)) * 0.5));
+    const Tensor gains = column * factor + row / factor < 0.9 * (row + column) &&
+                         all(abs(log2(own * factor)) < std::log2(finfo(a.dtype()).max) * 0.4);
+    return Scales{where(gains && across(scales) == k, scales * factor, scales), now.second || gains};
+  };
+  const auto sweep = [&](const Scales& now) { return for_loop(a.size(0), step, Scales{now.first, full({}, false)}); };
+  return while_loop([](const Scales& now) { return now.second; }, sweep,
+                    Scales{ones({1, a.size(0)}, sizes.dtype()), full({}, true)})
+      .first;
+}
+
+/// The eigenvalues of a real matrix, as a row, with each made the exact conjugate of the nearest to that.
+Tensor in_conjugate_pairs(const Tensor& values) {
+  const Tensor partners = expand_dims(argmin(abs(transpose(values) - conj(values)), 0), 0);
+  return where(columns_at(partners, partners) == across(values), (values + conj(columns_at(values, partners))) * 0.5,
+               values);
 }
 
 /// Rows after `last` are triangular already.
@@ -140,8 +168,9 @@ Leaves singular_triples(const Tensor& a, std::int64_t width) {
   return {columns_at(values, order), where(is_turned, -qr[0], qr[0]), columns_at(done.vectors, order)};
 }
 
-Leaves eigenpairs(const Tensor& a) {
-  const std::int64_t n = a.size(0);
+Leaves eigenpairs(const Tensor& given) {
+  const std::int64_t n = given.size(0);
+  const Tensor scales = balancing_scales(given / scale_of(given)), a = given * (scales / transpose(scales));
   const Tensor scale = scale_of(a), identity = eye(n, a.dtype());
   const auto goes_on = [&](const Schur& now) { return now.last > 0 && now.steps < 100 * n; };
   const Schur done =
@@ -153,7 +182,11 @@ Leaves eigenpairs(const Tensor& a) {
     const Tensor row = matmul(where(j > k, rows_at(t, k), 0), x) / where(abs(gaps) < least, least, gaps);
     return where(down(x) == k && j > k, row, x) / where(j > k, maximum(abs(row), 1), 1);
   };
-  return {values * scale, matmul(done.vectors, for_loop(n, substitute, identity)) + values * 0};
+  const Tensor vectors = transpose(scales) * matmul(done.vectors, for_loop(n, substitute, identity)) + values * 0;
+  const Tensor found = where(all(imag(a) == 0), in_conjugate_pairs(values), values);
+  const Tensor by_imag = sorted_order(imag(found), {false});
+  const Tensor order = columns_at(by_imag, sorted_order(real(columns_at(found, by_imag)), {false}));
+  return {columns_at(found, order) * scale, columns_at(vectors / max(abs(vectors), 0), order)};
 }
 
 }  // namespace weft::detail::portable

@@ -93,6 +93,32 @@ TEST_F(ExportedC, AgreesOnProductsWithPartialTiles) {
   expect_all_to_agree(1e-4);
 }
 
+TEST_F(ExportedC, AgreesOnViewsOfSmallConstants) {
+  const Tensor c = reshape(tensor<float>({1, 2, 3, 4, 5, 6}), {2, 3});
+  const auto f = [&](const Tensors& in) {
+    const Tensor traced = c + zeros_like(in[0]) * 0;
+    const auto rows = [&](const Tensor& all) { return in[0] * all[0] + flip(all[1], 0) + sum(transpose(all)[2]); };
+    return Tensors{
+        rows(c), rows(traced), jit(rows)(c),
+        scan([](const Tensor& h, const Tensor& row) { return std::pair{h * row, h}; }, in[0], flip(c, 0)).second};
+  };
+  add("views", f, {sample({3})});
+  expect_all_to_agree(1e-6);
+}
+
+TEST_F(ExportedC, AgreesOnSolvers) {
+  const auto cubic = [](const Tensors& in) {
+    return Tensors{solver::root([&](const Tensor& x) { return x * x * x + x - in[0]; }, in[0])};
+  };
+  add("root", cubic, {sample({2}, DType::f64)});
+  const auto decay = [](const Tensors& in) {
+    return Tensors{
+        ode::solve([&](const Tensor&, const Tensor& y) { return -y * y; }, abs(in[0]), tensor<double>({0, 1, 2}))};
+  };
+  add("ode", decay, {sample({2}, DType::f64)});
+  expect_all_to_agree(1e-8);
+}
+
 TEST_F(ExportedC, AFailedCheckChangesNoOutput) {
   const auto f = [](const Tensors& in) { return Tensors{in[0] * 2, take(in[0], in[1], 0)}; };
   add("good", f, {sample({4}), tensor<int>({-4, 3})});

@@ -25,7 +25,7 @@ TEST_F(ExportedFiles, NamesCannotBreakOut) {
   export_c(path("2 my-model.c"), options, f, weights, Tensors(4, placeholder({9})));
   EXPECT_TRUE(mentions(text_of("2 my-model.h"), {"int x2_my_model(const float* int_v1, const float* a_evil,"}));
   EXPECT_TRUE(succeeds(compiler() + " -c '2 my-model.c' && c++ -Wall -Werror -fsyntax-only -x c++ '2 my-model.h'"));
-  for (const char* name : {"tanh", "main", "f32", "region1", "exp_f32"})
+  for (const char* name : {"tanh", "main", "time", "f32", "region1", "exp_f32"})
     EXPECT_ERROR(export_c(path("f.c"), {.name = name}, twice, placeholder({2})), name, "another name");
   EXPECT_ERROR(export_c(path("a\"b.c"), twice, placeholder({2})), "cannot portably include");
 }

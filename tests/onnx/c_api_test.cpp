@@ -65,7 +65,11 @@ TEST_F(CApi, EveryFailureIsAMessage) {
   EXPECT_EQ(count_allocations([&] { EXPECT_NE(weft_run(function.get(), &input, 1, &output, 1), 0); }), 0U);
   EXPECT_TRUE(mentions(weft_error(), {"7"}));
   EXPECT_EQ(y, -1);
-  EXPECT_TRUE(says(weft_publish(function.get(), load(fixture("lstm.onnx")).get()) != 0, "must be like"));
+  onnx::save(path("same.onnx"), f, zeros({3}), placeholder({1}, DType::i64));
+  EXPECT_EQ(weft_publish(function.get(), load(path("same.onnx")).get()), 0);
+  const auto other = [&](const Tensor& w, const Tensor& at) { return f(w, at) * 2; };
+  onnx::save(path("other.onnx"), other, ones({3}), placeholder({1}, DType::i64));
+  EXPECT_TRUE(says(weft_publish(function.get(), load(path("other.onnx")).get()) != 0, "other operators or constants"));
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ Tensors in_real_parts(const Tensors& all) {
   return parts;
 }
 
-/// The results do not depend on the signs or the order that an algorithm happens to choose.
+/// The results do not depend on the signs that an algorithm happens to choose.
 std::vector<std::pair<std::string, OfMatrix>> matrix_functions() {
   using namespace linalg;
   using A = const Tensor&;
@@ -47,8 +47,10 @@ std::vector<std::pair<std::string, OfMatrix>> matrix_functions() {
        [](A a) {
          const auto [values, vectors] = eig(a);
          const Tensor cycle = roll(eye(9), 1, 0) + a[0] * 0;
-         return Tensors{sort(abs(values)), matmul(vectors * expand_dims(exp(values), -2), inv(vectors)),
-                        sort(imag(eigvals(cycle)))};
+         const Tensor companion =
+             concat({tensor<double>({-1e4, -35e6, -5e10, -24e12}, {1, 4}), eye(3, 4)}) + a[0][0][0] * 0;
+         return Tensors{values, matmul(vectors * expand_dims(exp(values), -2), inv(vectors)), eigvals(cycle),
+                        eigvals(companion) / 1000};
        }},
       {"fft", [](A a) { return Tensors{fft::fftn(a), fft::ifft(a, {.n = 67}), fft::fft(a[0], {.n = 2 * 11 * 13})}; }},
   };

@@ -4,8 +4,10 @@
 #include <deque>
 
 #include "core/fail.hpp"
+#include "runtime/recording.hpp"
 #include "tensor/node.hpp"
 #include "transform/leaves.hpp"
+#include "transform/trace.hpp"
 #include "weft/onnx/model.hpp"
 #include "weft/transform/executable.hpp"
 #include "weft/transform/grad.hpp"
@@ -101,6 +103,18 @@ struct weft_model {
   Leaves placeholders() const { return in_buffers(graph.placeholders(lengths)); }
   Leaves operator()(const Tree& weights, const Leaves& inputs) const { return in_buffers(graph(weights, inputs)); }
 
+  /// Whether a function of `other`, which it made for these inputs, is one of this model too.
+  bool computes_as(const weft::onnx::Model& other, const Leaves& inputs) const {
+    const auto program_of = [&](const weft::onnx::Model& model) {
+      const auto f = [&](Leaves all) {
+        const Tree weights = unflatten(params, take_front(all, flatten(params).size()));
+        return model(weights, all);
+      };
+      return trace(f, specs_of(join(flatten(params), inputs))).program;
+    };
+    return &graph.params() == &other.params() || same_program(program_of(graph), program_of(other));
+  }
+
   weft::onnx::Model graph;
   Tree params;
   Buffers parameters;
@@ -113,7 +127,7 @@ struct weft_function {
 
   /// The names are those of the buffers that follow the model's own.
   weft_function(const weft_model& model, Executable compiled, const Names& more_inputs, const Names& more_outputs)
-      : executable(std::move(compiled)) {
+      : executable(std::move(compiled)), graph(model.graph), examples(model.placeholders()) {
     const auto described = [](const std::vector<weft::onnx::Port>& ports, const Names& more,
                               std::span<const Spec> specs) {
       const auto buffers = std::make_shared<Buffers>();
@@ -128,7 +142,11 @@ struct weft_function {
 
   /// Another thread may be running `other`, and so changing its buffers.
   weft_function(const weft_function& other)
-      : executable(other.executable), input_list(other.input_list), output_list(other.output_list) {
+      : executable(other.executable),
+        graph(other.graph),
+        examples(other.examples),
+        input_list(other.input_list),
+        output_list(other.output_list) {
     make_buffers();
   }
   weft_function& operator=(const weft_function&) = delete;
@@ -141,6 +159,8 @@ struct weft_function {
   }
 
   Executable executable;
+  weft::onnx::Model graph;
+  Leaves examples;
   std::shared_ptr<const Buffers> input_list, output_list;
   std::vector<InputBuffer> inputs;
   std::vector<OutputBuffer> outputs;
@@ -283,5 +303,10 @@ int weft_run(weft_function* function, const void* const* inputs, int input_count
 }
 
 int weft_publish(const weft_function* function, const weft_model* model) {
-  return status_of([&] { given(function, "function").executable.publish(given(model, "model").params); });
+  return status_of([&] {
+    const weft_function& own = given(function, "function");
+    if (given(model, "model").graph.inputs() != own.graph.inputs() || !model->computes_as(own.graph, own.examples))
+      fail("The model has other operators or constants than the function was made from. Make a new function of it.");
+    own.executable.publish(model->params);
+  });
 }

@@ -70,8 +70,10 @@ void add_floats(Message& message, std::vector<float>& values) {
 
 void add_note(Message& message, Notes& notes) {
   std::array<std::string, 2> entry;
-  for (Message fields = message_field(message); fields.next();)
-    fields.tag() <= entry.size() ? void(entry[fields.tag() - 1] = bytes_field(fields)) : fields.skip();
+  for (Message fields = message_field(message); fields.next();) {
+    const std::size_t field = fields.tag();
+    field <= entry.size() ? void(entry[field - 1] = bytes_field(fields)) : fields.skip();
+  }
   notes[entry[0]] = entry[1];
 }
 

@@ -138,6 +138,9 @@ const std::vector<Port>& Model::outputs() const { return model_->outputs; }
 
 std::vector<Tensor> Model::placeholders(const std::map<std::string, std::int64_t>& lengths) const {
   std::map<std::string, std::int64_t> unused = lengths;
+  for (const auto& [name, length] : lengths) {
+    if (length < 0) fail("onnx::Model: the size '{}' cannot have the length {}.", name, length);
+  }
   std::vector<Tensor> inputs;
   std::string ports;
   for (const Port& port : model_->inputs) {
