@@ -34,7 +34,7 @@ virtualenv = (test -x $(1)/bin/pip || python3 -m venv $(1)) && \
 
 .PHONY: all demo examples test test-models fuzz sanitize soak test-gpu bench bench-growth bench-overheads accuracy footprint install lint format clean help
 .PHONY: test-long test-seeds test-subproject test-clang test-highway test-aarch64 test-races package reference pictures bench-ode bench-ensembles bench-latency bench-programs bench-spellings bench-toolbox bench-solvers test-nist test-onnx bench-onnx bench-decoding bench-ranks demo-ranks
-.PHONY: test-c test-casadi test-cortex-m4 bench-exported
+.PHONY: test-c test-casadi test-cortex-m4 test-large-data bench-exported bench-scaling
 .NOTPARALLEL:
 .SILENT:
 
@@ -121,6 +121,12 @@ test-cortex-m4: ## Run an exported policy and Kalman filter on a Cortex-M4 under
 	$(call compile,cortex_m4)
 	$(BUILD)/examples/cortex_m4/cortex_m4 $(BUILD)/cortex-m4
 	examples/cortex_m4/run.sh $(BUILD)/cortex-m4
+
+test-large-data: ## Train on 4 GB of mapped data, kill and resume that, and read its curves with TensorBoard
+	$(call require,$(BUILD_PACKAGES) python3-venv)
+	$(call compile,weft_large_data)
+	$(call virtualenv,.venv,tests/large_data/requirements.txt)
+	.venv/bin/python tests/large_data/check.py $(BUILD)/tests/weft_large_data
 
 test-subproject: ## Build and run a host that fetches Weft, with -ffast-math and no build type
 	$(call require,$(BUILD_PACKAGES) git)
@@ -231,6 +237,12 @@ bench-exported: ## Time exported C beside an Executable. ARGS gives another C co
 	$(call require,$(BUILD_PACKAGES))
 	$(call compile,weft_bench_exported)
 	$(BUILD)/bench/weft_bench_exported $(BUILD)/exported "$(or $(ARGS),gcc -O3 -march=native)"
+
+bench-scaling: ## Time long attention, large embeddings, shuffling and resizing, beside PyTorch and NumPy
+	$(call require,$(BUILD_PACKAGES) python3-venv)
+	$(call compile,weft_bench_scaling)
+	$(call virtualenv,.venv,bench/requirements.txt)
+	.venv/bin/python bench/scaling.py $(BUILD)/bench/weft_bench_scaling $(ARGS)
 
 bench-toolbox: ## Time factorisations beside Eigen and JAX, FFTs beside SciPy, and top_k beside PyTorch
 	$(call require,$(BUILD_PACKAGES) python3-venv)

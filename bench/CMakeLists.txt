@@ -63,3 +63,6 @@ add_subdirectory(solvers)
 
 add_executable(weft_bench_exported EXCLUDE_FROM_ALL exported.cpp)
 target_link_libraries(weft_bench_exported PRIVATE weft::export Eigen3::Eigen fmt::fmt ${CMAKE_DL_LIBS})
+
+add_executable(weft_bench_scaling EXCLUDE_FROM_ALL scaling.cpp)
+target_link_libraries(weft_bench_scaling PRIVATE weft::weft fmt::fmt)

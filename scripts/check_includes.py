@@ -48,14 +48,15 @@ BUILDS_ON: dict[str, tuple[str, ...]] = {
 # A user who includes a bridge to another library has that library.
 BRIDGES = PUBLIC / "interop"
 # Every folder throws weft::Error, and this header includes nothing else of Weft.
-ERROR_HEADER = PUBLIC / "core" / "error.hpp"
+# Nor does the C API's.
+FREE_HEADERS = (PUBLIC / "core" / "error.hpp", PUBLIC / "weft.h")
 
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 STANDARD_HEADER = re.compile(r"[a-z_]+")
 # Weft's dependencies, and the compiler's intrinsics. Any other header that is not standard C++ is the system's.
 LIBRARY_HEADER = re.compile(
     r"(aarch64|CL|CLI|dlpack|Eigen|fmt|hwy|nlohmann|protozero|xbyak)/.*"  # aarch64/ is VIXL's
-    r"|(clblast|cublas_v2|cuda|cudnn|mpi|nvrtc|xmmintrin|zip|zlib)\.h"
+    r"|(backtrace|clblast|cublas_v2|cuda|cudnn|mpi|nvrtc|xmmintrin|zip|zlib)\.h"
 )
 
 
@@ -100,7 +101,7 @@ def objection(includer: Path, name: str) -> str | None:
             return "a public header may include only Weft and the C++ standard library"
     elif not header.is_relative_to(PUBLIC) and (is_public or not header.is_relative_to(PRIVATE)):
         return "it is neither public nor in src/" if not is_public else "it is not installed"
-    elif header != ERROR_HEADER and folder_of(header) not in (allowed := reachable(folder_of(includer))):
+    elif header not in FREE_HEADERS and folder_of(header) not in (allowed := reachable(folder_of(includer))):
         return f"{folder_of(includer)} may include only {', '.join(name for name in BUILDS_ON if name in allowed)}"
     return None
 

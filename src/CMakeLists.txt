@@ -12,7 +12,8 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
 endif()
 # cmake/weft-config.cmake and cmake/install.cmake repeat these for those who link the static library.
 set(packages fmt::fmt hwy::hwy Threads::Threads ZLIB::ZLIB)
-set(libraries ${VIXL_LIBRARY})
+# GCC comes with libbacktrace.
+set(libraries ${VIXL_LIBRARY} backtrace)
 
 add_compile_options(${weft_flags})
 add_link_options(${weft_flags})

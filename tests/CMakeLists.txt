@@ -53,6 +53,14 @@ add_executable(weft_seeds EXCLUDE_FROM_ALL codegen/small_programs_test.cpp suppo
 target_include_directories(weft_seeds PRIVATE $<TARGET_PROPERTY:weft_test_support,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(weft_seeds PRIVATE weft_internal GTest::gtest_main)
 
+add_executable(weft_call_site call_site/main.cpp)
+target_compile_options(weft_call_site PRIVATE -O0 -g)
+target_link_libraries(weft_call_site PRIVATE weft::weft)
+add_test(NAME call_site COMMAND weft_call_site)
+
+add_executable(weft_large_data EXCLUDE_FROM_ALL large_data/train.cpp)
+target_link_libraries(weft_large_data PRIVATE weft::weft)
+
 add_executable(weft_nist EXCLUDE_FROM_ALL nist/fit.cpp)
 target_link_libraries(weft_nist PRIVATE weft::weft)
 

@@ -1,4 +1,4 @@
-"""Plans a cart-pole's forces by IPOPT through the model that main.cpp exported, and through the same in CasADi's symbols.
+"""Plans a cart-pole's forces by IPOPT through the model that main.cpp exported, and through the same in symbols.
 
 Usage: mpc.py FOLDER. The exit status is 1 unless both reach one optimum. It also times the Jacobian of each, as C.
 """

@@ -2,13 +2,17 @@
 
 #include "core/fail.hpp"
 #include "ir/check.hpp"
+#include "platform/call_site.hpp"
 #include "platform/process.hpp"
+#include "weft/backend/threads.hpp"
 
 namespace weft::detail {
 
 namespace {
 
-Plan plan_of(const Program& program, const CompileOptions& options, const Target& target) {
+Plan plan_of(const Program& program, const CompileOptions& options, Device device, Effort effort) {
+  Target target = backend_for(device).target(effort);
+  if (device.is_cpu()) target.threads = num_threads();
   Plan plan = compile(program, options, target);
   // The compiler leaves many small gaps in the heap, which the back end's code cannot use.
   if (program.size() > kLargeProgram) release_free_memory();
@@ -18,7 +22,7 @@ Plan plan_of(const Program& program, const CompileOptions& options, const Target
 }  // namespace
 
 Compiled::Compiled(const Program& program, Device device, const CompileOptions& options, Effort effort)
-    : Compiled(plan_of(program, options, backend_for(device).target(effort)), device, effort) {}
+    : Compiled(plan_of(program, options, device, effort), device, effort) {}
 
 Compiled::Compiled(const Plan& plan, Device device, Effort effort)
     : backend_(&backend_for(device)),
@@ -46,7 +50,10 @@ void Compiled::run_on(std::span<const Binding> bindings) const {
   const Failure failure = runner_->run(bindings, summary_.times());
   if (failure.check >= 0) {
     const Check& check = summary_.checks[failure.check];
-    fail(fmt::runtime(check.message), failure.value, check.limit, fmt::arg("size", checked_size(failure.value)));
+    fail("{}{}",
+         fmt::format(fmt::runtime(check.message), failure.value, check.limit,
+                     fmt::arg("size", checked_size(failure.value))),
+         describe(check.site));
   }
 }
 

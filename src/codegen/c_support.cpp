@@ -1,5 +1,7 @@
 #include "codegen/c_support.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 
@@ -46,7 +48,7 @@ constexpr std::array kForHalves{
 std::string for_floats(std::string text, DType dtype) {
   constexpr std::string_view kMacro = "TYPED(";
   for (std::size_t at = text.find(kMacro); at != std::string::npos; at = text.find(kMacro)) {
-    text.replace(text.find(')', at), 1, "_" + std::string(type_name(dtype)));
+    text.replace(text.find(')', at), 1, fmt::format("_{}", type_name(dtype)));
     text.erase(at, kMacro.size());
   }
   return with_words(text, [&](std::string_view word) {

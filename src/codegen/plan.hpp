@@ -67,7 +67,7 @@ struct Bound {
 using Box = std::vector<Bound>;
 
 /// The longest reduction whose result a Region on the CPU can go on to use.
-inline constexpr std::int64_t kLongestRow = 4096;
+inline constexpr std::int64_t kLongestRow = 16384;
 
 /// Fused element-wise work over one domain, with reductions that all run over `axes`.
 ///

@@ -5,6 +5,7 @@
 #include "compiler/loops/optimise.hpp"
 #include "compiler/loops/pair_steps.hpp"
 #include "compiler/loops/resident.hpp"
+#include "compiler/loops/shares.hpp"
 #include "compiler/loops/threads.hpp"
 #include "compiler/loops/totals.hpp"
 #include "compiler/pass_log.hpp"
@@ -46,6 +47,7 @@ constexpr std::array kPasses{
     Pass{"threads", give_examples_threads, 2},
     Pass{"totals", sum_after_loops},
     Pass{"resident", make_loops_resident},
+    Pass{"shares", share_loops},
     Pass{"rows", work_on_rows},
     Pass{"blocks", split_into_blocks, 4},  // a loss may have a few batches, or need one whole result on its way
     Pass{"scatters", scatter_into_sums},

@@ -29,6 +29,11 @@ struct Target {
   /// How many bytes the matrix products on one block of a batch should write, so that the block stays in the cache.
   /// With 0, batches are never cut into blocks.
   std::int64_t block_bytes = 0;
+  /// The CPU threads among which the rows of a loop are shared.
+  int threads = 1;
+  /// The least work that repays a share, and the least rows, below which register tiles and vectors are partly empty.
+  double least_share_work = 1 << 20;
+  std::int64_t least_share_rows = 8;
   /// The size in bytes of the SIMD vectors with which a matrix product fills the rows of its result. It is 0 on a
   /// device where rows shorter than a vector cost nothing extra.
   std::int64_t vector_bytes = 0;

@@ -1,14 +1,13 @@
 #include "weft/data/batches.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "core/fail.hpp"
+#include "data/permutation.hpp"
 #include "weft/ops/creation.hpp"
 #include "weft/ops/indexing.hpp"
 #include "weft/ops/manipulation.hpp"
-#include "weft/ops/random.hpp"
 
 namespace weft::detail {
 namespace {
@@ -29,18 +28,6 @@ std::int64_t count_rows(const NamedLeaves& dataset) {
     }
   }
   return leaves[0].size(0);
-}
-
-/// Sorting by random bits gives the same order everywhere, whereas std::shuffle differs between standard libraries.
-Tensor permutation(const Tensor& key, std::int64_t count) {
-  if (key.dtype() != DType::u64 || key.rank() != 0) {
-    fail("data::batches: `shuffle` must be one key, such as random::key(0), but it is {}.", key.spec());
-  }
-  const auto bits = random::bits(key, {count}).to_vector<std::uint64_t>();
-  std::vector<std::int64_t> order(bits.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](std::int64_t row) { return std::pair{bits[row], row}; });
-  return tensor(order);
 }
 
 }  // namespace

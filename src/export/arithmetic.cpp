@@ -27,10 +27,9 @@ std::string with_typed_calls(std::string_view text, DType dtype) {
   });
 }
 
-constexpr std::string_view kStart = R"(#include <math.h>
-#include <stdbool.h>
-#include <string.h>
-
+constexpr std::string_view kStart =
+    "#include <math.h>\n#include <stdbool.h>\n#include <string.h>\n"
+    R"(
 #if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
 #error "This file relies on IEEE arithmetic. Compile it without -ffast-math and -Ofast, or add -fno-fast-math."
 #endif

@@ -34,7 +34,7 @@ void require_replaceable(const fs::path& path) {
 
 std::string message_function(const std::string& name, const std::vector<Check>& checks) {
   std::string cases;
-  for (int status = 1; const auto& [message, limit] : checks)
+  for (int status = 1; const auto& [message, limit, site] : checks)
     cases +=
         fmt::format("    case {}: return \"{}\";\n", status++,
                     harmless(fmt::format(fmt::runtime(message), "(a value)", limit, fmt::arg("size", "(a value)"))));
@@ -101,12 +101,13 @@ void write_files(const std::string& path, const std::string& name, const SourceF
   for (char& letter : capitals) letter = letter >= 'a' ? static_cast<char>(letter - 'a' + 'A') : letter;
 
   AtomicFile header(header_path), code(path);
-  header.write_text(fmt::format(R"({banner} {version}. */
+  header.write_text(fmt::format(
+      R"({banner} {version}. */
 
 #ifndef WEFT_EXPORT_{NAME}_H
 #define WEFT_EXPORT_{NAME}_H
 
-#include <stdint.h>
+{include}
 
 #ifdef __cplusplus
 extern "C" {{
@@ -125,10 +126,9 @@ const char* {name}_message(int status);
 
 #endif
 )",
-                                fmt::arg("banner", kBanner), fmt::arg("version", kVersion), fmt::arg("NAME", capitals),
-                                fmt::arg("name", name), fmt::arg("workspace", source.workspace_type()),
-                                fmt::arg("bytes", source.workspace_bytes()),
-                                fmt::arg("declarations", files.declarations)));
+      fmt::arg("include", "#include <stdint.h>"), fmt::arg("banner", kBanner), fmt::arg("version", kVersion),
+      fmt::arg("NAME", capitals), fmt::arg("name", name), fmt::arg("workspace", source.workspace_type()),
+      fmt::arg("bytes", source.workspace_bytes()), fmt::arg("declarations", files.declarations)));
   code.write_text(fmt::format("{} {}. It is C99, and needs only the maths library. */\n\n#include \"{}\"\n\n{}{}\n{}",
                               kBanner, kVersion, header_path.filename().string(), source.definitions(files.functions),
                               files.functions, message_function(name, source.checks())));

@@ -81,7 +81,7 @@ std::string listed(const std::vector<std::string>& items) {
 
 std::string initialiser(std::size_t count, const std::function<std::string(std::size_t)>& number_at) {
   constexpr std::size_t kWidth = 116;
-  std::string text = "{\n ";
+  std::string text("{\n ");
   for (std::size_t line_start = text.size(), index = 0; index < count; ++index) {
     const std::string number = number_at(index);
     if (text.size() + number.size() > line_start + kWidth) line_start = (text += "\n ").size();
@@ -100,7 +100,7 @@ std::string identifier(std::string_view name) {
   }
   result.resize(std::min(result.size(), kLongest));
   if (result.ends_with('_')) result.pop_back();
-  return !result.empty() && is_letter(result[0]) ? result : "x" + result;
+  return !result.empty() && is_letter(result[0]) ? result : 'x' + result;
 }
 
 bool is_reserved(std::string_view name) {

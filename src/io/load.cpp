@@ -159,7 +159,9 @@ std::string Rename::operator()(const std::string& name) const {
   return name;
 }
 
-Tree load(const std::string& path) {
+namespace {
+
+Tree load_with(const std::string& path, Tensor (*read)(const detail::StoredTensor&)) {
   return detail::naming_file("load", path, [&] {
     const detail::Contents contents = detail::read_contents(path);
     std::vector<Tree::Child> ends;
@@ -168,12 +170,18 @@ Tree load(const std::string& path) {
       ends.emplace_back(tensor.name, Tree());
     }
     detail::nest(ends);  // so that a bad name is refused before any tensor is read
-    for (std::size_t i = 0; i < ends.size(); ++i) ends[i].second = detail::read_tensor(contents.tensors[i]);
+    for (std::size_t i = 0; i < ends.size(); ++i) ends[i].second = read(contents.tensors[i]);
     Tree tree = detail::nest(ends);
     detail::TreeAccess::note_sorted_branches(tree);
     return tree;
   });
 }
+
+}  // namespace
+
+Tree load(const std::string& path) { return load_with(path, detail::read_tensor); }
+
+Tree map(const std::string& path) { return load_with(path, detail::map_tensor); }
 
 Tensor load_array(const std::string& path) {
   return detail::naming_file("load", path, [&] {

@@ -148,6 +148,7 @@ StoredTensor read_npy(const std::shared_ptr<const InputFile>& file) {
   });
   file->require(to_string(stored.spec), offset, bytes_of(stored.spec));
   stored.read = std::bind_front(&InputFile::read, file, offset);
+  std::tie(stored.file, stored.offset) = std::pair{file, offset};
   return stored;
 }
 

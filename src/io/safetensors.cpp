@@ -140,7 +140,9 @@ StoredTensor locate(const HeaderEntry& entry, const std::shared_ptr<const InputF
   file->require("the data to the end of " + name, data_start, offsets[1]);
   return {.name = entry.name,
           .spec = spec,
-          .read = std::bind_front(&InputFile::read, file, data_start + static_cast<std::int64_t>(offsets[0]))};
+          .read = std::bind_front(&InputFile::read, file, data_start + static_cast<std::int64_t>(offsets[0])),
+          .file = file,
+          .offset = data_start + static_cast<std::int64_t>(offsets[0])};
 }
 
 /// The positions in a list of `count` items, in the order of `key`.

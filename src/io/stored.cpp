@@ -103,6 +103,20 @@ Tensor read_tensor(const StoredTensor& stored) {
   return wrap(std::move(array));
 }
 
+Tensor map_tensor(const StoredTensor& stored) {
+  stored.require_readable();
+  const Spec& spec = stored.spec;
+  if (stored.file == nullptr) fail("an .npz archive cannot be mapped; save its arrays as .npy or .safetensors");
+  // Kernels rely on the bytes of a bool being 0 or 1.
+  if (stored.big_endian || spec.dtype == DType::boolean || stored.offset % size_of(real_dtype(spec.dtype)) != 0 ||
+      bytes_of(spec) == 0)
+    return read_tensor(stored);
+  const std::shared_ptr<const std::byte> memory = stored.file->map();
+  const Strides strides =
+      stored.fortran_order ? reversed(contiguous_strides(reversed(spec.shape))) : contiguous_strides(spec.shape);
+  return wrap(Array{spec, {strides}, borrow_host(memory.get() + stored.offset, bytes_of(spec), memory)});
+}
+
 void write_tensor(AtomicFile& file, const Tensor& x) {
   const Array values = host_values("io::save", x);
   file.write({values.data(), static_cast<std::size_t>(values.bytes())});

@@ -23,6 +23,9 @@ struct StoredTensor {
   std::function<void(std::span<std::byte>)> read{};
   /// Why the tensor cannot be read, or empty if it can. This is an error only if the tensor is not skipped.
   std::string refusal{};
+  /// Where its bytes are, unless it is in an archive.
+  std::shared_ptr<const InputFile> file{};
+  std::int64_t offset = 0;
 
   void require_readable() const {
     if (!refusal.empty()) throw Error(refusal);
@@ -96,6 +99,9 @@ void check_savable(const NamedTensors& tensors);
 
 /// Reads straight into the buffer of a new tensor on the CPU.
 Tensor read_tensor(const StoredTensor& stored);
+
+/// A view of the file's own memory.
+Tensor map_tensor(const StoredTensor& stored);
 
 /// Appends the logical values of `x`: row-major and little-endian.
 void write_tensor(AtomicFile& file, const Tensor& x);

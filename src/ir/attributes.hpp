@@ -53,12 +53,16 @@ struct SliceRange {
   bool operator==(const SliceRange&) const = default;
 };
 
+class CallSite;
+
 /// The error that a failed `require` gives.
 struct Check {
   /// A literal, in which {0} is the offending value and {1} is `limit`.
   const char* message;
   std::int64_t limit = 0;
-  bool operator==(const Check&) const = default;
+  /// Where the traced function made it. Equal checks are one, wherever they were made.
+  const CallSite* site = nullptr;
+  bool operator==(const Check& other) const { return message == other.message && limit == other.limit; }
 };
 
 /// Which operands of a matrix product are guarded. A zero in a guarded operand adds nothing to its sums, even where it

@@ -1,5 +1,6 @@
 #include "ode/stepper.hpp"
 
+#include "ops/building.hpp"
 #include "weft/ops/elementwise.hpp"
 #include "weft/ops/manipulation.hpp"
 #include "weft/tree/parameters.hpp"
@@ -26,7 +27,7 @@ Tensor nearest_row(const Tensor& x, const Tensor& index) {
 }
 
 Tensor checked_number(const Tensor& holds, const Tensor& number, const char* message, std::int64_t limit) {
-  return apply(Op::require, {holds, number}, Check{message, limit});
+  return detail::required(holds, number, Check{message, limit});
 }
 
 Stepper::Stepper(const AdaptiveProblem& problem)

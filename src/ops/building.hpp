@@ -10,6 +10,9 @@ namespace weft::detail {
 /// The position of each element in row-major order, on the device of `like`. It costs no memory in a compiled kernel.
 Tensor iota(const Shape& shape, DType dtype, const Tensor& like);
 
+/// `value`, which is int64, where `holds`. Otherwise the op or the compiled function throws.
+Tensor required(const Tensor& holds, const Tensor& value, Check check);
+
 /// The int64 `values`, which must lie in [low, high). Those that are negative get `high` added. If one is out of
 /// range, the op or the compiled function throws `message`, a literal in which {0} is the value and {1} is `high`.
 Tensor require_in_range(const Tensor& values, std::int64_t low, std::int64_t high, const char* message);

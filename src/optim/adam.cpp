@@ -1,6 +1,9 @@
 #include "weft/optim/adam.hpp"
 
+#include "ops/axes.hpp"
 #include "optim/averages.hpp"
+#include "weft/ops/reduction.hpp"
+#include "weft/tree/tools.hpp"
 
 namespace weft::optim {
 
@@ -56,6 +59,18 @@ Tree Adam::init(const Tensor& parameter) { return zero_state(parameter, {"mean",
 Update Adam::apply(const Input& in) const {
   const Averages next(*this, in);
   return {corrected(*this, in.count, next.mean, next.variance), next.state()};
+}
+
+void LazyAdam::check() const { as_adam(*this).check(); }
+
+Tree LazyAdam::init(const Tensor& parameter) { return Adam::init(parameter); }
+
+Update LazyAdam::apply(const Input& in) const {
+  const Update adam = as_adam(*this).apply(in);
+  const Tensor is_used =
+      any(in.gradient != 0, detail::axes_in(detail::all_axes(in.gradient.rank()) & ~1U), {.keepdims = true});
+  const auto if_used = [&](const Tensor& next, const Tensor& before) { return where(is_used, next, before); };
+  return {where(is_used, adam.change, 0), tree_map(if_used, adam.state, in.state)};
 }
 
 void AdamW::check() const {

@@ -8,6 +8,9 @@
 #include "core/fail.hpp"
 #include "optim/arrangement.hpp"
 #include "optim/number.hpp"
+#include "weft/ops/elementwise.hpp"
+#include "weft/ops/manipulation.hpp"
+#include "weft/ops/reduction.hpp"
 
 namespace weft::detail {
 
@@ -108,6 +111,24 @@ std::string paths_in_words(const std::set<std::string_view>& paths) {
   return fmt::format("{} from {} to {} ({:08x})", paths.size(), *paths.begin(), *paths.rbegin(), hash);
 }
 
+/// `state`, with one number for each moment of a frozen parameter that has only that number, as before its first
+/// update.
+optim::State with_short_moments(optim::State state) {
+  const Arrangement::Content& content = Optimiser::arrangement(state).content(kRestoring);
+  const auto shortened = [](const Tensor& x) {
+    if (x.size() < 2) return x;
+    const Tensor first = reshape(x, {x.size()})[0];
+    return all(x == first).item<bool>() ? first : x;
+  };
+  for (const Stage& stage : content.stages) {
+    for (std::size_t member = 0; member < stage.leaves.size(); ++member) {
+      Tree& moment = Optimiser::moments(state)[stage.first_moment + member];
+      if (content.slots[stage.leaves[member]].is_frozen) moment = tree_map(shortened, moment);
+    }
+  }
+  return state;
+}
+
 optim::State with_tensors(const optim::State& like, const Tree& stored) {
   const auto is_tensor_of_state = [](const std::string& path) {
     return path != "frozen" && !is_within(path, "scheduled") && !is_within(path, "covers");
@@ -115,6 +136,8 @@ optim::State with_tensors(const optim::State& like, const Tree& stored) {
   const auto take = [number_count = Optimiser::numbers(like).size()](const NamedLeaves& named, std::size_t leaf,
                                                                      const Tensor& given) {
     const Tensor& own = named.leaves[leaf];
+    if (leaf >= number_count && given.rank() == 0 && own.dtype() == given.dtype())
+      return broadcast_to(given.to(own.device()), own.shape());
     // A device without float64 keeps its numbers in float32.
     const bool is_number =
         (leaf < number_count || own.rank() == 0) && is_floating(own.dtype()) && is_floating(given.dtype());
@@ -188,7 +211,7 @@ std::string settings_difference(const Tree& before, const Tree& now) {
 Tree stored_state(const optim::State& state) {
   const Arrangement::Content& content = Optimiser::arrangement(state).content(kRestoring);
   const PerLeaf per_leaf(content.model);
-  Tree stored = split_off_team(state).second;
+  Tree stored = split_off_team(with_short_moments(state)).second;
   stored.set("rules", Tree(rule_names(content)));
   Flags is_frozen;
   for (const Slot& slot : content.slots) is_frozen.push_back(slot.is_frozen);

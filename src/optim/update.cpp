@@ -1,8 +1,11 @@
+#include <map>
+
 #include "core/fail.hpp"
 #include "ops/building.hpp"
 #include "optim/arrangement.hpp"
 #include "optim/averages.hpp"
 #include "optim/number.hpp"
+#include "optim/rows.hpp"
 #include "optim/team.hpp"
 #include "weft/transform/jit.hpp"
 
@@ -125,6 +128,26 @@ std::pair<optim::State, Leaves> run_stages(optim::State state, const std::vector
   return {state, std::move(values)};
 }
 
+/// The positions of a leaf's moments, if all its rules are lazy and keep tensors of its own shape.
+std::optional<std::vector<std::size_t>> lazy_moments(const optim::State& state, std::size_t leaf) {
+  const Arrangement::Content& content = Optimiser::arrangement(state).content(kCaller);
+  const Slot& slot = content.slots[leaf];
+  if (is_complex(slot.dtype)) return std::nullopt;
+  std::vector<std::size_t> positions;
+  if (slot.master) positions.push_back(*slot.master);
+  for (const Stage& stage : content.stages) {
+    const auto member = std::ranges::find(stage.leaves, leaf);
+    if (member == stage.leaves.end()) continue;
+    if (!stage.rule->is_lazy) return std::nullopt;
+    positions.push_back(stage.first_moment + (member - stage.leaves.begin()));
+  }
+  for (const std::size_t position : positions) {
+    const auto is_like = [&](const Tensor& moment) { return moment.shape() == slot.shape; };
+    if (!std::ranges::all_of(flatten(Optimiser::moments(state)[position]), is_like)) return std::nullopt;
+  }
+  return positions;
+}
+
 void check_gradient(std::string_view path, const Tensor& parameter, const Tensor& gradient) {
   if (gradient.shape() == parameter.shape() && (is_complex(parameter.dtype()) || !is_complex(gradient.dtype()))) return;
   fail("{}: the parameter \"{}\" is {}, but its gradient is {}.", kCaller, path, parameter.spec(), gradient.spec());
@@ -173,6 +196,18 @@ std::pair<optim::State, Leaves> run_optimiser(const optim::State& state, const N
   // Compiled, each leaf takes one pass.
   // The cache keeps the State's Arrangement, which must not keep the cache in turn.
   optim::State given = fitted_to_device(state);
+  std::map<std::size_t, std::pair<TouchedRows, std::vector<std::size_t>>> by_rows;
+  for (std::size_t leaf = 0; leaf < inputs.size(); ++leaf) {
+    const auto rows = inputs[leaf].size() == 2 ? TouchedRows::of(inputs[leaf][1]) : std::nullopt;
+    const auto moments = rows ? lazy_moments(given, leaf) : std::nullopt;
+    if (!rows || !moments) continue;
+    by_rows.emplace(leaf, std::pair{*rows, *moments});
+    inputs[leaf] = {rows->taken_from(inputs[leaf][0]), rows->gradient()};
+    for (const std::size_t position : *moments) {
+      Tree& moment = Optimiser::moments(given)[position];
+      moment = tree_map([&](const Tensor& whole) { return rows->taken_from(whole); }, moment);
+    }
+  }
   const JitCache compiled(std::exchange(Optimiser::updates(given), nullptr));
   auto [next, values] = compiled(run_stages, given, inputs);
   Optimiser::updates(next) = Optimiser::updates(state);
@@ -180,6 +215,16 @@ std::pair<optim::State, Leaves> run_optimiser(const optim::State& state, const N
   auto value = values.begin();
   for (std::size_t leaf = 0; leaf < positions.size(); ++leaf) {
     if (!inputs[leaf].empty()) leaves[positions[leaf]] = std::move(*value++);
+  }
+  for (const auto& [leaf, own] : by_rows) {
+    const auto put_back = [&rows = own.first](const Tensor& whole, const Tensor& part) {
+      return rows.put_into(whole, part);
+    };
+    leaves[positions[leaf]] = put_back(params.leaves[positions[leaf]], leaves[positions[leaf]]);
+    for (const std::size_t position : own.second) {
+      Tree& moment = Optimiser::moments(next)[position];
+      moment = tree_map(put_back, Optimiser::moments(state)[position], moment);
+    }
   }
   return {std::move(next), std::move(leaves)};
 }

@@ -1,6 +1,7 @@
 #include "platform/file.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -56,6 +57,14 @@ void InputFile::read(std::int64_t offset, std::span<std::byte> destination) cons
     destination = destination.subspan(static_cast<std::size_t>(count));
     offset += count;
   }
+}
+
+std::shared_ptr<const std::byte> InputFile::map() const {
+  if (mapping_ != nullptr) return mapping_;
+  void* const start = ::mmap(nullptr, size_, PROT_READ, MAP_SHARED, descriptor_.get(), 0);
+  if (start == MAP_FAILED) fail("it cannot be mapped: {}", std::generic_category().message(errno));
+  return mapping_ = {static_cast<const std::byte*>(start),
+                     [start, size = size_](const std::byte*) { ::munmap(start, size); }};
 }
 
 std::string InputFile::read_text(std::string_view what, std::int64_t offset, std::uint64_t count) const {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -44,6 +45,8 @@ class InputFile {
   void require(std::string_view what, std::int64_t offset, std::uint64_t count) const;
 
   void read(std::int64_t offset, std::span<std::byte> destination) const;
+  /// All its bytes, for reading. The system pages them in and out as they are needed. Calls share one mapping.
+  std::shared_ptr<const std::byte> map() const;
   // These two `require` their bytes first.
   std::string read_text(std::string_view what, std::int64_t offset, std::uint64_t count) const;
   std::uint64_t read_little_endian(std::string_view what, std::int64_t offset, int bytes) const;
@@ -51,6 +54,7 @@ class InputFile {
  private:
   Descriptor descriptor_;
   std::int64_t size_ = 0;
+  mutable std::shared_ptr<const std::byte> mapping_;
 };
 
 }  // namespace weft::detail

@@ -68,7 +68,9 @@ struct Executable::Own {
 
   Status failed(std::size_t plan, Failure failure) const {
     const detail::Check& check = function.plans[plan].summary().checks[failure.check];
-    return {Status::Code::failed_check, check.message, {failure.value, check.limit}};
+    Status status(Status::Code::failed_check, check.message, {failure.value, check.limit});
+    status.site_ = check.site;
+    return status;
   }
 
   /// Runs `count` calls from number `first` on, in a Context that takes `room` at once.

@@ -129,8 +129,7 @@ Tensor checked_value(const Solution& outcome, const char* message, std::int64_t 
   const Tensor code =
       where(isnan(size), 2 * kLargestCheckedSize, clip(size, -kLargestCheckedSize, kLargestCheckedSize)).to(DType::i64);
   // A check that holds passes its number on, and one that fails gives 0.
-  const Tensor passed =
-      apply(Op::require, {outcome.converged, where(outcome.converged, 1, code)}, Check{message, limit});
+  const Tensor passed = detail::required(outcome.converged, where(outcome.converged, 1, code), Check{message, limit});
   return outcome.value * passed.to(outcome.value.dtype());
 }
 

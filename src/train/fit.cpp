@@ -8,36 +8,40 @@
 
 #include "io/contents.hpp"
 #include "optim/stored_state.hpp"
+#include "train/feed.hpp"
 #include "train/history_file.hpp"
+#include "train/plateau.hpp"
 #include "train/position.hpp"
 #include "train/resume.hpp"
 #include "train/sharing.hpp"
 #include "weft/data/batches.hpp"
 #include "weft/ops/random.hpp"
+#include "weft/train/event_log.hpp"
 #include "weft/train/progress.hpp"
 
 namespace weft {
 
 using detail::fail;
+using detail::Feed;
 using detail::Position;
 
 namespace {
 
-std::int64_t rows_of(const Tree& data) { return detail::flatten(data)[0].size(0); }
-
-void check(const Tree& data, const FitOptions& options, bool writes) {
+void check(const Feed& data, const Feed& validation, const FitOptions& options, bool writes) {
   if (options.epochs < 0 || options.checkpoint_steps < 0) {
     fail("fit: epochs is {} and checkpoint_steps {}, but neither may be negative.", options.epochs,
          options.checkpoint_steps);
   }
   if (options.checkpoint_steps > 0 && options.checkpoint.empty())
     fail("fit: checkpoint_steps needs a checkpoint to save to.");
-  if (data::batches(data, options.batch_size, {.drop_last = options.drop_last}).size() == 0) {
-    fail("fit: the data has too few rows for one batch of {}.", options.batch_size);
-  }
-  if (!options.validation.empty() && data::batches<Tree>(options.validation, options.batch_size).size() == 0) {
-    fail("fit: the validation data has no rows.");
-  }
+  if (options.log_steps < 1) fail("fit: log_steps is {}, but must be at least 1.", options.log_steps);
+  if (data.count() == 0) fail("fit: the data has too few rows for one batch of {}.", options.batch_size);
+  if (!options.validation.empty() && !options.validation_source.empty())
+    fail("fit: it takes `validation` or `validation_source`, but not both.");
+  if (!validation.empty() && validation.count() == 0) fail("fit: the validation data has no rows.");
+  if (options.reduce_on_plateau && options.reduce_on_plateau->monitor.starts_with("validation_") && validation.empty())
+    fail("fit: reduce_on_plateau monitors \"{}\", but there is no validation data.",
+         options.reduce_on_plateau->monitor);
   if (writes && !options.checkpoint.empty()) {
     detail::naming_file("save", options.checkpoint, [&] {
       detail::check_checkpoint_name(options.checkpoint);
@@ -49,7 +53,7 @@ void check(const Tree& data, const FitOptions& options, bool writes) {
   if (rule.patience < 0 || !(rule.min_delta >= 0)) {
     fail("fit: patience is {} and min_delta {}, but neither may be negative.", rule.patience, rule.min_delta);
   }
-  if (rule.monitor.starts_with("validation_") && options.validation.empty()) {
+  if (rule.monitor.starts_with("validation_") && validation.empty()) {
     fail("fit: early stopping monitors \"{}\", but there is no validation data.", rule.monitor);
   }
 }
@@ -57,10 +61,13 @@ void check(const Tree& data, const FitOptions& options, bool writes) {
 /// The Trainer's position is up to date whenever a callback runs, so that the callback can save it.
 class Loop {
  public:
-  Loop(Trainer& trainer, const Tree& data, const FitOptions& options)
-      : trainer_(trainer), data_(data), options_(options) {
-    check(data, options, leads());
-    checksums_ = {detail::data_checksum(data), detail::data_checksum(options.validation)};
+  Loop(Trainer& trainer, Feed data, const FitOptions& options)
+      : trainer_(trainer),
+        data_(std::move(data)),
+        validation_(options.validation, options.validation_source, options, false),
+        options_(options) {
+    check(data_, validation_, options, leads());
+    checksums_ = {data_.checksum(), validation_.checksum()};
     std::error_code ignored;
     const bool has_file =
         leader_says(!options.checkpoint.empty() && std::filesystem::exists(options.checkpoint, ignored));
@@ -79,6 +86,8 @@ class Loop {
       // A run that is killed before its first checkpoint may have written one row.
       history_.emplace(options.history_file, !is_new_run ? INT64_MAX : options.checkpoint.empty() ? 0 : 1);
     }
+    if (options.reduce_on_plateau) detail::check_plateau(*options.reduce_on_plateau, trainer.optimiser_state());
+    if (leads() && !options.log_folder.empty()) log_.emplace(options.log_folder, is_new_run ? -1 : trainer.steps());
     if (is_new_run) start_run(has_file);
     note_data();
     if (!options.checkpoint.empty()) non_finite_at_start_ = detail::non_finite_paths(trainer.params(), trainer.state());
@@ -149,8 +158,8 @@ class Loop {
   /// What must be the same on all ranks, for them to take the same steps.
   detail::Facts facts() {
     const EarlyStopping& rule = options_.early_stopping;
-    return {{"the rows", std::to_string(rows_of(data_))},
-            {"the validation's rows", std::to_string(options_.validation.empty() ? 0 : rows_of(options_.validation))},
+    return {{"the rows", std::to_string(data_.length())},
+            {"the validation's rows", std::to_string(validation_.length())},
             {"epochs", std::to_string(options_.epochs)},
             {"batch_size", std::to_string(options_.batch_size)},
             {"drop_last", fmt::to_string(options_.drop_last)},
@@ -174,28 +183,28 @@ class Loop {
     return team_ != nullptr ? team_->any("fit", is_asked) : is_asked;
   }
 
-  /// Adds the result of batch number `index`. A statistic that differs from rank to rank is left out.
-  void count(detail::Means& means, StepResult result, const std::optional<Tensor>& loss_weight, const Tree& data,
-             std::int64_t index) const {
+  /// Adds the result of a batch. A statistic that differs from rank to rank is left out.
+  void count(detail::Means& means, StepResult result, const std::optional<Tensor>& loss_weight,
+             std::int64_t rows) const {
     if (team_ != nullptr) {
       const Tree all = std::exchange(result.statistics, {});
       for (const auto& [path, value] : all.leaves()) {
         if (detail::is_shared_statistic(value)) result.statistics.set(path.empty() ? "statistic" : path, value);
       }
     }
-    means.add(result, std::min(options_.batch_size, rows_of(data) - index * options_.batch_size), loss_weight);
+    means.add(result, rows, loss_weight);
   }
 
   void validate(Epoch& epoch) const {
     detail::Means means;
-    const auto batches = data::batches<Tree>(options_.validation, options_.batch_size, {.shard = shard()});
-    for (std::int64_t index = 0; index < batches.size(); ++index) {
-      const Tree batch = batches[index];
+    const Feed::Pass next = validation_.start({}, 0, shard(), device_);
+    while (const std::optional<Feed::Batch> given = next()) {
+      const Tree& batch = given->own;
       const StepResult own = trainer_.evaluate(batch);
       detail::Outcome outcome{
           .loss = own.loss, .statistics = own.statistics, .loss_weight = detail::TrainerAccess::loss_weight(trainer_)};
       if (team_ != nullptr) outcome = detail::average_result(*team_, batch, std::move(outcome));
-      count(means, {outcome.loss, outcome.statistics}, outcome.loss_weight, options_.validation, index);
+      count(means, {outcome.loss, outcome.statistics}, outcome.loss_weight, given->rows);
     }
     means.report("validation_", epoch);
   }
@@ -208,30 +217,34 @@ class Loop {
   /// Runs the remaining steps of the current epoch. False if a stop was requested.
   bool train() {
     if (at().batches == 0) {
-      at().rows = rows_of(data_);
+      at().rows = data_.length();
       at().batch_size = options_.batch_size;
       // The step count is folded into the key, so that a second call of `fit` shuffles differently from the first.
       at().order = options_.shuffle.defined() ? random::fold_in(options_.shuffle, trainer_.steps()) : Tensor();
-    } else if (at().rows != rows_of(data_) || at().batch_size != options_.batch_size) {
+    } else if (at().rows != data_.length() || at().batch_size != options_.batch_size) {
       fail("fit: it resumes within an epoch of {} rows in batches of {}, but now has {} rows in batches of {}.",
-           at().rows, at().batch_size, rows_of(data_), options_.batch_size);
+           at().rows, at().batch_size, data_.length(), options_.batch_size);
     }
-    const auto batches = data::batches(data_, options_.batch_size,
-                                       {.shuffle = at().order, .drop_last = options_.drop_last, .shard = shard()});
+    const Feed::Pass next = data_.start(at().order, at().batches, shard(), device_);
     // Under mpirun only standard output is a terminal, so the progress bar goes there.
     Progress progress(
-        options_.progress && leads() ? std::max<std::int64_t>(batches.size() - at().batches, 0) : 0,
+        options_.progress && leads() ? std::max<std::int64_t>(data_.count().value_or(0) - at().batches, 0) : 0,
         {.label = fmt::format("epoch {}", at().epochs.size() + 1), .output = shard().count > 1 ? stdout : stderr});
-    while (at().batches < batches.size()) {
+    while (const std::optional<Feed::Batch> batch = next()) {
       if (is_asked_to_stop()) return false;
-      const StepResult result = trainer_.step(batches[at().batches]);
+      const StepResult result = trainer_.step(batch->own);
       if (!may_skip_ || std::isfinite(result.loss.item<double>()))
-        count(at().means, result, detail::TrainerAccess::loss_weight(trainer_), data_, at().batches);
+        count(at().means, result, detail::TrainerAccess::loss_weight(trainer_), batch->rows);
       ++at().batches;
       progress.step(result.loss);
+      if (log_ && trainer_.steps() % options_.log_steps == 0)
+        log_->add("step_loss", result.loss.item<double>(), trainer_.steps());
       if (options_.on_step) options_.on_step(result);
       if (options_.checkpoint_steps > 0 && trainer_.steps() % options_.checkpoint_steps == 0) save();
     }
+    if (at().batches == 0)
+      fail("fit: the range gave no batch in epoch {}. It must start afresh each time that it is begun.",
+           at().epochs.size() + 1);
     return true;
   }
 
@@ -239,7 +252,7 @@ class Loop {
     Epoch epoch{std::ssize(at().epochs) + 1, {}};
     at().means.report("", epoch);
     if (epoch.metrics.empty()) epoch.metrics.emplace_back("loss", NAN);
-    if (!options_.validation.empty()) validate(epoch);
+    if (!validation_.empty()) validate(epoch);
     if (const EarlyStopping& rule = options_.early_stopping; rule.patience > 0) {
       const auto score = [&](const Epoch& own) { return rule.maximise ? -own[rule.monitor] : own[rule.monitor]; };
       if (score(epoch) < (at().best_epoch > 0 ? score(at().epochs[at().best_epoch - 1]) : INFINITY) - rule.min_delta) {
@@ -251,19 +264,33 @@ class Loop {
     at().batches = 0;
     at().means = {};
     if (history_) history_->write(at().epochs);
+    for (const auto& [name, value] : epoch.metrics) {
+      if (log_) log_->add(name, value, trainer_.steps());
+    }
+    if (const auto& rule = options_.reduce_on_plateau; rule && detail::has_reached_plateau(*rule, at().epochs))
+      trainer_.set_optimiser_state(detail::with_lower_rates(*rule, trainer_.optimiser_state()));
     if (options_.on_epoch) options_.on_epoch(epoch);
   }
 
   Trainer& trainer_;
-  const Tree& data_;
+  Feed data_;
+  Feed validation_;
   const FitOptions& options_;
   detail::DataChecksums checksums_{};
   std::optional<detail::HistoryFile> history_;
+  std::optional<EventLog> log_;
+  Device device_ = detail::TrainerAccess::device(trainer_);
   std::set<std::string> non_finite_at_start_;
   std::int64_t unwatched_epochs_ = 0;  // the epochs that ran before early stopping was turned on
   bool may_skip_ = detail::TrainerAccess::may_skip(trainer_);
   detail::Team* team_ = detail::TrainerAccess::team(trainer_);
 };
+
+History fit_to(Trainer& trainer, const Feed& data, const FitOptions& options) {
+  History history;
+  detail::guarded(detail::TrainerAccess::team(trainer), [&] { history = Loop(trainer, data, options).run(); });
+  return history;
+}
 
 }  // namespace
 
@@ -287,9 +314,11 @@ std::ostream& operator<<(std::ostream& out, const Epoch& epoch) {
 }
 
 History fit(Trainer& trainer, const Tree& data, const FitOptions& options) {
-  History history;
-  detail::guarded(detail::TrainerAccess::team(trainer), [&] { history = Loop(trainer, data, options).run(); });
-  return history;
+  return fit_to(trainer, {data, {}, options, options.drop_last}, options);
+}
+
+History fit(Trainer& trainer, const data::Source& batches, const FitOptions& options) {
+  return fit_to(trainer, {{}, batches, options, false}, options);
 }
 
 }  // namespace weft

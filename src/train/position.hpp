@@ -66,6 +66,7 @@ struct RunMemo {
 };
 
 struct TrainerAccess {
+  static Device device(const Trainer& trainer);
   static bool may_skip(const Trainer& trainer);
   /// The denominator of the last loss's mean, if a loss function has reported one.
   static std::optional<Tensor> loss_weight(const Trainer& trainer);

@@ -11,6 +11,7 @@
 #include "train/resume.hpp"
 #include "train/run.hpp"
 #include "train/sharing.hpp"
+#include "weft/nn/shape.hpp"
 #include "weft/tensor/view.hpp"
 
 namespace weft {
@@ -258,6 +259,18 @@ Trainer::Trainer(const nn::Layer& model, const Tree& params, const Tree& state, 
   self_->memo.first_settings = detail::optimiser_settings(start.optimiser);
 }
 
+Trainer::Trainer(const Tree& params, const optim::Rule& rule, const BareObjective& objective,
+                 const TrainerOptions& options, int /*tag*/)
+    : Trainer(nn::Identity(), params, {}, rule,
+              Objective([objective](const nn::Layer& /*model*/, const Tree& own, const Tree& state, const Tree& batch) {
+                const auto [loss, statistics] = objective(own, batch);
+                return std::tuple{loss, state, statistics};
+              }),
+              options) {
+  if (options.compute_dtype)
+    fail("Trainer: compute_dtype acts on a model's layers, and there is no model. Convert inside the loss.");
+}
+
 Trainer::Trainer(Trainer&&) noexcept = default;
 Trainer& Trainer::operator=(Trainer&&) noexcept = default;
 Trainer::~Trainer() = default;
@@ -335,6 +348,8 @@ Tree Trainer::restore(const std::string& path) {
   self_->memo.note_file(path);
   return stored["extra"];
 }
+
+Device detail::TrainerAccess::device(const Trainer& trainer) { return trainer.self_->device; }
 
 bool detail::TrainerAccess::may_skip(const Trainer& trainer) { return !trainer.self_->skeleton.guard.empty(); }
 

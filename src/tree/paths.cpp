@@ -62,6 +62,10 @@ Tree detail::tree_of(const NamedLeaves& named, bool is_sorted_by_name) {
   return tree;
 }
 
+Tree to_tree(const Tree& tree) {
+  return detail::tree_of(detail::named_leaves(tree), detail::TreeAccess::is_sorted_by_name(tree));
+}
+
 Tree merge(const Tree& a, const Tree& b) {
   return detail::following_ties("merge", a, merged(a, b, ""), detail::WholeTie::stays);
 }

@@ -2,6 +2,7 @@
 
 #include "core/fail.hpp"
 #include "ops/building.hpp"
+#include "tensor/node.hpp"
 
 namespace weft::detail {
 
@@ -27,5 +28,7 @@ Leaves structure_leaves(const NamedLeaves& tree, StructureOptions options) {
   }
   return placeholders;
 }
+
+Device device_of(const Leaves& leaves) { return common_device("get_device", leaves); }
 
 }  // namespace weft::detail

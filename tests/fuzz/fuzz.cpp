@@ -42,8 +42,10 @@ void index(std::string_view input) {
   read_all(write("x", input));
 }
 
+void onnx(std::string_view input) { weft::onnx::load(write("x", input)).operations(); }
+
 /// A call on placeholders meets every operator's checks, and computes only what depends on no input.
-void onnx(std::string_view input) {
+void onnx_call(std::string_view input) {
   const weft::onnx::Model model = weft::onnx::load(write("x", input));
   std::vector<Tensor> inputs;
   for (const weft::onnx::Port& port : model.inputs()) {

@@ -20,13 +20,15 @@ fuzz() {
   case $1 in
     index) seeds=(tests/fixtures/io/sharded/*.json) ;;
     onnx) seeds=(tests/fixtures/onnx/*.onnx) ;;
+    # A model may rightly ask for any time and memory when it is called.
+    onnx_call) seeds=(tests/fixtures/onnx/*.onnx) lenient="-fork=1 -ignore_ooms=1 -ignore_timeouts=1" ;;
     checkpoint) seeds=(tests/fixtures/checkpoint_v1.safetensors) ;;
     *) seeds=(tests/fixtures/io/*."$1") ;;
   esac
   mkdir -p "$out/$1.corpus"
   cp "${seeds[@]}" "$out/$1.corpus"
   clang++-19 $flags -DWEFT_FUZZ_TARGET="$1" tests/fuzz/fuzz.cpp "$out"/*.o $libraries -o "$out/$1" || return
-  "$out/$1" -max_total_time="$seconds" -timeout=10 -malloc_limit_mb=1000 -artifact_prefix="$out/$1-" \
+  "$out/$1" -max_total_time="$seconds" -timeout=10 ${lenient:-} -malloc_limit_mb=1000 -artifact_prefix="$out/$1-" \
     "$out/$1.corpus" 2> "$out/$1.log" || { tail -n 60 "$out/$1.log"; return 1; }
   echo "$1: $(tail -n 1 "$out/$1.log")"
 }
@@ -36,4 +38,4 @@ printf '%s\n' src/io/*.cpp src/platform/{file,atomic_file}.cpp src/train/{positi
   src/onnx/{format,import,operators}/*.cpp |
   xargs -P "${JOBS:-$(nproc)}" -I{} bash -c 'compile {}'
 parsers=${*:3}
-printf '%s\n' ${parsers:-npy npz safetensors index checkpoint onnx} | xargs -P "${JOBS:-$(nproc)}" -I{} bash -c 'fuzz {}'
+printf '%s\n' ${parsers:-npy npz safetensors index checkpoint onnx onnx_call} | xargs -P "${JOBS:-$(nproc)}" -I{} bash -c 'fuzz {}'

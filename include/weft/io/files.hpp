@@ -92,6 +92,11 @@ namespace weft::io {
 /// Every tensor of a file, on the CPU. Dotted names become nested Trees.
 Tree load(const std::string& path);
 
+/// As `load`, for .npy and .safetensors files that may be larger than memory: the system reads their pages as they are
+/// used. No program may write into the file while a tensor lives, though a save may replace it. Tensors that are bool,
+/// big-endian or misaligned are read into memory.
+Tree map(const std::string& path);
+
 /// `like` with each tensor replaced by the one that the file has under its path, on the same device.
 /// Names, shapes and dtypes must agree; one error lists all that do not. The values of `like` are not read.
 /// A tied tensor needs only one of its names in the file. If it has several there, their values must be equal.

@@ -24,7 +24,8 @@ struct AttentionOptions {
 /// fewer heads, each of which serves a group of the query's. A row with every key masked is zeros.
 Tensor attention_weights(const Tensor& query, const Tensor& key, const AttentionOptions& options = {});
 
-/// Those weights times `value`, which is [..., heads, keys, any].
+/// Those weights times `value`, which is [..., heads, keys, any]. Long sequences are taken in blocks, so that the
+/// memory of the result and of its gradient grows only with their lengths.
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const AttentionOptions& options = {});
 
@@ -46,6 +47,8 @@ struct MultiHeadAttentionOptions {
   bool need_weights = false;
   bool average_attn_weights = true;
   Initialiser init_weight{};
+  /// The features of each head of the value, if they differ from `head_dim`, which the query and the key have.
+  std::optional<std::int64_t> value_head_dim{};
 };
 
 /// Input: x, (query, key and value), (query, key, value), or (query, key, value, mask) with a mask as in

@@ -48,6 +48,10 @@ struct RotaryOptions {
 /// [length], or [batch, length], or undefined for 0, 1, ...
 Tensor rotary_embedding(const Tensor& x, const Tensor& positions = {}, RotaryOptions options = {});
 
+/// The same with the caller's cosines and sines of the angles, such as those of a model with scaled frequencies. They
+/// broadcast to the shape of `x`, with d / 2 on the last axis.
+Tensor apply_rotary_embedding(const Tensor& x, const Tensor& cosines, const Tensor& sines);
+
 /// Input: x [..., length, features], or (x, positions). Output: like x. No parameters or state.
 struct RotaryPositionalEmbedding : Layer {
   explicit RotaryPositionalEmbedding(std::int64_t features, RotaryOptions options = {});

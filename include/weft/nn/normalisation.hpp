@@ -1,7 +1,9 @@
 #pragma once
 // Each norm gives (x - mean) / sqrt(variance + eps) * weight + bias. They differ in what the mean and the variance are
-// taken over. In the functions, `weight` and `bias` may be undefined. In the layers they start as ones and zeros.
+// taken over. In the functions, `weight` and `bias` may be undefined. In the layers they start as ones and zeros,
+// unless `init_weight` and `init_bias` say otherwise.
 
+#include "weft/nn/init.hpp"
 #include "weft/nn/layer.hpp"
 
 namespace weft::nn {
@@ -45,14 +47,16 @@ struct BatchNormOptions {
   double momentum = 0.1;
   bool affine = true;
   bool track_running_stats = true;
+  Initialiser init_weight{};
+  Initialiser init_bias{};
 };
 
 /// Input and output: [batch, channels, ...]. Parameters: `weight` and `bias` [channels].
 /// State: `running_mean` and `running_var` [channels], and `training`.
 struct BatchNorm : Layer {
-  explicit BatchNorm(std::int64_t channels, BatchNormOptions options = {})
+  explicit BatchNorm(std::int64_t channels, const BatchNormOptions& options = {})
       : BatchNorm(channels, Activation(), options) {}
-  BatchNorm(std::int64_t channels, const Activation& activation, BatchNormOptions options = {});
+  BatchNorm(std::int64_t channels, const Activation& activation, const BatchNormOptions& options = {});
 };
 using BatchNorm1d = BatchNorm;
 using BatchNorm2d = BatchNorm;
@@ -63,13 +67,15 @@ struct InstanceNormOptions {
   double momentum = 0.1;
   bool affine = false;
   bool track_running_stats = false;
+  Initialiser init_weight{};
+  Initialiser init_bias{};
 };
 
 /// Input and output: [batch, channels, lengths...]. If asked, it has the parameters and the state of a BatchNorm.
 struct InstanceNorm : Layer {
-  explicit InstanceNorm(std::int64_t channels, InstanceNormOptions options = {})
+  explicit InstanceNorm(std::int64_t channels, const InstanceNormOptions& options = {})
       : InstanceNorm(channels, Activation(), options) {}
-  InstanceNorm(std::int64_t channels, const Activation& activation, InstanceNormOptions options = {});
+  InstanceNorm(std::int64_t channels, const Activation& activation, const InstanceNormOptions& options = {});
 };
 using InstanceNorm1d = InstanceNorm;
 using InstanceNorm2d = InstanceNorm;
@@ -78,44 +84,59 @@ using InstanceNorm3d = InstanceNorm;
 struct GroupNormOptions {
   double eps = 1e-5;
   bool affine = true;
+  Initialiser init_weight{};
+  Initialiser init_bias{};
 };
 
 /// Input and output: [batch, channels, ...]. Parameters: `weight` and `bias` [channels]. State: none.
 struct GroupNorm : Layer {
-  GroupNorm(std::int64_t groups, std::int64_t channels, GroupNormOptions options = {})
+  GroupNorm(std::int64_t groups, std::int64_t channels, const GroupNormOptions& options = {})
       : GroupNorm(groups, channels, Activation(), options) {}
-  GroupNorm(std::int64_t groups, std::int64_t channels, const Activation& activation, GroupNormOptions options = {});
+  GroupNorm(std::int64_t groups, std::int64_t channels, const Activation& activation,
+            const GroupNormOptions& options = {});
 };
 
 struct LayerNormOptions {
   double eps = 1e-5;
   bool elementwise_affine = true;
   bool bias = true;
+  Initialiser init_weight{};
+  Initialiser init_bias{};
+  /// The axes that the mean and the variance are taken over, if not the last ones. `shape` then only needs to
+  /// broadcast.
+  std::optional<Axes> dims{};
 };
 
 /// Input and output: [..., shape...]. Parameters: `weight` and `bias` [shape...]. State: none.
 struct LayerNorm : Layer {
-  explicit LayerNorm(const Axes& shape, LayerNormOptions options = {}) : LayerNorm(shape, Activation(), options) {}
+  explicit LayerNorm(const Axes& shape, const LayerNormOptions& options = {})
+      : LayerNorm(shape, Activation(), options) {}
   /// Without it, `LayerNorm({384})` could also mean a copy.
   explicit LayerNorm(std::initializer_list<detail::AnyInteger> shape) : LayerNorm(Axes(shape)) {}
-  LayerNorm(const Axes& shape, const Activation& activation, LayerNormOptions options = {});
+  LayerNorm(const Axes& shape, const Activation& activation, const LayerNormOptions& options = {});
 };
 
 struct RMSNormOptions {
   std::optional<double> eps{};
   bool elementwise_affine = true;
+  Initialiser init_weight{};
+  bool bias = false;
+  Initialiser init_bias{};
 };
 
-/// Input and output: [..., shape...]. Parameters: `weight` [shape...]. State: none.
+/// Input and output: [..., shape...]. Parameters: `weight`, and if asked `bias` [shape...]. State: none.
 struct RMSNorm : Layer {
-  explicit RMSNorm(const Axes& shape, RMSNormOptions options = {});
+  explicit RMSNorm(const Axes& shape, const RMSNormOptions& options = {});
   explicit RMSNorm(std::initializer_list<detail::AnyInteger> shape) : RMSNorm(Axes(shape)) {}
 };
 
 struct WeightNormOptions {
   /// Paths among the layer's parameters.
   std::vector<std::string> names{std::string("weight")};
+  /// The axis that has a norm for each of its positions.
   std::optional<std::int64_t> dim = 0;
+  /// In place of that: for each name, the axes that a norm is taken over.
+  std::vector<Axes> dims{};
 };
 
 /// A layer whose parameter `weight` is replaced by a size `weight_g` and a direction `weight_v`, which start so that

@@ -17,6 +17,8 @@ struct UpsampleOptions {
   Interpolation mode = Interpolation::nearest;
   /// Whether the centres of the first and last elements keep their places, and not their outer edges.
   bool align_corners = false;
+  /// In place of `scale_factor`: one for each length.
+  std::vector<double> scale_factors{};
 };
 
 /// It also shrinks, without smoothing first.

@@ -2,6 +2,7 @@
 // Layers that only rearrange their input. They have no parameters or state.
 
 #include "weft/nn/layer.hpp"
+#include "weft/select/subscript.hpp"
 
 namespace weft::nn {
 
@@ -25,6 +26,8 @@ struct Reshape : Layer {
 /// One position on an axis, without that axis. Either may count from the end.
 struct SelectDim : Layer {
   SelectDim(std::int64_t axis, std::int64_t index);
+  /// A range of positions, which keeps the axis.
+  SelectDim(std::int64_t axis, Slice range);
 };
 
 struct ReverseSequence : Layer {

@@ -24,6 +24,21 @@ struct Adam {
   Update apply(const Input& in) const;
 };
 
+/// Adam on the rows whose gradient is not all zeros. The others keep their values and their averages, as in PyTorch's
+/// SparseAdam. A row is a position on the first axis.
+struct LazyAdam {
+  Number lr = 1e-3;
+  Number beta1 = 0.9;
+  Number beta2 = 0.999;
+  Number eps = 1e-8;
+  WEFT_FIELDS(lr, beta1, beta2, eps)
+  static constexpr bool kIsLazy = true;
+
+  void check() const;
+  static Tree init(const Tensor& parameter);
+  Update apply(const Input& in) const;
+};
+
 /// Adam's change, plus lr weight_decay parameter. Without `couple`, that term has no lr.
 struct AdamW {
   Number lr = 1e-3;

@@ -12,6 +12,7 @@ struct AdaGrad {
   Number lr = 1e-2;
   Number eps = 1e-10;
   WEFT_FIELDS(lr, eps)
+  static constexpr bool kIsLazy = true;
 
   void check() const;
   static Tree init(const Tensor& parameter);

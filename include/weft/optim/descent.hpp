@@ -11,6 +11,7 @@ namespace weft::optim {
 struct Descent {
   Number lr = 1e-3;
   WEFT_FIELDS(lr)
+  static constexpr bool kIsLazy = true;
 
   void check() const;
   Update apply(const Input& in) const;

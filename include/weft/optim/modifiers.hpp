@@ -28,6 +28,7 @@ struct SignDecay {
 struct ClipGrad {
   Number clip_value = 10;
   WEFT_FIELDS(clip_value)
+  static constexpr bool kIsLazy = true;
 
   void check() const;
   Update apply(const Input& in) const;
@@ -43,6 +44,7 @@ struct ClipNorm {
   /// Whether a norm that is infinite or NaN makes the update throw, and so change nothing.
   bool error_if_nonfinite = true;
   WEFT_FIELDS(max_norm, p, per_leaf, error_if_nonfinite)
+  static constexpr bool kIsLazy = true;
 
   void check() const;
   Tensor survey(const std::vector<Tensor>& gradients) const;

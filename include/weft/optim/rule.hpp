@@ -9,10 +9,14 @@
 //       Tree init(const Tensor& parameter) const;                  // optional: its first state
 //       void check() const;                                        // optional: throws for a bad hyperparameter
 //       Tensor survey(const std::vector<Tensor>& gradients) const; // optional: something of all its gradients
+//       static constexpr bool kIsLazy = true;                      // optional: see below
 //     };
 //
 // It only ever sees float32 and float64: a half type is widened, and a complex parameter has its two parts on a new
 // last axis. `apply` and `survey` are traced, so they cannot read values.
+//
+// A *lazy* rule treats the rows of a parameter alike, and changes neither a row nor its state if the row's gradient is
+// 0. So a compiled step may give it only the rows of an embedding that a batch has used.
 
 #include "weft/optim/number.hpp"
 #include "weft/tree/named.hpp"
@@ -77,6 +81,7 @@ class AnyRule {
   Numbers given;
   /// Its other fields, if WEFT_FIELDS is known to list them all. Only then can two rules share a compiled step.
   std::optional<Structure> options;
+  bool is_lazy = false;
   /// The processes whose gradients it averages, if it does.
   std::shared_ptr<Team> team;
 };
@@ -97,6 +102,7 @@ class HeldRule final : public AnyRule {
     } else {
       describe();
     }
+    if constexpr (requires { T::kIsLazy; }) is_lazy = T::kIsLazy;
     if constexpr (requires { rule_.weft_team(); }) team = rule_.weft_team();
   }
 

@@ -1,6 +1,7 @@
 #pragma once
 // The usual loop over epochs.
 
+#include "weft/data/source.hpp"
 #include "weft/train/trainer.hpp"
 
 namespace weft {
@@ -42,6 +43,19 @@ struct EarlyStopping {
   bool maximise = false;
   /// Leaves the Trainer with the parameters and the state of the best epoch.
   bool restore_best = true;
+};
+
+/// Lowers every learning rate when a metric has stopped improving, as PyTorch's ReduceLROnPlateau does.
+struct ReduceOnPlateau {
+  std::string monitor = "validation_loss";
+  double factor = 0.1;
+  /// The rates fall after one more than this many epochs in a row that do not beat the best by the share `threshold`.
+  std::int64_t patience = 10;
+  double threshold = 1e-4;
+  /// The epochs after a fall that do not count.
+  std::int64_t cooldown = 0;
+  double min_lr = 0;
+  bool maximise = false;
 };
 
 /// A `std::stop_token`, or anything else with `stop_requested()`.
@@ -91,10 +105,29 @@ struct FitOptions {
   bool resume = false;
   /// Whether a terminal gets a progress bar.
   bool progress = true;
+  /// In place of `validation`, for data that does not fit in memory.
+  data::Source validation_source{};
+  /// How many batches another thread makes and moves to the device ahead of their steps. With 0, this thread does that.
+  std::int64_t prefetch = 2;
+  std::optional<ReduceOnPlateau> reduce_on_plateau{};
+  /// A folder for TensorBoard. It gets each epoch's metrics, and every `log_steps` steps that step's loss as
+  /// "step_loss".
+  std::string log_folder{};
+  std::int64_t log_steps = 50;
 };
 
 /// Trains on batches of the rows of `data`, a tree whose tensors share their first axis.
 History fit(Trainer& trainer, const Tree& data, const FitOptions& options = {});
+
+/// Trains on the batches of a Source. `batch_size` and `drop_last` do not apply, and `shuffle` orders whole batches.
+History fit(Trainer& trainer, const data::Source& batches, const FitOptions& options = {});
+
+/// The same for a range of batches. One that is also a tree, such as a vector, must be made a Source first.
+template <std::ranges::input_range Range>
+  requires(!detail::IsTree<std::remove_cvref_t<Range>>)
+History fit(Trainer& trainer, Range&& batches, const FitOptions& options = {}) {
+  return fit(trainer, data::Source(batches), options);
+}
 
 template <detail::OtherTree T>
 History fit(Trainer& trainer, const T& data, const FitOptions& options = {}) {

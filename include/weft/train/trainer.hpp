@@ -52,6 +52,17 @@ struct TrainerAccess;
 /// A pair, a struct or any other tree that `to_tree` must convert.
 template <class T>
 concept OtherTree = IsTree<T> && !std::convertible_to<T, Tree>;
+
+/// `like`, with the tensors that `tree` has under the same paths.
+template <class T>
+T from_tree(const T& like, const Tree& tree) {
+  Leaves leaves;
+  for (const std::string& path : named_leaves(like).paths) leaves.push_back(tree.at(path));
+  return unflatten(like, leaves);
+}
+
+inline StepResult with_statistics(const Tensor& loss) { return {loss, {}}; }
+inline StepResult with_statistics(const std::pair<Tensor, Tree>& both) { return {both.first, both.second}; }
 }  // namespace detail
 
 /// Owns a model's parameters, state and optimiser, and trains them with one compiled step per batch.
@@ -67,18 +78,33 @@ class Trainer {
           const TrainerOptions& options = {});
   Trainer(const nn::Layer& model, const Tree& params, const Tree& state, const optim::Rule& rule, Objective objective,
           const TrainerOptions& options = {});
+  /// Without a model: `params` is any tree, and `loss` takes one like it, and then a batch as a Tree if it has any. It
+  /// gives a tensor, or a pair of that and a Tree of statistics.
+  template <detail::IsTree Params, class F>
+  Trainer(const Params& params, const optim::Rule& rule, F loss, const TrainerOptions& options = {})
+      : Trainer(
+            to_tree(params), rule,
+            [like = detail::skeleton(params), loss = std::move(loss)](const Tree& own, const Tree& batch) {
+              const Params typed = detail::from_tree(like, own);
+              if constexpr (std::invocable<const F&, const Params&, const Tree&>) {
+                return detail::with_statistics(loss(typed, batch));
+              } else {
+                return detail::with_statistics(loss(typed));
+              }
+            },
+            options, 0) {}
   Trainer(Trainer&&) noexcept;
   Trainer& operator=(Trainer&&) noexcept;
   ~Trainer();
 
   /// Computes the loss and its gradient, updates in place, and returns the loss from before the update.
   Tensor step(const Tensor& x, const Tensor& target);
-  StepResult step(const Tree& batch);
+  StepResult step(const Tree& batch = {});
   StepResult step(const detail::OtherTree auto& batch) { return step(to_tree(batch)); }
 
   /// The loss in test mode. It changes nothing.
   Tensor evaluate(const Tensor& x, const Tensor& target);
-  StepResult evaluate(const Tree& batch);
+  StepResult evaluate(const Tree& batch = {});
   StepResult evaluate(const detail::OtherTree auto& batch) { return evaluate(to_tree(batch)); }
 
   /// A step in two halves. The first moves the model's state on, and the second updates the parameters.
@@ -91,6 +117,11 @@ class Trainer {
 
   // Snapshots: later steps do not change what these return.
   Tree params() const;
+  /// In the form of `like`, such as the struct that the Trainer was given.
+  template <class Params>
+  Params params(const Params& like) const {
+    return detail::from_tree(like, params());
+  }
   Tree state() const;
   optim::State optimiser_state() const;
 
@@ -120,6 +151,11 @@ class Trainer {
 
  private:
   friend struct detail::TrainerAccess;
+  using BareObjective = std::function<StepResult(const Tree& params, const Tree& batch)>;
+
+  Trainer(const Tree& params, const optim::Rule& rule, const BareObjective& objective, const TrainerOptions& options,
+          int tag);
+
   struct Implementation;
   std::unique_ptr<Implementation> self_;
 };

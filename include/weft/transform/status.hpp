@@ -9,6 +9,10 @@
 
 namespace weft {
 
+namespace detail {
+class CallSite;
+}  // namespace detail
+
 /// How a call that may not throw has ended. It owns no memory, so it is safe to make, copy and drop in real time.
 class [[nodiscard]] Status {
  public:
@@ -44,6 +48,7 @@ class [[nodiscard]] Status {
   std::array<DType, 2> dtypes_{};
   const char* format_ = "ok";
   std::array<std::int64_t, 3> numbers_{};
+  const detail::CallSite* site_ = nullptr;
 };
 
 std::ostream& operator<<(std::ostream& out, const Status& status);

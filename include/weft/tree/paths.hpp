@@ -59,6 +59,7 @@ template <class T>
 Tree to_tree(const T& tree) {
   return detail::tree_of(detail::named_leaves(tree), requires { typename T::mapped_type; });
 }
+Tree to_tree(const Tree& tree);
 
 /// All that either holds, at any depth, in the order of `a` and then of `b`. Where both have a leaf, that of `b` is
 /// put in as by `Tree::set`. A leaf where the other has children is an error.

@@ -35,6 +35,8 @@ T map_named(std::string_view caller, F f, T tree, const Rest&... rest) {
   return unflatten(std::move(tree), named.leaves);
 }
 
+Device device_of(const Leaves& leaves);
+
 }  // namespace detail
 
 /// `tree` with `f` applied to each tensor, once for those that are tied. Further trees must have the same paths and
@@ -72,6 +74,12 @@ T stop_gradient(const T& tree) {
 template <class T>
 T to_device(const T& tree, Device device) {
   return tree_map([device](const Tensor& leaf) { return leaf.to(device); }, tree);
+}
+
+/// The device that a tree's tensors share, which is the CPU if it has none. Tensors on two devices are an error.
+template <class T>
+Device get_device(const T& tree) {
+  return detail::device_of(detail::flatten(tree));
 }
 
 /// Gives every floating tensor `dtype`, and every complex one that precision. Integers and bools stay as they are.

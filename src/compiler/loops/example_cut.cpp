@@ -53,9 +53,10 @@ Linearity linearity_of(const Instruction& instruction) {
 
 }  // namespace
 
-ExampleCut::ExampleCut(const Program& batch, std::int64_t examples, bool splits_sums)
+ExampleCut::ExampleCut(const Program& batch, Division division, bool splits_sums)
     : batch_(batch),
-      examples_(examples),
+      rows_(division.rows),
+      examples_(division.examples),
       splits_sums_(splits_sums),
       holdings_(batch.code.size()),
       shares_(batch.code.size(), kNone) {}
@@ -68,7 +69,7 @@ Spec ExampleCut::share_spec(ValueId id, int axis) const {
 
 Holding ExampleCut::by_shape(ValueId id) const {
   const Shape& shape = shape_of(id);
-  const auto* found = std::ranges::find(shape, examples_);
+  const auto* found = std::ranges::find(shape, rows_);
   return found == shape.end() || examples_ == 1 ? kWholeHolding : cut_on(static_cast<int>(found - shape.begin()));
 }
 
@@ -79,6 +80,8 @@ bool ExampleCut::hold(ValueId id, const Holding& holding, ValueId share) {
 }
 
 void ExampleCut::forget(ValueId id) { hold(id, {}, kNone); }
+
+void ExampleCut::keep_whole(ValueId id) { hold(id, kWholeHolding, load(id, AxisSplit::kUncut)); }
 
 ValueId ExampleCut::held_as(ValueId id, const Holding& wanted) {
   const Holding& holding = holdings_[id];
@@ -169,14 +172,14 @@ std::optional<AxisSplit> ExampleCut::find_split(ValueId id) const {
   for (const AxisSplit& split : splits_of(batch_, instruction)) {
     const std::int64_t size = split.is_sum() ? 0 : instruction.spec.shape[split.result_axis];
     bool fits = size % examples_ == 0 && split.operand_axes.size() == instruction.operands.size();
-    bool is_batch = size == examples_;
+    bool is_batch = size == rows_;
     for (std::size_t index = 0; fits && index < instruction.operands.size(); ++index) {
       const ValueId operand = instruction.operands[index];
       const int axis = split.operand_axes[index];
       const std::int64_t own_size = axis == AxisSplit::kUncut ? 0 : shape_of(operand)[axis];
       const Holding& holding = holdings_[operand];
       fits = holding.kind == Holding::open ? own_size % examples_ == 0 : holding.axis == axis;
-      is_batch = is_batch || own_size == examples_ || holding.kind == Holding::cut;
+      is_batch = is_batch || own_size == rows_ || holding.kind == Holding::cut;
     }
     if (fits && is_batch) return split;
   }
@@ -231,7 +234,7 @@ bool ExampleCut::add_loop(ValueId id) {
     for (Holding& slice : std::span(seen).subspan(loop.carry_count, loop.scanned_count)) {
       if (has_own_limit && slice.kind == Holding::cut) slice.is_private = false;
     }
-    ExampleCut body(loop.body, examples_, loop.is_backward);
+    ExampleCut body(loop.body, {rows_, examples_}, loop.is_backward);
     if (!body.add_body(seen)) return false;
     const std::vector<Holding> before = inputs;
     for (int carry = 0; carry < loop.carry_count; ++carry) {
@@ -309,6 +312,20 @@ ValueId ExampleCut::own_condition(const Instruction& loop, const std::vector<Hol
   if (carry >= definition(loop).carry_count || inputs[carry].kind != Holding::cut) return kNone;
   const ValueId flag = held_as(loop.operands[carry], inputs[carry]);
   return flag == kNone ? kNone : add_reshape(own_, flag, {});
+}
+
+ValueId add_shares(Program& program, ValueId id, int axis, std::int64_t count) {
+  const Shape shape = program[id].spec.shape;
+  return add_move(program, add_reshape(program, id, splice(shape, axis, 1, {count, shape[axis] / count})), axis, 0);
+}
+
+ValueId add_joined(Program& program, ValueId stack, const Holding& holding, const Shape& shape) {
+  const Spec one{with_size(program[stack].spec.shape, 0, 1), program[stack].spec.dtype};
+  if (holding.kind == Holding::cut) return add_reshape(program, add_move(program, stack, 0, holding.axis), shape);
+  const Instruction joined = holding.kind == Holding::partial
+                                 ? Instruction{Op::sum, one, {stack}, ReducedAxes{axis_bit(0)}}
+                                 : Instruction{Op::slice, one, {stack}, SliceRange{0}};
+  return add_reshape(program, program.add(joined), shape);
 }
 
 }  // namespace weft::detail

@@ -1,6 +1,7 @@
 #pragma once
 
-// Rewrites work on a batch as the work on one of its examples, for a GPU thread to do alone.
+// Rewrites work on a batch as the work on one of its examples, for a GPU thread to do alone. For a CPU thread,
+// an "example" is a share of the batch's rows.
 
 #include <map>
 #include <optional>
@@ -37,15 +38,22 @@ class ExampleCut {
   /// Stands for the int64 number of the example.
   static constexpr ValueId kExampleNumber = -1;
 
+  struct Division {
+    std::int64_t rows;  // by which an axis is known as the batch's
+    std::int64_t examples;
+  };
+
   /// With `splits_sums`, a sum over the batch may be held as a term in each thread. Terms that should cancel then grow
   /// apart, so that suits only the gradient of what the examples share.
-  ExampleCut(const Program& batch, std::int64_t examples, bool splits_sums = false);
+  ExampleCut(const Program& batch, Division division, bool splits_sums = false);
 
   /// Adds one example's share of an instruction, in the order of the batch's Program. If there is no such share, the
   /// value stays open, and this returns false.
   bool add(ValueId id);
   /// Makes a value open again.
   void forget(ValueId id);
+  /// Has the threads hold an open value whole, whatever its shape.
+  void keep_whole(ValueId id);
 
   const Holding& holding(ValueId id) const { return holdings_[id]; }
   /// What stands for a value that is not open, in `own()`.
@@ -84,6 +92,7 @@ class ExampleCut {
   ValueId own_condition(const Instruction& loop, const std::vector<Holding>& inputs);
 
   const Program& batch_;
+  std::int64_t rows_;
   std::int64_t examples_;
   bool splits_sums_;
   Program own_;
@@ -93,5 +102,11 @@ class ExampleCut {
   std::map<ValueId, std::vector<LoopResult>> loop_results_;
   bool uses_stand_in_ = false;
 };
+
+/// A view of a value with `axis` cut into equal shares, which are on a new first axis.
+ValueId add_shares(Program& program, ValueId id, int axis, std::int64_t count);
+
+/// The batch's value, of this shape, from a stack of what each thread holds of it.
+ValueId add_joined(Program& program, ValueId stack, const Holding& holding, const Shape& shape);
 
 }  // namespace weft::detail

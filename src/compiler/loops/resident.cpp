@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <set>
 
-#include "compiler/loops/axis_split.hpp"
+#include "compiler/loops/example_cut.hpp"
 #include "compiler/loops/rewriting.hpp"
 #include "compiler/passes/simplify.hpp"
 
@@ -78,7 +78,8 @@ class RowCut {
       for (const auto& [id, axis] : needed_) {
         if (id >= loop_.body.input_count || is_cut != (axis != kWhole)) continue;
         const bool is_scanned = id >= loop_.carry_count && id < loop_.carry_count + loop_.scanned_count;
-        outer_operands.push_back(is_cut ? by_block(outer, operands[id], axis + (is_scanned ? 1 : 0)) : operands[id]);
+        outer_operands.push_back(is_cut ? add_shares(outer, operands[id], axis + (is_scanned ? 1 : 0), blocks_)
+                                        : operands[id]);
         Spec spec = outer[outer_operands.back()].spec;
         if (is_cut) spec.shape = splice(spec.shape, 0, 1, {});
         inside[{id, axis}] = block.add_input(spec);
@@ -150,11 +151,6 @@ class RowCut {
     Spec spec = loop_.body[piece.first].spec;
     if (piece.second != kWhole) spec.shape[piece.second] /= blocks_;
     return spec;
-  }
-
-  ValueId by_block(Program& outer, ValueId id, int axis) const {
-    const Shape shape = outer[id].spec.shape;
-    return add_move(outer, add_reshape(outer, id, splice(shape, axis, 1, {blocks_, shape[axis] / blocks_})), axis, 0);
   }
 
   static ValueId add_copy(Program& program, ValueId id) { return program.add({Op::copy, program[id].spec, {id}}); }

@@ -53,7 +53,7 @@ class Stages {
   Stages(const Program& program, std::int64_t examples, const Target& target)
       : program_(program),
         examples_(examples),
-        cut_(program, examples),
+        cut_(program, {examples, examples}),
         levels_(program.code.size()),
         roots_(id_range(0, program.size())),
         is_exported_(program.code.size()) {
@@ -188,18 +188,7 @@ class Stages {
     const auto [id, axis] = piece;
     if (id == ExampleCut::kExampleNumber) return result_.add({Op::iota, {{examples_}, DType::i64}});
     if (const auto stack = stacks_.find(id); stack != stacks_.end()) return stack->second;
-    if (axis == AxisSplit::kUncut) return -1;
-    const Shape& shape = program_[id].spec.shape;
-    const Shape apart = splice(shape, axis, 1, {examples_, shape[axis] / examples_});
-    return add_move(result_, add_reshape(result_, renamed_[id], apart), axis, 0);
-  }
-
-  ValueId add_whole(ValueId id, ValueId stack) {
-    const Holding& holding = cut_.holding(id);
-    const Spec one{with_size(result_[stack].spec.shape, 0, 1), program_[id].spec.dtype};
-    if (holding.kind == Holding::cut) return add_move(result_, stack, 0, holding.axis);
-    if (holding.kind == Holding::partial) return result_.add({Op::sum, one, {stack}, ReducedAxes{axis_bit(0)}});
-    return result_.add({Op::slice, one, {stack}, SliceRange{0}});
+    return axis == AxisSplit::kUncut ? -1 : add_shares(result_, renamed_[id], axis, examples_);
   }
 
   void add_threads(const Stage& stage) {
@@ -230,7 +219,7 @@ class Stages {
     for (std::size_t index = 0; index < stacks.size(); ++index) {
       const ValueId id = stage.exports[index];
       stacks_[id] = stacks[index];
-      renamed_[id] = add_reshape(result_, add_whole(id, stacks[index]), program_[id].spec.shape);
+      renamed_[id] = add_joined(result_, stacks[index], cut_.holding(id), program_[id].spec.shape);
     }
   }
 

@@ -308,7 +308,10 @@ class Lowering {
     }
 
     Target inner = target_;
-    if (loop.is_parallel) inner.block_bytes = 0;
+    if (loop.is_parallel) {
+      inner.block_bytes = 0;
+      inner.threads = 1;
+    }
     // A branch may be the direct form of a convolution, which must stay so.
     if (loop.limit == Limit::count && loop.length == 1) inner.prefers_channels_last = false;
     if (loop.residence == Residence::block) {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/fail.hpp"
+#include "nn/layers/attention_steps.hpp"
 #include "ops/axes.hpp"
 #include "transform/control/loop.hpp"
 #include "weft/nn/dropout.hpp"
@@ -11,9 +12,9 @@
 #include "weft/ops/math.hpp"
 #include "weft/ops/reduction.hpp"
 
-namespace weft::nn {
+namespace weft::detail::attention {
 
-using detail::fail;
+using nn::AttentionOptions;
 
 namespace {
 
@@ -35,17 +36,6 @@ Tensor product_by_groups(const Tensor& a, const Tensor& b, detail::Guard guard) 
   return reshape(y, detail::splice(y.shape(), y.rank() - 3, 2, {a.size(-3), a.size(-2)}));
 }
 
-Tensor masked(const Tensor& scores, const Tensor& mask) {
-  if (mask.dtype() != DType::boolean && !is_floating(mask.dtype())) {
-    fail("attention: a mask must be bool or floating, but is {}.", mask.spec());
-  }
-  if (detail::broadcast_shapes("attention: the mask and the scores", mask.shape(), scores.shape()) != scores.shape()) {
-    fail("attention: the mask has shape {}, which does not broadcast to the scores' {}.", mask.shape(), scores.shape());
-  }
-  if (mask.dtype() == DType::boolean) return where(mask, scores, kBlocked);
-  return where(mask == kBlocked, kBlocked, scores + detail::promoted(mask, scores.dtype()));
-}
-
 double score_scale(const Tensor& query, const AttentionOptions& options) {
   return options.scale.value_or(1 / std::sqrt(std::max(static_cast<double>(query.size(-1)), 1.0)));
 }
@@ -61,20 +51,6 @@ Tensor checked_key_count(const AttentionOptions& options, const Tensor& scores) 
                                   "attention: key_count is {0}, but must be from 0 to below {1}.");
 }
 
-/// In float32 for a half type. `mask` may be undefined.
-Tensor wide_scores(const Tensor& query, const Tensor& key, const AttentionOptions& options, const Tensor& mask = {}) {
-  if (query.rank() < 2 || key.rank() < 2 || query.size(-1) != key.size(-1)) {
-    fail(
-        "attention: the query has shape {} and the key {}, but they must be [..., queries, features] and [..., keys, "
-        "features].",
-        query.shape(), key.shape());
-  }
-  const Tensor scores =
-      product_by_groups(detail::widened(query), transpose(detail::widened(key)), detail::Guard::none) *
-      score_scale(query, options);
-  return mask.defined() ? masked(scores, mask) : scores;
-}
-
 /// Blocks the keys at `positions` that lie beyond `count`, if that is defined, or beyond their query.
 Tensor masked_by_position(Tensor scores, const Tensor& positions, const Tensor& count, bool is_causal) {
   if (count.defined()) scores = masked(scores, positions < count);
@@ -86,30 +62,11 @@ Tensor masked_by_position(Tensor scores, const Tensor& positions, const Tensor& 
 /// This changes no value. It keeps the cotangent of a masked weight, which holds its value, from the other scores.
 Tensor keeping_masks_apart(const Tensor& weights) { return detail::refined(where(weights != 0, weights, 0), weights); }
 
-Tensor wide_weights(const Tensor& query, const Tensor& key, const AttentionOptions& options) {
-  const Tensor scores = wide_scores(query, key, options, options.attn_mask);
-  const Tensor count = options.key_count.defined() ? checked_key_count(options, scores) : Tensor();
-  Tensor weights = softmax(
-      masked_by_position(scores, detail::iota({scores.size(-1)}, DType::i32, scores), count, options.is_causal));
-  if (options.attn_mask.defined() || options.is_causal || count.defined()) weights = keeping_masks_apart(weights);
-  if (options.dropout_p == 0) return weights;
-  if (!options.dropout_key.defined()) fail("attention: dropout_p is {}, so it needs a dropout_key.", options.dropout_p);
-  return dropout(options.dropout_key, weights, options.dropout_p);
-}
-
 /// The dtype that attention gives for these operands.
 DType attention_dtype(std::initializer_list<Tensor> operands) {
   DType dtype = DType::boolean;
   for (const Tensor& operand : operands) dtype = result_type(dtype, operand.dtype());
   return is_inexact(dtype) ? dtype : default_dtype();
-}
-
-/// A value whose weight is 0 adds nothing, whatever it holds.
-Tensor weighted(const Tensor& weights, const Tensor& value) {
-  if (value.rank() < 2 || value.size(-2) != weights.size(-1)) {
-    fail("attention: there are {} keys, but the value has shape {}.", weights.size(-1), value.shape());
-  }
-  return product_by_groups(weights, value, detail::Guard::first);
 }
 
 /// The sum of the values of some keys, each times exp(score - largest), and the sum of those factors.
@@ -138,8 +95,8 @@ Tensor attention_to_prefix(const Tensor& query, const Tensor& key, const Tensor&
   detail::Leaves by_key{key, value};
   if (options.attn_mask.defined()) {
     masked(all_scores, placeholder(options.attn_mask.spec()));
-    by_key.push_back(
-        transpose(broadcast_to(options.attn_mask, broadcast_shapes({options.attn_mask.shape(), {1, key.size(-2)}}))));
+    by_key.push_back(transpose(
+        broadcast_to(options.attn_mask, weft::broadcast_shapes({options.attn_mask.shape(), {1, key.size(-2)}}))));
   }
   // A block is the position of its first key, and then its rows of those.
   const auto step = [&](const RunningSoftmax& before, const detail::Leaves& block) {
@@ -174,16 +131,68 @@ Tensor attention_to_prefix(const Tensor& query, const Tensor& key, const Tensor&
 
 }  // namespace
 
+Tensor masked(const Tensor& scores, const Tensor& mask) {
+  if (mask.dtype() != DType::boolean && !is_floating(mask.dtype())) {
+    fail("attention: a mask must be bool or floating, but is {}.", mask.spec());
+  }
+  if (detail::broadcast_shapes("attention: the mask and the scores", mask.shape(), scores.shape()) != scores.shape()) {
+    fail("attention: the mask has shape {}, which does not broadcast to the scores' {}.", mask.shape(), scores.shape());
+  }
+  if (mask.dtype() == DType::boolean) return where(mask, scores, kBlocked);
+  return where(mask == kBlocked, kBlocked, scores + detail::promoted(mask, scores.dtype()));
+}
+
+Tensor wide_scores(const Tensor& query, const Tensor& key, const nn::AttentionOptions& options, const Tensor& mask) {
+  if (query.rank() < 2 || key.rank() < 2 || query.size(-1) != key.size(-1)) {
+    fail(
+        "attention: the query has shape {} and the key {}, but they must be [..., queries, features] and [..., keys, "
+        "features].",
+        query.shape(), key.shape());
+  }
+  const Tensor scores =
+      product_by_groups(detail::widened(query), transpose(detail::widened(key)), detail::Guard::none) *
+      score_scale(query, options);
+  return mask.defined() ? masked(scores, mask) : scores;
+}
+
+Tensor wide_weights(const Tensor& query, const Tensor& key, const nn::AttentionOptions& options,
+                    const Tensor& first_query) {
+  const Tensor scores = wide_scores(query, key, options, options.attn_mask);
+  const Tensor count = options.key_count.defined() ? checked_key_count(options, scores) : Tensor();
+  const Tensor positions = iota({scores.size(-1)}, DType::i32, scores);
+  Tensor weights = softmax(masked_by_position(scores, first_query.defined() ? positions - first_query : positions,
+                                              count, options.is_causal));
+  if (options.attn_mask.defined() || options.is_causal || count.defined()) weights = keeping_masks_apart(weights);
+  if (options.dropout_p == 0) return weights;
+  if (!options.dropout_key.defined()) fail("attention: dropout_p is {}, so it needs a dropout_key.", options.dropout_p);
+  return nn::dropout(options.dropout_key, weights, options.dropout_p);
+}
+
+Tensor weighted(const Tensor& weights, const Tensor& value) {
+  if (value.rank() < 2 || value.size(-2) != weights.size(-1)) {
+    fail("attention: there are {} keys, but the value has shape {}.", weights.size(-1), value.shape());
+  }
+  return product_by_groups(weights, value, detail::Guard::first);
+}
+
+}  // namespace weft::detail::attention
+
+namespace weft::nn {
+
 Tensor attention_weights(const Tensor& query, const Tensor& key, const AttentionOptions& options) {
+  using namespace detail::attention;
   return wide_weights(query, key, options).to(attention_dtype({query, key}));
 }
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const AttentionOptions& options) {
+  using namespace detail::attention;
   const DType dtype = attention_dtype({query, key, value});
   if (options.key_count.defined() && options.dropout_p == 0)
     return attention_to_prefix(query, key, value, options).to(dtype);
-  Tensor result = weighted(wide_weights(query, key, options), value).to(dtype);
+  const bool is_long = suits_blocks(query, key) && !options.key_count.defined();
+  Tensor result =
+      (is_long ? in_blocks(query, key, value, options) : weighted(wide_weights(query, key, options), value)).to(dtype);
   if (options.dropout_p != 0) return result;
   std::vector inputs{query, key, value};
   if (options.attn_mask.defined()) inputs.push_back(options.attn_mask);

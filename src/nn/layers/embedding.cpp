@@ -121,6 +121,18 @@ Tensor sinusoidal_embedding(const Tensor& positions, std::int64_t features, cons
   });
 }
 
+Tensor apply_rotary_embedding(const Tensor& x, const Tensor& cosines, const Tensor& sines) {
+  require_even("apply_rotary_embedding", x.size(-1));
+  return detail::rounded_once(x, [&](const Tensor& y) {
+    const auto [first, second] = multigate<2>(y);
+    if (broadcast_shapes({first.shape(), cosines.shape(), sines.shape()}) != first.shape()) {
+      fail("apply_rotary_embedding: for an input of shape {}, the tables must broadcast to {}, but are {} and {}.",
+           x.shape(), first.shape(), cosines.shape(), sines.shape());
+    }
+    return concat({first * cosines - second * sines, second * cosines + first * sines}, -1);
+  });
+}
+
 Tensor rotary_embedding(const Tensor& x, const Tensor& positions, RotaryOptions options) {
   const int axis = detail::resolve_axis("rotary_embedding", options.axis, x.shape());
   if (axis == x.rank() - 1) fail("rotary_embedding: the last axis has the features, and cannot be the sequence's.");
@@ -144,8 +156,7 @@ Tensor rotary_embedding(const Tensor& x, const Tensor& positions, RotaryOptions 
   return detail::rounded_once(x, [&](const Tensor& y) {
     const std::int64_t pairs = y.size(-1) / 2;
     const Tensor turn = angles(places, pairs, 1, std::pow(options.base, -1 / static_cast<double>(pairs)), y.dtype());
-    const auto [first, second] = multigate<2>(y);
-    return concat({first * cos(turn) - second * sin(turn), second * cos(turn) + first * sin(turn)}, -1);
+    return apply_rotary_embedding(y, cos(turn), sin(turn));
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "nn/layers/attention_steps.hpp"
 #include "nn/layers/sliding.hpp"
 #include "nn/model/blueprint.hpp"
 #include "ops/axes.hpp"
@@ -41,9 +42,11 @@ class Heads {
     if (!options.head_dim && features % heads != 0)
       fail("{}: {} heads do not divide {} features.", kName, heads, features);
     head_dim_ = options.head_dim.value_or(features / heads);
-    detail::require_at_least(kName, "a size", std::min({std::ranges::min(features_), head_dim_, out()}), 1);
-    starts_ = {0, heads * head_dim_, (heads + kv_heads) * head_dim_, (heads + 2 * kv_heads) * head_dim_};
-    is_packed_ = kv_heads == heads && features_[1] == features && features_[2] == features;
+    value_dim_ = options.value_head_dim.value_or(head_dim_);
+    detail::require_at_least(kName, "a size", std::min({std::ranges::min(features_), head_dim_, value_dim_, out()}), 1);
+    starts_ = {0, heads * head_dim_, (heads + kv_heads) * head_dim_,
+               (heads + kv_heads) * head_dim_ + kv_heads * value_dim_};
+    is_packed_ = kv_heads == heads && value_dim_ == head_dim_ && features_[1] == features && features_[2] == features;
   }
 
   Blueprint blueprint() const {
@@ -54,9 +57,10 @@ class Heads {
       layer.parameters.push_back({kWeights[role], {starts_[role + 1] - starts_[role], features_[role]}, inward});
     }
     if (options_.bias) layer.parameters.push_back({"in_proj_bias", {starts_[3]}, init::zeros});
-    layer.parameters.push_back({"out_proj.weight",
-                                {out(), starts_[1]},
-                                detail::or_else(options_.init_weight, detail::within_inverse_root(starts_[1]))});
+    layer.parameters.push_back(
+        {"out_proj.weight",
+         {out(), heads_ * value_dim_},
+         detail::or_else(options_.init_weight, detail::within_inverse_root(heads_ * value_dim_))});
     if (options_.bias) layer.parameters.push_back({"out_proj.bias", {out()}, init::zeros});
     if (options_.dropout > 0) layer.add_mode(true);
     layer.body = *this;
@@ -72,10 +76,13 @@ class Heads {
       attention.dropout_p = options_.dropout;
       attention.dropout_key = call.next_key();
     }
-    const Tensor weights = wide_weights(query, key, attention);
-    const Tensor mixed = moveaxis(weighted(weights, value).to(value.dtype()), -2, options_.batch_first ? -3 : 0);
-    const Tensor output = linear(reshape(mixed, detail::splice(mixed.shape(), mixed.rank() - 2, 2, {starts_[1]})),
-                                 call.parameter("out_proj.weight"), call.parameter("out_proj.bias"));
+    const Tensor weights = options_.need_weights ? detail::attention::wide_weights(query, key, attention) : Tensor();
+    const Tensor heads = options_.need_weights ? detail::attention::weighted(weights, value)
+                                               : scaled_dot_product_attention(query, key, value, attention);
+    const Tensor mixed = moveaxis(heads.to(value.dtype()), -2, options_.batch_first ? -3 : 0);
+    const Tensor output =
+        linear(reshape(mixed, detail::splice(mixed.shape(), mixed.rank() - 2, 2, {heads_ * value_dim_})),
+               call.parameter("out_proj.weight"), call.parameter("out_proj.bias"));
     if (!options_.need_weights) return output;
     return pack({output, (options_.average_attn_weights ? mean(weights, -3) : weights).to(query.dtype())});
   }
@@ -106,7 +113,8 @@ class Heads {
               ? own(all, -1)
               : linear(x, is_packed_ ? own(call.parameter("in_proj_weight"), 0) : call.parameter(kWeights[role]),
                        bias.defined() ? own(bias, 0) : bias);
-      const Shape split = detail::splice(y.shape(), y.rank() - 1, 1, {y.size(-1) / head_dim_, head_dim_});
+      const std::int64_t width = role == 2 ? value_dim_ : head_dim_;
+      const Shape split = detail::splice(y.shape(), y.rank() - 1, 1, {y.size(-1) / width, width});
       parts[role] = moveaxis(reshape(y, split), options_.batch_first ? -3 : 0, -2);
       if (detail::leading_sizes(parts[role].shape(), 3) != detail::leading_sizes(parts[0].shape(), 3)) {
         fail(
@@ -150,6 +158,7 @@ class Heads {
   std::int64_t heads_;
   std::array<std::int64_t, 3> features_;
   std::int64_t head_dim_;
+  std::int64_t value_dim_;
   /// Where the rows of each projection start when all three are joined, and where they end.
   std::array<std::int64_t, 4> starts_{};
   bool is_packed_;

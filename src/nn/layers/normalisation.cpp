@@ -101,12 +101,12 @@ AxisMask last_axes(std::string_view caller, const Tensor& x, const Axes& shape) 
 }
 
 Blueprint norm_layer(const std::string& description, const Activation& activation, const Shape& shape, double eps,
-                     bool has_weight, bool has_bias) {
+                     bool has_weight, bool has_bias, const auto& options) {
   detail::check_shape(description, shape);
   if (!(eps >= 0)) fail("{}: eps is {}, but must not be negative.", description, eps);
   Blueprint layer{detail::with_activation(description, activation), {.bias = has_bias, .affine = has_weight}};
-  if (has_weight) layer.parameters.push_back({"weight", shape, init::ones});
-  if (has_bias) layer.parameters.push_back({"bias", shape, init::zeros});
+  if (has_weight) layer.parameters.push_back({"weight", shape, detail::or_else(options.init_weight, init::ones)});
+  if (has_bias) layer.parameters.push_back({"bias", shape, detail::or_else(options.init_bias, init::zeros)});
   return layer;
 }
 
@@ -117,10 +117,10 @@ void require_channel_count(const Tensor& x, std::int64_t channels) {
 }
 
 Blueprint tracking_layer(std::string_view name, decltype(&batch_norm) norm, std::int64_t channels,
-                         const Activation& activation, BatchNormOptions options) {
+                         const Activation& activation, const BatchNormOptions& options) {
   detail::require_probability(name, "the momentum", options.momentum);
   Blueprint layer = norm_layer(fmt::format("{} {}", name, channels), activation, {channels}, options.eps,
-                               options.affine, options.affine);
+                               options.affine, options.affine, options);
   const bool tracks = layer.traits.track_stats = options.track_running_stats;
   if (tracks) {
     layer.statistics = {{"running_mean", {channels}, init::zeros}, {"running_var", {channels}, init::ones}};
@@ -141,10 +141,10 @@ Blueprint tracking_layer(std::string_view name, decltype(&batch_norm) norm, std:
 }
 
 Blueprint group_layer(std::int64_t groups, std::int64_t channels, const Activation& activation,
-                      GroupNormOptions options) {
+                      const GroupNormOptions& options) {
   if (groups < 1 || channels % groups != 0) fail("GroupNorm: {} groups do not divide {} channels.", groups, channels);
   Blueprint layer = norm_layer(fmt::format("GroupNorm {} in {} groups", channels, groups), activation, {channels},
-                               options.eps, options.affine, options.affine);
+                               options.eps, options.affine, options.affine, options);
   layer.body = detail::on_tensor([=](LayerCall& call, const Tensor& x) {
     require_channel_count(x, channels);
     return activation(group_norm(x, groups, call.parameter("weight"), call.parameter("bias"), options.eps));
@@ -152,22 +152,32 @@ Blueprint group_layer(std::int64_t groups, std::int64_t channels, const Activati
   return layer;
 }
 
-Blueprint last_axes_layer(const Axes& sizes, const Activation& activation, LayerNormOptions options) {
+Blueprint last_axes_layer(const Axes& sizes, const Activation& activation, const LayerNormOptions& options) {
   const Shape shape = detail::shape_of(sizes);
   Blueprint layer = norm_layer(fmt::format("LayerNorm {}", shape), activation, shape, options.eps,
-                               options.elementwise_affine, options.elementwise_affine && options.bias);
+                               options.elementwise_affine, options.elementwise_affine && options.bias, options);
   layer.body = detail::on_tensor([=](LayerCall& call, const Tensor& x) {
-    return activation(layer_norm(x, sizes, call.parameter("weight"), call.parameter("bias"), options.eps));
+    const Tensor weight = call.parameter("weight"), bias = call.parameter("bias");
+    if (!options.dims) return activation(layer_norm(x, sizes, weight, bias, options.eps));
+    const Tensor y =
+        standardised(wide("LayerNorm", x), detail::resolve_axes("LayerNorm", *options.dims, x.shape()), options.eps);
+    Tensor shifted = weight.defined() ? y * weight : y;
+    if (bias.defined()) shifted += bias;
+    if (shifted.shape() != x.shape()) fail("its shape, {}, does not broadcast to the input's, {}.", shape, x.shape());
+    return activation(
+        shifted.to(result_type(detail::as_floating(x).dtype(), weight.defined() ? weight.dtype() : DType::boolean)));
   });
   return layer;
 }
 
-Blueprint rms_layer(const Axes& sizes, RMSNormOptions options) {
+Blueprint rms_layer(const Axes& sizes, const RMSNormOptions& options) {
   const Shape shape = detail::shape_of(sizes);
   Blueprint layer = norm_layer(fmt::format("RMSNorm {}", shape), {}, shape, options.eps.value_or(0),
-                               options.elementwise_affine, false);
-  layer.body = detail::on_tensor(
-      [=](LayerCall& call, const Tensor& x) { return rms_norm(x, sizes, call.parameter("weight"), options.eps); });
+                               options.elementwise_affine, options.elementwise_affine && options.bias, options);
+  layer.body = detail::on_tensor([=](LayerCall& call, const Tensor& x) {
+    const Tensor y = rms_norm(x, sizes, call.parameter("weight"), options.eps), bias = call.parameter("bias");
+    return bias.defined() ? y + bias : y;
+  });
   return layer;
 }
 
@@ -175,13 +185,30 @@ Tensor sizes_along(const Tensor& v, std::optional<std::int64_t> dim) {
   return dim ? norm_except(v, *dim) : linalg::norm(v);
 }
 
+/// v g / sizes.
+Tensor resized_direction(const Tensor& v, const Tensor& g, const std::function<Tensor(const Tensor&)>& sizes_of) {
+  const Tensor values = detail::widened(detail::as_floating(v));
+  const Tensor sizes = sizes_of(values);
+  if (g.shape() != sizes.shape()) {
+    fail("weight_norm: for v of shape {}, g must have shape {}, but has {}.", v.shape(), sizes.shape(), g.shape());
+  }
+  return (values / where(sizes == 0, 1, sizes) * g).to(result_type(detail::as_floating(v).dtype(), g.dtype()));
+}
+
 Blueprint reparametrised(const Layer& inner, const WeightNormOptions& options) {
+  if (!options.dims.empty() && options.dims.size() != options.names.size())
+    fail("WeightNorm: it has {} name(s), but dims for {}.", options.names.size(), options.dims.size());
+  const auto sizes_of = [=](const std::string& name, const Tensor& v) {
+    if (options.dims.empty()) return sizes_along(v, options.dim);
+    return linalg::norm(v, options.dims[std::ranges::find(options.names, name) - options.names.begin()],
+                        {.keepdims = true});
+  };
   Blueprint layer{"WeightNorm of " + inner.description(), Blueprint::of(inner).traits};
   layer.init = [=](const Tensor& key, DType dtype) {
     Variables own = inner.init(key, dtype);
     for (const std::string& name : options.names) {
       const Tensor v = own.params.at(name);
-      const Tensor g = sizes_along(v, options.dim);
+      const Tensor g = sizes_of(name, v);
       if (detail::node_of(g).has_data() && any(g == 0).item<bool>()) {
         fail("\"{}\" starts with a norm of 0, and so has no direction. Give it another initialiser.", name);
       }
@@ -192,7 +219,8 @@ Blueprint reparametrised(const Layer& inner, const WeightNormOptions& options) {
   layer.body = [=](LayerCall& call, const Tree& x) {
     Tree params = call.params;
     for (const std::string& name : options.names) {
-      params.set(name, weight_norm(params.at(name + "_v"), params.at(name + "_g"), options.dim));
+      params.set(name,
+                 resized_direction(params.at(name + "_v"), params.at(name + "_g"), std::bind_front(sizes_of, name)));
     }
     Tree output;
     std::tie(output, call.state) = inner.apply(x, params, call.state);
@@ -240,24 +268,21 @@ Tensor rms_norm(const Tensor& x, const Axes& shape, const Tensor& weight, std::o
 }
 
 Tensor weight_norm(const Tensor& v, const Tensor& g, std::optional<std::int64_t> dim) {
-  const Tensor values = detail::widened(detail::as_floating(v));
-  const Tensor sizes = sizes_along(values, dim);
-  if (g.shape() != sizes.shape()) {
-    fail("weight_norm: for v of shape {}, g must have shape {}, but has {}.", v.shape(), sizes.shape(), g.shape());
-  }
-  return (values / where(sizes == 0, 1, sizes) * g).to(result_type(detail::as_floating(v).dtype(), g.dtype()));
+  return resized_direction(v, g, [&](const Tensor& values) { return sizes_along(values, dim); });
 }
 
-BatchNorm::BatchNorm(std::int64_t channels, const Activation& activation, BatchNormOptions options)
+BatchNorm::BatchNorm(std::int64_t channels, const Activation& activation, const BatchNormOptions& options)
     : Layer(tracking_layer("BatchNorm", batch_norm, channels, activation, options)) {}
-InstanceNorm::InstanceNorm(std::int64_t channels, const Activation& activation, InstanceNormOptions options)
+InstanceNorm::InstanceNorm(std::int64_t channels, const Activation& activation, const InstanceNormOptions& options)
     : Layer(tracking_layer("InstanceNorm", instance_norm, channels, activation,
-                           {options.eps, options.momentum, options.affine, options.track_running_stats})) {}
-GroupNorm::GroupNorm(std::int64_t groups, std::int64_t channels, const Activation& activation, GroupNormOptions options)
+                           {options.eps, options.momentum, options.affine, options.track_running_stats,
+                            options.init_weight, options.init_bias})) {}
+GroupNorm::GroupNorm(std::int64_t groups, std::int64_t channels, const Activation& activation,
+                     const GroupNormOptions& options)
     : Layer(group_layer(groups, channels, activation, options)) {}
-LayerNorm::LayerNorm(const Axes& shape, const Activation& activation, LayerNormOptions options)
+LayerNorm::LayerNorm(const Axes& shape, const Activation& activation, const LayerNormOptions& options)
     : Layer(last_axes_layer(shape, activation, options)) {}
-RMSNorm::RMSNorm(const Axes& shape, RMSNormOptions options) : Layer(rms_layer(shape, options)) {}
+RMSNorm::RMSNorm(const Axes& shape, const RMSNormOptions& options) : Layer(rms_layer(shape, options)) {}
 WeightNorm::WeightNorm(const Layer& layer, const WeightNormOptions& options) : Layer(reparametrised(layer, options)) {}
 
 }  // namespace weft::nn

@@ -1,5 +1,7 @@
 #include "weft/nn/resample.hpp"
 
+#include <fmt/format.h>
+
 #include <cmath>
 
 #include "backend/backend.hpp"
@@ -28,20 +30,28 @@ int require_image(std::string_view caller, const Tensor& x) {
 }
 
 void check(const UpsampleOptions& options) {
-  if (options.size.empty() != options.scale_factor.has_value()) fail("upsample: give either a size or a scale_factor.");
+  if (int{!options.size.empty()} + int{options.scale_factor.has_value()} + int{!options.scale_factors.empty()} != 1)
+    fail("upsample: give either a size or a scale_factor, or scale_factors.");
   if (options.align_corners && options.mode == Interpolation::nearest)
     fail("upsample: align_corners needs a linear mode.");
-  const double factor = options.scale_factor.value_or(1);
-  if (!(factor > 0 && factor <= 1e6))
-    fail("upsample: the scale_factor is {}, but must be above 0 and at most 1e6.", factor);
+  for (const double factor : options.scale_factor ? std::vector{*options.scale_factor} : options.scale_factors) {
+    if (!(factor > 0 && factor <= 1e6))
+      fail("upsample: the scale_factor is {}, but must be above 0 and at most 1e6.", factor);
+  }
+}
+
+/// Of length number `index`. Empty if a size is given.
+std::optional<double> factor_of(const UpsampleOptions& options, int index) {
+  return options.scale_factors.empty() ? options.scale_factor : options.scale_factors[index];
 }
 
 Tensor resized(const Tensor& x, int axis, std::int64_t count, const UpsampleOptions& options) {
+  const std::optional<double> factor = factor_of(options, axis - 2);
   const std::int64_t length = x.size(axis);
   const auto ratio = [](std::int64_t a, std::int64_t b) {
     return static_cast<double>(a) / static_cast<double>(std::max<std::int64_t>(b, 1));
   };
-  const double step = options.scale_factor ? 1 / *options.scale_factor : ratio(length, count);
+  const double step = factor ? 1 / *factor : ratio(length, count);
   const auto at = [&](const Tensor& places) { return take(x, minimum(places.to(DType::i64), length - 1), axis); };
   if (options.mode == Interpolation::nearest) {
     if (count % length == 0 && step == ratio(length, count)) return repeat(x, count / length, axis);
@@ -52,8 +62,10 @@ Tensor resized(const Tensor& x, int axis, std::int64_t count, const UpsampleOpti
   const Tensor places =
       options.align_corners ? positions * ratio(length - 1, count - 1) : maximum((positions + 0.5) * step - 0.5, 0);
   const Shape along = detail::with_size(detail::reduced_shape(x.shape(), ~detail::AxisMask{0}), axis, count);
-  const Tensor share = reshape(places - floor(places), along).to(real_dtype(x.dtype()));
-  return mul_or_zero(at(places), 1 - share) + mul_or_zero(at(places + 1), share);
+  // Only the elements that are picked are converted.
+  const auto wide = [](const Tensor& y) { return detail::widened(detail::as_floating(y)); };
+  const Tensor share = reshape(places - floor(places), along).to(real_dtype(wide(zeros({}, x.dtype())).dtype()));
+  return mul_or_zero(wide(at(places)), 1 - share) + mul_or_zero(wide(at(places + 1)), share);
 }
 
 /// A grid point's neighbour on the axes so far: its row-major position, and its weight.
@@ -67,22 +79,25 @@ struct Corner {
 Tensor upsample(const Tensor& x, const UpsampleOptions& options) {
   check(options);
   const int rank = require_image("upsample", x);
+  if (!options.scale_factors.empty() && std::ssize(options.scale_factors) != rank)
+    fail("upsample: there are {} scale_factors, but the input of shape {} has {} length(s).",
+         options.scale_factors.size(), x.shape(), rank);
   Shape lengths =
-      options.scale_factor ? detail::last_sizes(x.shape(), rank) : options.size.over(rank, "upsample: the size");
-  for (std::int64_t& length : lengths) {
-    length = static_cast<std::int64_t>(static_cast<double>(length) * options.scale_factor.value_or(1));
-  }
+      options.size.empty() ? detail::last_sizes(x.shape(), rank) : options.size.over(rank, "upsample: the size");
+  for (int axis = 0; axis < rank; ++axis)
+    lengths[axis] =
+        static_cast<std::int64_t>(static_cast<double>(lengths[axis]) * factor_of(options, axis).value_or(1));
   if (std::ranges::min(lengths) < 1) fail("upsample: the lengths would be {}, but must be positive.", lengths);
-  const auto resize = [&](Tensor y) {
-    for (int axis = 0; axis < rank; ++axis) y = resized(y, axis + 2, lengths[axis], options);
-    return y;
-  };
-  return options.mode == Interpolation::nearest ? resize(x) : detail::rounded_once(x, resize);
+  Tensor y = x;
+  for (int axis = 0; axis < rank; ++axis) y = resized(y, axis + 2, lengths[axis], options);
+  return is_half(x.dtype()) ? y.to(x.dtype()) : y;
 }
 
 Upsample::Upsample(const UpsampleOptions& options)
     : Layer(detail::function_layer(options.scale_factor ? fmt::format("Upsample x{}", *options.scale_factor)
-                                                        : "Upsample to " + detail::sizes_text(options.size),
+                                   : options.size.empty()
+                                       ? fmt::format("Upsample x{}", fmt::join(options.scale_factors, "x"))
+                                       : "Upsample to " + detail::sizes_text(options.size),
                                    [=](const Tensor& x) { return upsample(x, options); })) {
   check(options);
 }

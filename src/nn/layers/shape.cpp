@@ -54,6 +54,10 @@ SelectDim::SelectDim(std::int64_t axis, std::int64_t index)
     : Layer(function_layer(fmt::format("SelectDim {} on axis {}", index, axis),
                            [=](const Tensor& x) { return moveaxis(x, axis, 0)[index]; })) {}
 
+SelectDim::SelectDim(std::int64_t axis, Slice range)
+    : Layer(function_layer(fmt::format("SelectDim of a range on axis {}", axis),
+                           [=](const Tensor& x) { return moveaxis(moveaxis(x, axis, 0)(range), 0, axis); })) {}
+
 ReverseSequence::ReverseSequence(std::int64_t axis)
     : Layer(function_layer("ReverseSequence", [=](const Tensor& x) { return flip(x, axis); })) {}
 

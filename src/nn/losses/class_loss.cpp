@@ -29,10 +29,13 @@ class Classes {
     }
     const Shape rows = detail::splice(scores.shape(), detail::resolve_axis(caller, axis, scores.shape()), 1, {});
     if (target.shape() != (has_labels_ ? rows : scores.shape())) {
+      const bool has_classes_second =
+          has_labels_ && scores.rank() > 2 && target.shape() == detail::splice(scores.shape(), 1, 1, {});
       fail(
           "{}: for logits of shape {}, the target must be integer labels of shape {} or probabilities of shape {}, but "
-          "is {}.",
-          caller, scores.shape(), rows, scores.shape(), target.spec());
+          "is {}.{}",
+          caller, scores.shape(), rows, scores.shape(), target.spec(),
+          has_classes_second ? " If the classes are on axis 1, as in PyTorch, set `.axis = 1`." : "");
     }
     detail::refuse_complex(caller, target.dtype());
     dtype_ = result_type(scores.dtype(), target.dtype());

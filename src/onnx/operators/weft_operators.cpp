@@ -4,6 +4,7 @@
 #include "io/stored.hpp"
 #include "onnx/import/frame.hpp"
 #include "onnx/operators/helpers.hpp"
+#include "ops/building.hpp"
 #include "tensor/compound.hpp"
 #include "transform/control/custom.hpp"
 
@@ -38,7 +39,7 @@ Tensor flat_at_zero(const Call& c) {
 
 Tensor checked_value(const Call& c) {
   if (c[0].dtype() != DType::boolean || c[1].dtype() != DType::i64) fail("its inputs do not suit it.");
-  return apply(Op::require, {c[0], c[1]}, Check{"onnx::Model: a check in the file has failed, on the value {0}."});
+  return detail::required(c[0], c[1], Check{"onnx::Model: a check in the file has failed, on the value {0}."});
 }
 
 Tensor product_with_guard(const Call& c) {

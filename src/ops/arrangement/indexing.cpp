@@ -2,7 +2,9 @@
 
 #include "core/fail.hpp"
 #include "ops/axes.hpp"
+#include "ops/building.hpp"
 #include "ops/rules.hpp"
+#include "platform/call_site.hpp"
 #include "weft/ops/creation.hpp"
 #include "weft/ops/elementwise.hpp"
 #include "weft/ops/manipulation.hpp"
@@ -136,10 +138,16 @@ class Selection {
 
 std::span<const Rule> indexing_rules() { return kIndexingRules; }
 
+Tensor required(const Tensor& holds, const Tensor& value, Check check) {
+  // An eager op throws at once, where a debugger can see it.
+  if (!node_of(holds).has_data()) check.site = current_call_site();
+  return apply(Op::require, {holds, value}, check);
+}
+
 Tensor require_in_range(const Tensor& values, std::int64_t low, std::int64_t high, const char* message) {
   const Tensor in_range = values >= low && values < high;
   const Tensor wrapped = low < 0 ? where(in_range && values < 0, values + high, values) : values;
-  return apply(Op::require, {in_range, wrapped}, Check{message, high});
+  return detail::required(in_range, wrapped, Check{message, high});
 }
 
 }  // namespace detail

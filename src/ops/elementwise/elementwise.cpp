@@ -76,7 +76,7 @@ Tensor division(Op op, const Operand& a, const Operand& b, const char* message) 
   const bool is_known_safe = b.tensor() == nullptr && b.number().as<bool>();
   if (!is_integer(dtype) || is_known_safe) return arithmetic(op, a, b);
   const Tensor divisor = as_tensor(name_of(op), b, dtype).to(DType::i64);
-  const Tensor checked = apply(Op::require, {divisor != 0, divisor}, Check{message});
+  const Tensor checked = detail::required(divisor != 0, divisor, Check{message});
   return arithmetic(op, a, checked.to(dtype));
 }
 

@@ -166,8 +166,8 @@ Tensor categorical(const Tensor& key, const Tensor& logits, std::int64_t axis) {
   const Tensor fraction = (draw(kCaller, key, logits.shape(), 0).to(scores.dtype()) + 1) * 0x1p-64;
   const Tensor time = minimum(-log1p(-fraction), 64);
   const Tensor drawn = argmax(scores - detail::exponent_shift(scores, axis) - log(time), axis);
-  return apply(
-      detail::Op::require, {max(scores, axis) > -INFINITY, drawn},
+  return detail::required(
+      max(scores, axis) > -INFINITY, drawn,
       detail::Check{"random::categorical: some logits hold a NaN, or are all -inf, so they are no distribution."});
 }
 

@@ -41,7 +41,8 @@ TileShape choose_tile(const Region& region) {
   // A square-ish tile uses all of each cache line that it reads from a transposed operand.
   const bool transposes = region.axes == 0 && std::ranges::any_of(region.steps, is_strided);
   const std::int64_t width =
-      transposes ? std::min<std::int64_t>(columns, 64) : (columns <= kMaxRow ? columns : kElements);
+      transposes ? std::min<std::int64_t>(columns, 64)
+                 : (columns <= (has_axis(region.axes, last) ? kLongestRow : kMaxRow) ? columns : kElements);
   return {std::clamp<std::int64_t>(kElements / width, 1, rows), width};
 }
 

@@ -102,7 +102,7 @@ class CpuBackend final : public Backend {
   std::string description() const override { return instruction_set(); }
   Target target(Effort effort) const override {
     const int generated = effort == Effort::replayed ? generated_vector_bytes() : 0;
-    return {.max_fused_row = kMaxRow,
+    return {.max_fused_row = kLongestRow,
             .fuses_after_convolution = true,
             .prefers_channels_last = generated > 0,
             .widens_weights = true,

@@ -115,8 +115,8 @@ inline std::int64_t slot_table_bytes(const Plan& plan) {
 inline constexpr std::int64_t kL1Bytes = 16 << 10;
 inline constexpr std::int64_t kL2Bytes = 256 << 10;
 
-/// The longest row that a tile holds whole.
-inline constexpr std::int64_t kMaxRow = kLongestRow;
+/// The longest row that a tile holds whole, unless it reduces that row.
+inline constexpr std::int64_t kMaxRow = 4096;
 
 /// A block size that cuts `total` into the fewest blocks of about `limit` at most, as evenly as possible. It is rounded
 /// up to a multiple of `multiple`, but never exceeds `total`.

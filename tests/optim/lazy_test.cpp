@@ -1,0 +1,42 @@
+#include "support/checks.hpp"
+#include "weft/weft.hpp"
+
+namespace weft::test {
+namespace {
+
+TEST(LazyRules, LazyAdamLeavesUnusedRowsAndTheirAverages) {
+  Tensor table = zeros({3, 1}, DType::f64);
+  optim::State state = optim::setup(optim::LazyAdam{.lr = 1, .eps = 0}, table);
+  for (const std::vector<double>& g : {std::vector{2.0, 1.0, 0.0}, {2.0, 0.0, -3.0}})
+    std::tie(state, table) = optim::update(state, table, tensor(g, {3, 1}));
+  // A first gradient at the second update has the bias corrections of that update.
+  EXPECT_TRUE(holds(table, {-2, -1, 0.1 / 0.19 / std::sqrt(0.001 / 0.001999)}, 1e-12));
+}
+
+TEST(LazyRules, AStepOnRowsEqualsOneOnTheWholeTableAndTouchesNoMore) {
+  const auto loss = [](const Tree& p, const Tree& batch) {
+    const Tensor table = p.at("table"), x = batch.at("x");
+    return sum(sin(nn::embedding(x, table, 7)) * p.at("scale")) + sum(square(take(table, x[0] - 9, 0)));
+  };
+  for (const optim::Rule& rule :
+       std::vector<optim::Rule>{optim::Descent{.lr = 0.1}, optim::AdaGrad(),
+                                optim::Chain{optim::ClipNorm{.max_norm = 1}, optim::LazyAdam{.lr = 0.1}}}) {
+    Tree params{{"table", sample({5000, 6})}, {"scale", ones({6})}};
+    Trainer trainer(params, rule, loss);
+    optim::State state = optim::setup(rule, params);
+    for (std::uint64_t step = 0; step < 4; ++step) {
+      const Tree batch{{"x", sample({3, 8}, DType::i64, step, {0, 20})}};
+      trainer.step(batch);
+      std::tie(state, params) = optim::update(state, params, grad(loss)(params, batch));
+    }
+    EXPECT_TRUE(trees_close(trainer.params(), params, 1e-5));
+    EXPECT_TRUE(trees_close(to_tree(trainer.optimiser_state()), to_tree(state), 1e-5));
+    EXPECT_LT(trainer.stats().arena_bytes, 5000U * 6);
+    const Tree before = trainer.params();
+    EXPECT_ERROR(trainer.step(Tree{{"x", full({3, 8}, 5000)}}), "out of range");
+    EXPECT_TRUE(trees_close(trainer.params(), before, 0));
+  }
+}
+
+}  // namespace
+}  // namespace weft::test
