@@ -48,9 +48,9 @@ weft_take_objects(weft_training_objects "data|io|nn|optim|train")
 weft_take_objects(weft_extra_objects "ode|solver|typed")
 weft_take_objects(weft_linalg_objects "fft|linalg|sparse")
 weft_take_objects(weft_objects "[a-z]+")
-# For code that only calls ops, or waits for files. Optimising it fully would double its build time, and gain nothing.
+# For code that only calls ops, or waits for files. Optimising it fully would double its size and build time.
 function(weft_optimise_lightly name)
-  target_compile_options(${name} PRIVATE $<$<OR:$<CONFIG:Release>,$<BOOL:${WEFT_ALWAYS_OPTIMISE}>>:-O1>)
+  target_compile_options(${name} PRIVATE $<$<OR:$<CONFIG:Release>,$<BOOL:${WEFT_ALWAYS_OPTIMISE}>>:-Os>)
 endfunction()
 weft_optimise_lightly(weft_training_objects)
 weft_optimise_lightly(weft_extra_objects)

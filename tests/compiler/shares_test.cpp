@@ -82,7 +82,7 @@ TEST_F(SharedLoops, TakeARecurrenceAndItsGradientWhateverSizesCoincide) {
     const auto f = [of_context](const Tensors& in) { return gradients(in, of_context); };
     const detail::Program parts = shared(traced(f, inputs), 3);
     EXPECT_EQ(count_shared(parts), 2) << rows << " by " << width;
-    EXPECT_TRUE(all_close(run(parts, inputs), f(inputs), {1e-4, 1e-5})) << rows << " by " << width;
+    EXPECT_TRUE(all_close(run(parts, inputs), f(inputs), 1e-4)) << rows << " by " << width;
   }
 }
 

@@ -57,6 +57,9 @@ TEST(LuxOptions, ShapesTablesAndDevices) {
   EXPECT_TRUE(
       holds(nn::apply_rotary_embedding(tensor<float>({1, 2, 3, 4}), tensor<float>({0, 1}), tensor<float>({1, 0})),
             {-3, 2, 1, 4}));
+  const auto [cosines, sines] = nn::rotary_tables(tensor<double>({0, 3}), 4, 100);
+  EXPECT_TRUE(holds(cosines, {1, 1, std::cos(3), std::cos(0.3)}, 1e-14));
+  EXPECT_TRUE(holds(sines, {0, 0, std::sin(3), std::sin(0.3)}, 1e-14));
   EXPECT_ERROR(nn::apply_rotary_embedding(ones({4}), ones({4}), ones({4})), "broadcast");
   EXPECT_EQ(get_device(Tree{{"x", x}}), Device::cpu());
   EXPECT_ERROR(nn::cross_entropy(ones({2, 5, 3, 3}), zeros({2, 3, 3}, DType::i64)), ".axis = 1");

@@ -4,13 +4,16 @@
 namespace weft::test {
 namespace {
 
-TEST(LazyRules, LazyAdamLeavesUnusedRowsAndTheirAverages) {
-  Tensor table = zeros({3, 1}, DType::f64);
-  optim::State state = optim::setup(optim::LazyAdam{.lr = 1, .eps = 0}, table);
-  for (const std::vector<double>& g : {std::vector{2.0, 1.0, 0.0}, {2.0, 0.0, -3.0}})
-    std::tie(state, table) = optim::update(state, table, tensor(g, {3, 1}));
-  // A first gradient at the second update has the bias corrections of that update.
-  EXPECT_TRUE(holds(table, {-2, -1, 0.1 / 0.19 / std::sqrt(0.001 / 0.001999)}, 1e-12));
+TEST(LazyRules, LazyAdamFollowsSparseAdam) {
+  const Tree peers = io::load("tests/fixtures/optimisers.safetensors");
+  Tensor table = reshape(peers.at("start"), {6, 1});
+  optim::State state = optim::setup(optim::LazyAdam{.lr = 0.05, .beta1 = 0.8, .beta2 = 0.95, .eps = 1e-30}, table);
+  Tensors path;
+  for (const Tensor& gradient : eachslice(peers.at("lazy.gradients"))) {
+    std::tie(state, table) = optim::update(state, table, reshape(gradient, {6, 1}));
+    path.push_back(reshape(table, {6}));
+  }
+  EXPECT_TRUE(is_close(stack(path), peers.at("lazy.path"), 1e-10));
 }
 
 TEST(LazyRules, AStepOnRowsEqualsOneOnTheWholeTableAndTouchesNoMore) {

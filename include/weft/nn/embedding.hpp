@@ -52,6 +52,10 @@ Tensor rotary_embedding(const Tensor& x, const Tensor& positions = {}, RotaryOpt
 /// broadcast to the shape of `x`, with d / 2 on the last axis.
 Tensor apply_rotary_embedding(const Tensor& x, const Tensor& cosines, const Tensor& sines);
 
+/// The cosines and the sines that `rotary_embedding` uses, each of shape [positions..., features / 2]. They are float64
+/// if the positions are, and otherwise float32.
+std::pair<Tensor, Tensor> rotary_tables(const Tensor& positions, std::int64_t features, double base = 10000);
+
 /// Input: x [..., length, features], or (x, positions). Output: like x. No parameters or state.
 struct RotaryPositionalEmbedding : Layer {
   explicit RotaryPositionalEmbedding(std::int64_t features, RotaryOptions options = {});

@@ -133,11 +133,17 @@ Tensor apply_rotary_embedding(const Tensor& x, const Tensor& cosines, const Tens
   });
 }
 
+std::pair<Tensor, Tensor> rotary_tables(const Tensor& positions, std::int64_t features, double base) {
+  if (!(base > 0)) fail("rotary_embedding: the base is {}, but must be positive.", base);
+  require_even("rotary_embedding", features);
+  const std::int64_t pairs = features / 2;
+  const Tensor turn = angles(positions, pairs, 1, std::pow(base, -1 / static_cast<double>(pairs)), positions.dtype());
+  return {cos(turn), sin(turn)};
+}
+
 Tensor rotary_embedding(const Tensor& x, const Tensor& positions, RotaryOptions options) {
   const int axis = detail::resolve_axis("rotary_embedding", options.axis, x.shape());
   if (axis == x.rank() - 1) fail("rotary_embedding: the last axis has the features, and cannot be the sequence's.");
-  if (!(options.base > 0)) fail("rotary_embedding: the base is {}, but must be positive.", options.base);
-  require_even("rotary_embedding", x.size(-1));
 
   Shape placed = detail::reduced_shape(detail::leading_sizes(x.shape(), 1), ~detail::axis_bit(axis));
   Tensor places = positions.defined() ? positions : detail::iota({x.size(axis)}, DType::i64, x);
@@ -154,9 +160,9 @@ Tensor rotary_embedding(const Tensor& x, const Tensor& positions, RotaryOptions 
          x.shape(), x.size(axis), x.size(axis), positions.shape());
   }
   return detail::rounded_once(x, [&](const Tensor& y) {
-    const std::int64_t pairs = y.size(-1) / 2;
-    const Tensor turn = angles(places, pairs, 1, std::pow(options.base, -1 / static_cast<double>(pairs)), y.dtype());
-    return apply_rotary_embedding(y, cos(turn), sin(turn));
+    const auto [cosines, sines] =
+        rotary_tables(places.to(y.dtype() == DType::f64 ? DType::f64 : DType::f32), y.size(-1), options.base);
+    return apply_rotary_embedding(y, cosines, sines);
   });
 }
 
