@@ -12,7 +12,9 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
 endif()
 # cmake/weft-config.cmake and cmake/install.cmake repeat these for those who link the static library.
 set(packages fmt::fmt hwy::hwy Threads::Threads ZLIB::ZLIB)
-# GCC comes with libbacktrace.
+# GCC comes with libbacktrace, whose header lies among its own. Clang finds the file there, but does not search the folder.
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=include/backtrace.h OUTPUT_VARIABLE backtrace_header)
+cmake_path(GET backtrace_header PARENT_PATH backtrace_folder)
 set(libraries ${VIXL_LIBRARY} backtrace)
 
 add_compile_options(${weft_flags})
@@ -48,6 +50,7 @@ weft_take_objects(weft_training_objects "data|io|nn|optim|train")
 weft_take_objects(weft_extra_objects "ode|solver|typed")
 weft_take_objects(weft_linalg_objects "fft|linalg|sparse")
 weft_take_objects(weft_objects "[a-z]+")
+target_compile_options(weft_objects PRIVATE -idirafter${backtrace_folder})
 # For code that only calls ops, or waits for files. Optimising it fully would double its size and build time.
 function(weft_optimise_lightly name)
   target_compile_options(${name} PRIVATE $<$<OR:$<CONFIG:Release>,$<BOOL:${WEFT_ALWAYS_OPTIMISE}>>:-Os>)

@@ -25,22 +25,24 @@ Source::Reader Source::read(const Tensor& shuffle, std::int64_t first) const {
           "data::Source: a range that cannot be indexed cannot be shuffled. Leave `shuffle` out, and let it choose its "
           "order.");
     return [reader = begin_(), first, has_ended = false]() mutable {
-      std::optional<Tree> batch;
-      for (std::int64_t count = std::exchange(first, 0); count >= 0 && !has_ended; --count)
-        has_ended = !(batch = reader());
+      for (std::int64_t skipped = 0, count = std::exchange(first, 0); skipped < count; ++skipped) {
+        if (!reader()) fail("data::Source: {} batches were done already, but the range has only {}.", count, skipped);
+      }
+      std::optional<Tree> batch = has_ended ? std::nullopt : reader();
+      has_ended = !batch;
       return batch;
     };
   }
   if (*count_ < 0) fail("data::Source: the number of batches is {}, but must not be negative.", *count_);
+  if (is_random_ && !shuffle.defined())
+    fail("data::Source: its function takes a random key, so it needs one as `shuffle`.");
   const Tensor order = shuffle.defined() ? detail::permutation(random::fold_in(shuffle, 0), *count_) : Tensor();
-  return [make = make_, count = *count_, order, shuffle, next = first]() mutable -> std::optional<Tree> {
+  return [make = make_, count = *count_, order, key = is_random_ ? shuffle : Tensor(),
+          next = first]() mutable -> std::optional<Tree> {
     if (next >= count) return std::nullopt;
     const std::int64_t index = order.defined() ? order[next].item<std::int64_t>() : next;
     ++next;
-    return make(index, [&] {
-      if (!shuffle.defined()) fail("data::Source: its function takes a random key, so it needs one as `shuffle`.");
-      return random::fold_in(shuffle, index + 1);
-    });
+    return make(index, key.defined() ? random::fold_in(key, index + 1) : key);
   };
 }
 
@@ -57,9 +59,11 @@ class Prefetched::Queue {
     if (depth_ == 0) return read();
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return !waiting_.empty() || has_ended_; });
-    if (waiting_.empty())
-      return error_ ? (std::rethrow_exception(std::exchange(error_, nullptr)), std::nullopt) : std::nullopt;
-    const Tree batch = std::move(waiting_.front());
+    if (waiting_.empty()) {
+      if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+      return std::nullopt;
+    }
+    Tree batch = std::move(waiting_.front());
     waiting_.pop_front();
     changed_.notify_all();
     return batch;

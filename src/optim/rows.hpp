@@ -10,7 +10,8 @@ namespace weft::detail {
 
 class TouchedRows {
  public:
-  /// Empty unless the gradient is traced, and is such a scatter of far fewer rows than it has.
+  /// Empty unless the gradient is traced, and is such a scatter of far fewer rows than it has. It looks through
+  /// `stop_gradient` and transforms' variables, so nothing may differentiate the result.
   static std::optional<TouchedRows> of(const Tensor& gradient);
 
   /// The total for each distinct row, and then zeros in the place of the repeats.

@@ -170,7 +170,7 @@ std::vector<std::size_t> require_optimiser_for(std::string_view caller, const op
 }
 
 std::pair<optim::State, Leaves> run_optimiser(const optim::State& state, const NamedLeaves& params,
-                                              const std::vector<NamedLeaves>& gradients, bool are_averaged) {
+                                              const std::vector<NamedLeaves>& gradients, bool is_trainers) {
   const Arrangement::Content& content = Optimiser::arrangement(state).content(kCaller);
   const auto positions = require_optimiser_for(kCaller, state, params);
   std::vector<Leaves> slopes;
@@ -191,14 +191,14 @@ std::pair<optim::State, Leaves> run_optimiser(const optim::State& state, const N
     }
   }
 
-  if (Team* team = team_of(state); team != nullptr && !are_averaged) average_gradients(*team, state, inputs);
+  if (Team* team = team_of(state); team != nullptr && !is_trainers) average_gradients(*team, state, inputs);
 
   // Compiled, each leaf takes one pass.
   // The cache keeps the State's Arrangement, which must not keep the cache in turn.
   optim::State given = fitted_to_device(state);
   std::map<std::size_t, std::pair<TouchedRows, std::vector<std::size_t>>> by_rows;
   for (std::size_t leaf = 0; leaf < inputs.size(); ++leaf) {
-    const auto rows = inputs[leaf].size() == 2 ? TouchedRows::of(inputs[leaf][1]) : std::nullopt;
+    const auto rows = is_trainers && !inputs[leaf].empty() ? TouchedRows::of(inputs[leaf][1]) : std::nullopt;
     const auto moments = rows ? lazy_moments(given, leaf) : std::nullopt;
     if (!rows || !moments) continue;
     by_rows.emplace(leaf, std::pair{*rows, *moments});

@@ -20,7 +20,7 @@ class CallSite {
 
 namespace {
 
-constexpr std::size_t kMostFrames = 24, kLists = 1024;
+constexpr std::size_t kMostFrames = 128, kLists = 1024;
 
 constexpr std::string_view kOwnSources =
     std::string_view(__FILE__).substr(0, std::string_view(__FILE__).rfind("platform/"));

@@ -48,7 +48,9 @@ EventLog::EventLog(const std::string& folder, std::int64_t resumed_after)
   std::filesystem::create_directories(folder, error);
   if (error) detail::fail("cannot make the folder '{}' for TensorBoard: {}", folder, error.message());
   write(0, proto_field(3, "brain.Event:2"));
-  if (resumed_after >= 0) write(resumed_after + 1, proto_field(7, varint(1 << 3) + varint(1)));
+  // A session's start hides the later steps. One of TensorBoard's readers ignores the first start that it sees.
+  for (int copy = 0; resumed_after >= 0 && copy < 2; ++copy)
+    write(resumed_after + 1, proto_field(7, varint(1 << 3) + varint(1)));
 }
 
 void EventLog::add(std::string_view name, double value, std::int64_t step) {

@@ -58,6 +58,11 @@ void check(const Feed& data, const Feed& validation, const FitOptions& options, 
   }
 }
 
+void require_batches(std::string_view range, std::int64_t count, std::int64_t epoch) {
+  if (count == 0)
+    fail("fit: the {} gave no batch in epoch {}. It must start afresh each time that it is begun.", range, epoch);
+}
+
 /// The Trainer's position is up to date whenever a callback runs, so that the callback can save it.
 class Loop {
  public:
@@ -197,8 +202,12 @@ class Loop {
 
   void validate(Epoch& epoch) const {
     detail::Means means;
-    const Feed::Pass next = validation_.start({}, 0, shard(), device_);
+    // Random batches are the same in every epoch, so that the epochs can be compared.
+    const Tensor key = options_.validation_source.is_random() ? random::key(0) : Tensor();
+    const Feed::Pass next = validation_.start(key, 0, shard(), device_);
+    std::int64_t batches = 0;
     while (const std::optional<Feed::Batch> given = next()) {
+      ++batches;
       const Tree& batch = given->own;
       const StepResult own = trainer_.evaluate(batch);
       detail::Outcome outcome{
@@ -206,6 +215,7 @@ class Loop {
       if (team_ != nullptr) outcome = detail::average_result(*team_, batch, std::move(outcome));
       count(means, {outcome.loss, outcome.statistics}, outcome.loss_weight, given->rows);
     }
+    require_batches("validation range", batches, epoch.number);
     means.report("validation_", epoch);
   }
 
@@ -242,9 +252,7 @@ class Loop {
       if (options_.on_step) options_.on_step(result);
       if (options_.checkpoint_steps > 0 && trainer_.steps() % options_.checkpoint_steps == 0) save();
     }
-    if (at().batches == 0)
-      fail("fit: the range gave no batch in epoch {}. It must start afresh each time that it is begun.",
-           at().epochs.size() + 1);
+    require_batches("range", at().batches, std::ssize(at().epochs) + 1);
     return true;
   }
 
@@ -314,10 +322,15 @@ std::ostream& operator<<(std::ostream& out, const Epoch& epoch) {
 }
 
 History fit(Trainer& trainer, const Tree& data, const FitOptions& options) {
+  if (data.empty())
+    fail(
+        "fit: the data holds no tensor. Give a struct WEFT_FIELDS. For a loss that takes no batch, call "
+        "Trainer::step.");
   return fit_to(trainer, {data, {}, options, options.drop_last}, options);
 }
 
 History fit(Trainer& trainer, const data::Source& batches, const FitOptions& options) {
+  if (batches.empty() || batches.size() == 0) fail("fit: the Source has no batches.");
   return fit_to(trainer, {{}, batches, options, false}, options);
 }
 

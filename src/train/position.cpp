@@ -4,6 +4,7 @@
 #include "backend/backend.hpp"
 #include "core/fail.hpp"
 #include "train/sharing.hpp"
+#include "weft/ops/creation.hpp"
 #include "weft/ops/elementwise.hpp"
 #include "weft/ops/manipulation.hpp"
 
@@ -48,7 +49,7 @@ void Means::add(const std::string& name, const Tensor& value, std::int64_t rows,
     found->sum = widened(found->sum) + mul_or_zero(widened(value), widened(*weight));
     found->weight = widened(found->weight) + widened(*weight);
   } else {
-    found->sum = widened(found->sum) + widened(value) * rows;
+    found->sum = widened(found->sum) + (rows == 0 ? zeros_like(widened(value)) : widened(value) * rows);
     found->rows += rows;
   }
 }

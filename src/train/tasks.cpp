@@ -179,8 +179,10 @@ Objective supervised(Loss loss) {
     if (parts.size() == 2 && is_target_name(parts[0].first) && !is_target_name(parts[1].first))
       std::swap(parts[0], parts[1]);
     if (parts.size() != 2 || !parts[1].second.is_tensor()) {
-      fail("Trainer: with a loss, a batch is (input, target), but this is {}. For other batches, give an objective.",
-           summary(batch));
+      fail(
+          "Trainer: with a loss, a batch is (input, target), but this is {}. For other batches, give an objective. To "
+          "`fit`, pass a vector of batches as data::Source(batches).",
+          summary(batch));
     }
     const auto [prediction, next] = model.apply(parts[0].second, params, state);
     if (!prediction.is_tensor()) {

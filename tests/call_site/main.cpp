@@ -25,6 +25,14 @@ int main() {
   try {
     jit(vmap(grad(f)))(ones({3, 2}), tensor<int>({0, 5, 1}));
   } catch (const Error& error) {
+    if (!names_line(error.what())) return 1;
+  }
+  const nn::Chain model{nn::Chain{nn::Embedding(2, 3)}};
+  Trainer trainer(model, nn::setup(random::key(0), model).params, {}, optim::Adam(), nn::cross_entropy);
+  try {
+    line = __LINE__ + 1;
+    trainer.step(tensor({0, 5}), tensor({0, 1}));
+  } catch (const Error& error) {
     return names_line(error.what()) ? 0 : 1;
   }
   return 1;

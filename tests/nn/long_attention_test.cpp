@@ -21,6 +21,8 @@ TEST(LongAttention, HasTheValuesAndGradientsOfTheWhole) {
   for (const auto& [query, key, options] :
        {Case{{2, 2, 370, 3}, {2, 2, 400, 3}, {.attn_mask = some_rows_blocked}},
         {{4, 700, 3}, {2, 200, 3}, {.is_causal = true}},
+        {{2, 1, 370, 3}, {2, 1, 400, 3}, {.is_causal = true, .key_count = tensor({390, 100})}},
+        {{3, 370, 3}, {3, 400, 3}, {.key_count = scalar(130)}},
         {{2, 3, 150, 3}, {1, 900, 3}, {.attn_mask = sample({150, 900}, kDouble), .is_causal = true}}}) {
     const Tensors x{sample(query, kDouble, 1), sample(key, kDouble, 2), sample(key, kDouble, 3)};
     const auto blocks = [&own = options](const Tensors& in) {
@@ -52,6 +54,16 @@ TEST(LongAttention, MemoryGrowsWithTheLengthAlone) {
   };
   EXPECT_LT(bytes_for(6000), 40'000'000U);
   EXPECT_LT(bytes_for(6000), 5 * bytes_for(1500));
+}
+
+TEST(LongAttention, MemoryGrowsWithTheLengthAloneInAPartlyFilledCache) {
+  for (const double dropout : {0.0, 0.1}) {
+    const auto f = [&](const Tensor& x, const Tensor& count, const Tensor& key) {
+      const nn::AttentionOptions options{.dropout_p = dropout, .dropout_key = key, .key_count = count};
+      return grad([&](const Tensor& at) { return sum(nn::scaled_dot_product_attention(at, at, at, options)); })(x);
+    };
+    EXPECT_LT(compile(f, placeholder({2, 6000, 32}), scalar(1), random::key(0)).stats().arena_bytes, 40'000'000U);
+  }
 }
 
 }  // namespace

@@ -41,5 +41,16 @@ TEST(LazyRules, AStepOnRowsEqualsOneOnTheWholeTableAndTouchesNoMore) {
   }
 }
 
+TEST(LazyRules, AnUpdateThatIsDifferentiatedRespectsStopGradient) {
+  const Tensor start = sample({200, 3}, DType::f64), rows = tensor({1, 7, 7, 9});
+  const auto loss = [](const Tensor& w, const Tensor& at) { return sum(sin(nn::embedding(at, w))); };
+  const optim::State state = optim::setup(optim::Descent{.lr = 0.5}, start);
+  const auto adapted = [&](const Tensor& w, const Tensor& at) {
+    return loss(optim::update(state, w, stop_gradient(grad(loss)(w, at))).second, at);
+  };
+  EXPECT_TRUE(
+      is_close(jit(grad(adapted))(start, rows), grad(loss)(start - 0.5 * grad(loss)(start, rows), rows), 1e-12));
+}
+
 }  // namespace
 }  // namespace weft::test

@@ -63,6 +63,24 @@ TEST_F(FitSources, MistakesAreNamed) {
   auto once = std::views::istream<int>(numbers) | std::views::transform(batch_at);
   EXPECT_ERROR(fit(trainer, once, {.shuffle = random::key(0)}), "cannot be shuffled");
   EXPECT_ERROR(fit(trainer, once, {.epochs = 2}), "no batch in epoch 2");
+  numbers = std::istringstream("1 2");
+  EXPECT_ERROR(fit(trainer, batch_at(0), {.epochs = 2, .validation_source = data::Source(once)}),
+               "validation range gave no batch in epoch 2");
+  numbers = std::istringstream("1 2");
+  EXPECT_ERROR(data::Source(once).read({}, 3)(), "has only 2");
+  EXPECT_ERROR(fit(trainer, data::Source(0, batch_at)), "no batches");
+}
+
+TEST_F(FitSources, AFunctionKeepsItsStateAndRandomValidationIsTheSameInEachEpoch) {
+  Trainer trainer(ones({}), optim::Descent{.lr = 0},
+                  [](const Tensor& w, const Tree& batch) { return w * mean(batch.at("")); });
+  const data::Source counting(2, [calls = 0](std::int64_t index) mutable { return full({index}, 1.0 * ++calls); });
+  const data::Source noise(2, [](std::int64_t, const Tensor& key) { return random::normal(key, {3}); });
+  const History history = fit(trainer, counting, {.epochs = 2, .validation_source = noise});
+  // The first batch of each epoch has no rows, and does not count.
+  EXPECT_EQ(history.epochs[0]["loss"], 2);
+  EXPECT_EQ(history.epochs[1]["loss"], 4);
+  EXPECT_EQ(history.epochs[0]["validation_loss"], history.epochs[1]["validation_loss"]);
 }
 
 TEST_F(FitSources, PrefetchingCopiesABufferThatIsFilledAgain) {

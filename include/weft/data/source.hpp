@@ -18,14 +18,14 @@ class Source {
   Source() = default;
 
   /// `make(index)` gives each batch, from 0 to below `count`. `make(index, key)` also gets a random key, which differs
-  /// from batch to batch and from epoch to epoch.
+  /// from batch to batch and from epoch to epoch. All passes and all copies of the Source call the same `make`.
   template <class F>
-  Source(std::int64_t count, F make) : count_(count) {
-    make_ = [make = std::move(make)](std::int64_t index, const std::function<Tensor()>& key) mutable {
+  Source(std::int64_t count, F make) : count_(count), is_random_(!std::invocable<F&, std::int64_t>) {
+    make_ = [held = std::make_shared<F>(std::move(make))](std::int64_t index, const Tensor& key) {
       if constexpr (std::invocable<F&, std::int64_t>) {
-        return to_tree(make(index));
+        return to_tree((*held)(index));
       } else {
-        return to_tree(make(index, key()));
+        return to_tree((*held)(index, key));
       }
     };
   }
@@ -48,6 +48,8 @@ class Source {
   }
 
   bool empty() const { return !make_ && !begin_; }
+  /// Whether its function takes a random key.
+  bool is_random() const { return is_random_; }
   /// Empty for a range that cannot be indexed.
   std::optional<std::int64_t> size() const { return count_; }
 
@@ -56,7 +58,8 @@ class Source {
 
  private:
   std::optional<std::int64_t> count_;
-  std::function<Tree(std::int64_t, const std::function<Tensor()>&)> make_;
+  bool is_random_ = false;
+  std::function<Tree(std::int64_t, const Tensor&)> make_;
   std::function<Reader()> begin_;
 };
 

@@ -16,7 +16,7 @@
 // last axis. `apply` and `survey` are traced, so they cannot read values.
 //
 // A *lazy* rule treats the rows of a parameter alike, and changes neither a row nor its state if the row's gradient is
-// 0. So a compiled step may give it only the rows of an embedding that a batch has used.
+// 0. So a Trainer may give it only the rows of an embedding that a batch has used.
 
 #include "weft/optim/number.hpp"
 #include "weft/tree/named.hpp"

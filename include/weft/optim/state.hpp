@@ -88,9 +88,9 @@ optim::State set_up_optimiser(const optim::Rule& rule, const NamedLeaves& params
 /// For each leaf that `state` was set up for, its position in `params`. Throws unless those are alike.
 std::vector<std::size_t> require_optimiser_for(std::string_view caller, const optim::State& state,
                                                const NamedLeaves& params);
-/// `are_averaged` says that the gradients are the same on every rank already.
+/// A Trainer's gradients are the same on every rank already, and nothing differentiates its update.
 std::pair<optim::State, Leaves> run_optimiser(const optim::State& state, const NamedLeaves& params,
-                                              const std::vector<NamedLeaves>& gradients, bool are_averaged = false);
+                                              const std::vector<NamedLeaves>& gradients, bool is_trainers = false);
 
 }  // namespace detail
 

@@ -40,17 +40,6 @@ double score_scale(const Tensor& query, const AttentionOptions& options) {
   return options.scale.value_or(1 / std::sqrt(std::max(static_cast<double>(query.size(-1)), 1.0)));
 }
 
-/// It has the rank of the scores.
-Tensor checked_key_count(const AttentionOptions& options, const Tensor& scores) {
-  const Tensor& count = options.key_count;
-  if (!is_integer(count.dtype()) ||
-      (count.size() != 1 && (count.rank() != 1 || scores.rank() < 3 || count.size() != scores.size(0))))
-    fail("attention: key_count must be one integer, or one for each example, but is {}.", count.spec());
-  const Shape shape = detail::with_size(detail::reduced_shape(scores.shape(), ~detail::AxisMask{0}), 0, count.size());
-  return detail::require_in_range(reshape(count, shape).to(DType::i64), 0, scores.size(-1) + 1,
-                                  "attention: key_count is {0}, but must be from 0 to below {1}.");
-}
-
 /// Blocks the keys at `positions` that lie beyond `count`, if that is defined, or beyond their query.
 Tensor masked_by_position(Tensor scores, const Tensor& positions, const Tensor& count, bool is_causal) {
   if (count.defined()) scores = masked(scores, positions < count);
@@ -131,6 +120,16 @@ Tensor attention_to_prefix(const Tensor& query, const Tensor& key, const Tensor&
 
 }  // namespace
 
+Tensor checked_key_count(const AttentionOptions& options, const Tensor& scores) {
+  const Tensor& count = options.key_count;
+  if (!is_integer(count.dtype()) ||
+      (count.size() != 1 && (count.rank() != 1 || scores.rank() < 3 || count.size() != scores.size(0))))
+    fail("attention: key_count must be one integer, or one for each example, but is {}.", count.spec());
+  const Shape shape = detail::with_size(detail::reduced_shape(scores.shape(), ~detail::AxisMask{0}), 0, count.size());
+  return detail::require_in_range(reshape(count, shape).to(DType::i64), 0, scores.size(-1) + 1,
+                                  "attention: key_count is {0}, but must be from 0 to below {1}.");
+}
+
 Tensor masked(const Tensor& scores, const Tensor& mask) {
   if (mask.dtype() != DType::boolean && !is_floating(mask.dtype())) {
     fail("attention: a mask must be bool or floating, but is {}.", mask.spec());
@@ -175,6 +174,12 @@ Tensor weighted(const Tensor& weights, const Tensor& value) {
   return product_by_groups(weights, value, detail::Guard::first);
 }
 
+Tensor at_once(const Tensor& query, const Tensor& key, const Tensor& value, const nn::AttentionOptions& options,
+               const Tensor& first_query) {
+  if (options.key_count.defined() && options.dropout_p == 0) return attention_to_prefix(query, key, value, options);
+  return weighted(wide_weights(query, key, options, first_query), value);
+}
+
 }  // namespace weft::detail::attention
 
 namespace weft::nn {
@@ -188,12 +193,10 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
                                     const AttentionOptions& options) {
   using namespace detail::attention;
   const DType dtype = attention_dtype({query, key, value});
-  if (options.key_count.defined() && options.dropout_p == 0)
-    return attention_to_prefix(query, key, value, options).to(dtype);
-  const bool is_long = suits_blocks(query, key) && !options.key_count.defined();
   Tensor result =
-      (is_long ? in_blocks(query, key, value, options) : weighted(wide_weights(query, key, options), value)).to(dtype);
-  if (options.dropout_p != 0) return result;
+      (suits_blocks(query, key) ? in_blocks(query, key, value, options) : at_once(query, key, value, options))
+          .to(dtype);
+  if (options.dropout_p != 0 || options.key_count.defined()) return result;
   std::vector inputs{query, key, value};
   if (options.attn_mask.defined()) inputs.push_back(options.attn_mask);
   const char* name = options.is_causal ? "causal_attention" : "attention";

@@ -50,12 +50,13 @@ nn::AttentionOptions for_part(nn::AttentionOptions options, const Tensor& number
 /// The operands are the query, the key, the value and any mask.
 Tensor by_queries(const Leaves& in, const nn::AttentionOptions& options) {
   const std::int64_t queries = in[0].size(-2), block = queries_per_block(in[0], in[1]), whole = queries / block * block;
-  const std::int64_t run = options.is_causal ? ceil_div(whole / block, kCausalRuns) * block : whole;
+  const bool has_count = options.key_count.defined(), skips_keys = options.is_causal && !has_count;
+  const std::int64_t run = skips_keys ? ceil_div(whole / block, kCausalRuns) * block : whole;
   Leaves parts;
   for (std::int64_t first = 0, end = 0; first < queries; first = end) {
     end = first < whole ? std::min(first + run, whole) : queries;
     const std::int64_t count = ceil_div(end - first, block),
-                       keys = options.is_causal ? std::min(end, in[1].size(-2)) : in[1].size(-2);
+                       keys = skips_keys ? std::min(end, in[1].size(-2)) : in[1].size(-2);
     const auto in_blocks_of = [&](const Tensor& x) {
       if (x.size(-2) == 1) return expand_dims(x, 0);
       return moveaxis(
@@ -67,7 +68,11 @@ Tensor by_queries(const Leaves& in, const nn::AttentionOptions& options) {
         checkpoint([&](const Leaves& own, const Tensor& key, const Tensor& value, const Tensor& position) {
           nn::AttentionOptions part = for_part(options, position);
           part.attn_mask = own.size() > 1 ? own[1] : Tensor();
-          return weighted(wide_weights(own[0], key, part, position), value);
+          if (!has_count) return at_once(own[0], key, value, part, position);
+          // Causal queries are at the last positions that count, so fewer keys count for an earlier block.
+          if (options.is_causal)
+            part.key_count = maximum(options.key_count + position + (own[0].size(-2) - queries), 0);
+          return at_once(own[0], key, value, part);
         });
     const Tensor key = slice(in[1], -2, 0, keys), value = slice(in[2], -2, 0, keys);
     const Tensor y = moveaxis(for_each_slice(count, rows,
@@ -80,12 +85,14 @@ Tensor by_queries(const Leaves& in, const nn::AttentionOptions& options) {
   return concat(parts, -2);
 }
 
-/// On a CPU the examples and the heads take turns too, unless heads share their keys in groups.
+/// On a CPU the examples and the heads take turns too, unless heads share their keys in groups, or each example
+/// has its own count of keys.
 Tensor by_heads(const Leaves& in, const nn::AttentionOptions& options) {
   std::int64_t count = 1;
   for (const Tensor& x : in) count = std::max(count, x.size(0));
   const auto has_slices = [&](const Tensor& x) { return x.size(0) == 1 || x.size(0) == count; };
-  if (in[0].rank() == 2 || !in[0].device().is_cpu() || !std::ranges::all_of(in, has_slices))
+  const bool has_counts = options.key_count.defined() && options.key_count.size() > 1;
+  if (in[0].rank() == 2 || has_counts || !in[0].device().is_cpu() || !std::ranges::all_of(in, has_slices))
     return by_queries(in, options);
   return for_each_slice(
       count, in, [&](const Leaves& own, const Tensor& number) { return by_heads(own, for_part(options, number)); });
@@ -100,15 +107,17 @@ bool suits_blocks(const Tensor& query, const Tensor& key) {
 
 Tensor in_blocks(const Tensor& query, const Tensor& key, const Tensor& value, const nn::AttentionOptions& options) {
   const Tensor& mask = options.attn_mask;
-  const Tensor like = weighted(wide_scores(placeholder(query.spec()), placeholder(key.spec()), options,
-                                           mask.defined() ? placeholder(mask.spec()) : mask),
-                               placeholder(value.spec()));
+  const Tensor scores = wide_scores(placeholder(query.spec()), placeholder(key.spec()), options,
+                                    mask.defined() ? placeholder(mask.spec()) : mask);
+  const Tensor like = weighted(scores, placeholder(value.spec()));
+  nn::AttentionOptions checked = options;
+  if (options.key_count.defined()) checked.key_count = flattened(checked_key_count(options, scores));
   Leaves operands{query, key, value};
   if (mask.defined()) operands.push_back(mask);
   for (Tensor& x : operands) {
     while (x.rank() < like.rank()) x = expand_dims(x, 0);
   }
-  return like.size() == 0 ? zeros(like.shape(), like.dtype()) : by_heads(operands, options);
+  return like.size() == 0 ? zeros(like.shape(), like.dtype()) : by_heads(operands, checked);
 }
 
 }  // namespace weft::detail::attention

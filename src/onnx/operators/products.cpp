@@ -62,7 +62,7 @@ Values quantised_to_fit(const Call& c) {
 /// An integer input less its zero point, in float64, where the sums are exact and the products fast. A zero point that
 /// is a vector runs along `axis`.
 Tensor less_zero(const Call& c, std::size_t input, std::size_t zero, int axis) {
-  const Tensor x = c[input].to(DType::f64);
+  Tensor x = c[input].to(DType::f64);
   if (!c.has(zero)) return x;
   return x -
          (c[zero].rank() == 1 && c[zero].size() > 1 ? along(c[zero], checked_axis(axis, x.rank()), x.rank()) : c[zero]);
