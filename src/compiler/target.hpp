@@ -34,6 +34,8 @@ struct Target {
   /// The least work that repays a share, and the least rows, below which register tiles and vectors are partly empty.
   double least_share_work = 1 << 20;
   std::int64_t least_share_rows = 8;
+  /// The most work that the shares may do together, over that of the whole loop. Each repeats what has no batch axis.
+  double most_share_work = 1.25;
   /// The size in bytes of the SIMD vectors with which a matrix product fills the rows of its result. It is 0 on a
   /// device where rows shorter than a vector cost nothing extra.
   std::int64_t vector_bytes = 0;

@@ -73,7 +73,7 @@ TEST_F(FitSources, MistakesAreNamed) {
 
 TEST_F(FitSources, AFunctionKeepsItsStateAndRandomValidationIsTheSameInEachEpoch) {
   Trainer trainer(ones({}), optim::Descent{.lr = 0},
-                  [](const Tensor& w, const Tree& batch) { return w * mean(batch.at("")); });
+                  [](const Tensor& w, const Tree& batch) { return mean(w * batch.at("")); });
   const data::Source counting(2, [calls = 0](std::int64_t index) mutable { return full({index}, 1.0 * ++calls); });
   const data::Source noise(2, [](std::int64_t, const Tensor& key) { return random::normal(key, {3}); });
   const History history = fit(trainer, counting, {.epochs = 2, .validation_source = noise});

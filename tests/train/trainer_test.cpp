@@ -140,8 +140,10 @@ TEST_F(Training, UsesNoMoreMemoryAsItGoesOn) {
   const auto train = [&] {
     for (int step = 0; step < 50; ++step) trainer.step(x_, labels_);
   };
-  train();
-  EXPECT_EQ(count_retained_allocations(train), 0);
+  // The first rounds compile the step, and note the stack from which it is traced again.
+  std::int64_t retained = 0;
+  while (trainer.steps() < 150) retained = count_retained_allocations(train);
+  EXPECT_EQ(retained, 0);
 }
 
 TEST(Trainer, CarriesTheModelsState) {

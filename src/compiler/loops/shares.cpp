@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include <cmath>
 #include "compiler/loops/example_cut.hpp"
 #include "compiler/loops/rewriting.hpp"
 #include "compiler/passes/simplify.hpp"
@@ -59,12 +60,11 @@ class SharedLoop {
     for (ValueId id = alone.input_count; id < alone.size(); ++id) {
       if (!cut_.add(id) || cut_.holding(id).is_private) return;
     }
-    // Every thread repeats the work that has no batch axis.
-    const double own = LoopWork(definition(cut_.own()[cut_.share(alone.input_count)])).total;
-    pays_ = own * static_cast<double>(shares) <= 1.25 * LoopWork(loop).total;
+    work_ = LoopWork(definition(cut_.own()[cut_.share(alone.input_count)])).total * static_cast<double>(shares);
   }
 
-  bool pays() const { return pays_; }
+  /// Of all shares together. It is infinite if the rows affect each other.
+  double work() const { return work_; }
 
   /// Returns what stands for each result of the loop.
   std::vector<ValueId> add_to(Program& outer, const std::vector<ValueId>& operands) const {
@@ -104,7 +104,7 @@ class SharedLoop {
   const Program& alone_;
   std::int64_t shares_;
   ExampleCut cut_;
-  bool pays_ = false;
+  double work_ = INFINITY;
 };
 
 std::vector<ValueId> add_shared(const Instruction& instruction, const Target& target, Program& outer) {
@@ -130,7 +130,8 @@ std::vector<ValueId> add_shared(const Instruction& instruction, const Target& ta
     while (shares > 1 && rows % shares != 0) --shares;
     for (const bool guesses_weights : {true, false}) {
       if (shares < 2) break;
-      if (const SharedLoop shared(alone, rows, shares, guesses_weights); shared.pays())
+      if (const SharedLoop shared(alone, rows, shares, guesses_weights);
+          shared.work() <= target.most_share_work * work.total)
         return shared.add_to(outer, instruction.operands);
     }
   }
