@@ -45,28 +45,51 @@ std::optional<double> factor_of(const UpsampleOptions& options, int index) {
   return options.scale_factors.empty() ? options.scale_factor : options.scale_factors[index];
 }
 
-Tensor resized(const Tensor& x, int axis, std::int64_t count, const UpsampleOptions& options) {
-  const std::optional<double> factor = factor_of(options, axis - 2);
-  const std::int64_t length = x.size(axis);
-  const auto ratio = [](std::int64_t a, std::int64_t b) {
-    return static_cast<double>(a) / static_cast<double>(std::max<std::int64_t>(b, 1));
-  };
-  const double step = factor ? 1 / *factor : ratio(length, count);
-  const auto at = [&](const Tensor& places) { return take(x, minimum(places.to(DType::i64), length - 1), axis); };
-  if (options.mode == Interpolation::nearest) {
-    if (count % length == 0 && step == ratio(length, count)) return repeat(x, count / length, axis);
-    // PyTorch rounds this product to float32, and pretrained models depend on what it picks.
-    return at(detail::iota({count}, DType::f32, x) * step);
+/// Changes one length of an image, in two steps: it picks the neighbours of each new position, and blends them.
+class AxisResizer {
+ public:
+  AxisResizer(const Tensor& x, int axis, std::int64_t count, const UpsampleOptions& options)
+      : axis_(axis), length_(x.size(axis)), count_(count), is_nearest_(options.mode == Interpolation::nearest) {
+    const std::optional<double> factor = factor_of(options, axis - 2);
+    const double step = factor ? 1 / *factor : ratio(length_, count);
+    if (!is_nearest_) {
+      const Tensor positions = detail::iota({count}, detail::widest_float(x.device()), x);
+      places_ = options.align_corners ? positions * ratio(length_ - 1, count - 1)
+                                      : maximum((positions + 0.5) * step - 0.5, 0);
+    } else if (count % length_ != 0 || step != ratio(length_, count)) {
+      // PyTorch rounds this product to float32, and pretrained models depend on what it picks.
+      places_ = detail::iota({count}, DType::f32, x) * step;
+    }
   }
-  const Tensor positions = detail::iota({count}, detail::widest_float(x.device()), x);
-  const Tensor places =
-      options.align_corners ? positions * ratio(length - 1, count - 1) : maximum((positions + 0.5) * step - 0.5, 0);
-  const Shape along = detail::with_size(detail::reduced_shape(x.shape(), ~detail::AxisMask{0}), axis, count);
-  // Only the elements that are picked are converted.
-  const auto wide = [](const Tensor& y) { return detail::widened(detail::as_floating(y)); };
-  const Tensor share = reshape(places - floor(places), along).to(real_dtype(wide(zeros({}, x.dtype())).dtype()));
-  return mul_or_zero(wide(at(places)), 1 - share) + mul_or_zero(wide(at(places + 1)), share);
-}
+
+  bool picks_fewer() const { return (is_nearest_ ? 1 : 2) * count_ < length_; }
+
+  /// The neighbours before all positions, and then those after them.
+  Tensor picked(const Tensor& x) const {
+    if (!places_.defined()) return repeat(x, count_ / length_, axis_);
+    const Tensor before = places_.to(DType::i64);
+    return take(x, minimum(is_nearest_ ? before : concat({before, before + 1}), length_ - 1), axis_);
+  }
+
+  Tensor blended(const Tensor& picks) const {
+    if (is_nearest_) return picks;
+    const Tensor y = detail::widened(detail::as_floating(picks));
+    const Shape along = detail::with_size(detail::reduced_shape(y.shape(), ~detail::AxisMask{0}), axis_, count_);
+    const Tensor share = reshape(places_ - floor(places_), along).to(real_dtype(y.dtype()));
+    return mul_or_zero(slice(y, axis_, 0, count_), 1 - share) + mul_or_zero(slice(y, axis_, count_, 2 * count_), share);
+  }
+
+ private:
+  static double ratio(std::int64_t a, std::int64_t b) {
+    return static_cast<double>(a) / static_cast<double>(std::max<std::int64_t>(b, 1));
+  }
+
+  int axis_;
+  std::int64_t length_, count_;
+  bool is_nearest_;
+  /// Where the new positions lie among the old. Undefined if each old one is just repeated.
+  Tensor places_;
+};
 
 /// A grid point's neighbour on the axes so far: its row-major position, and its weight.
 struct Corner {
@@ -89,7 +112,13 @@ Tensor upsample(const Tensor& x, const UpsampleOptions& options) {
         static_cast<std::int64_t>(static_cast<double>(lengths[axis]) * factor_of(options, axis).value_or(1));
   if (std::ranges::min(lengths) < 1) fail("upsample: the lengths would be {}, but must be positive.", lengths);
   Tensor y = x;
-  for (int axis = 0; axis < rank; ++axis) y = resized(y, axis + 2, lengths[axis], options);
+  std::vector<AxisResizer> resizers;
+  // Picking from all the axes that shrink comes first, so that few elements are converted and blended.
+  for (int axis = 0; axis < rank; ++axis) {
+    const AxisResizer& resizer = resizers.emplace_back(x, axis + 2, lengths[axis], options);
+    if (resizer.picks_fewer()) y = resizer.picked(y);
+  }
+  for (const AxisResizer& resizer : resizers) y = resizer.blended(resizer.picks_fewer() ? y : resizer.picked(y));
   return is_half(x.dtype()) ? y.to(x.dtype()) : y;
 }
 
