@@ -65,20 +65,22 @@ std::optional<TouchedRows> TouchedRows::of(const Tensor& gradient) {
 
 TouchedRows::TouchedRows(const Tensor& indices, const Tensor& updates) {
   const std::int64_t count = indices.size();
-  const Tensor order = argsort(indices), sorted = rows_in(indices, order);
-  const Tensor is_new = slice(sorted, 0, 1, count) != slice(sorted, 0, 0, count - 1);
-  const Tensor places = cumulative_sum(concat({zeros({1}, DType::i64), is_new.to(DType::i64)}), 0);
+  const Tensor order = argsort(indices);
+  rows_ = rows_in(indices, order);
+  const Tensor is_new = slice(rows_, 0, 1, count) != slice(rows_, 0, 0, count - 1);
+  places_ = cumulative_sum(concat({zeros({1}, DType::i64), is_new.to(DType::i64)}), 0);
   totals_ = apply(Op::scatter_add, updates.shape(), updates.dtype(),
-                  Leaves{rows_in(updates, order), for_each_element(places, updates.shape())}, OneAxis{0});
-  const Tensor positions = iota({count}, DType::i64, indices);
-  firsts_ = where(positions <= places[-1], positions, 0);
-  rows_ = rows_in(apply(Op::put, {sorted, places, sorted}, OneAxis{0}), firsts_);
+                  Leaves{rows_in(updates, order), for_each_element(places_, updates.shape())}, OneAxis{0});
 }
 
-Tensor TouchedRows::taken_from(const Tensor& table) const { return rows_in(table, rows_); }
+// This is a kernel of its own, whose short loop lets the processor wait for many rows at once.
+Tensor TouchedRows::taken_from(const Tensor& table) const {
+  const Tensor rows = rows_in(table, rows_);
+  return apply(Op::put, {rows, for_each_element(places_, rows.shape()), zeros_like(rows)}, OneAxis{0});
+}
 
 Tensor TouchedRows::put_into(const Tensor& table, const Tensor& rows) const {
-  return apply(Op::put, {rows_in(rows, firsts_), for_each_element(rows_, table.shape()), table}, OneAxis{0});
+  return apply(Op::put, {rows_in(rows, places_), for_each_element(rows_, table.shape()), table}, OneAxis{0});
 }
 
 }  // namespace weft::detail

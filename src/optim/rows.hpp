@@ -24,8 +24,8 @@ class TouchedRows {
   TouchedRows(const Tensor& indices, const Tensor& updates);
 
   Tensor totals_;
-  /// For each of those: its row of the table, and the first position that has that row.
-  Tensor rows_, firsts_;
+  /// The rows that were looked up, sorted, and the place of each among the distinct ones.
+  Tensor rows_, places_;
 };
 
 }  // namespace weft::detail
