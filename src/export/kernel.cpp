@@ -61,6 +61,8 @@ std::string KernelWriter::element(const Access& access, DType dtype, const Point
     known = parameters_.insert(
         known, {access.slot, dtype, is_written, fmt::format("{}{}", is_written ? "out" : "in", number)});
   }
+  // Every index into an axis that is repeated gives the same element, and compilers warn about an unused variable.
+  if (!index.empty() && access.index_stride == 0) line("(void){};", index);
   return fmt::format("{}[{}]", known->name,
                      position_in(access.offset / size_of(dtype), access.strides, point, index, access.index_stride));
 }

@@ -19,10 +19,14 @@ WEFT_C(DEVICE T TYPED(inverse_power)(T x, T s) { return s == 1 ? 1 / x : pow(x, 
 // -digamma(x), which obeys the same recurrence. The first terms are added one by one, smallest first, and the rest by
 // Euler and Maclaurin's formula, whose weights are B(2k) / (2k)! for the Bernoulli numbers B.
 WEFT_C(DEVICE T TYPED(zeta)(T s, T x) {
-  const T weights[8] = {(T)1 / 12,          (T)-1 / 720,
-                        (T)1 / 30240,       (T)-1 / 1209600,
-                        (T)1 / 47900160,    (T)-691 / 1307674368000,
-                        (T)1 / 74724249600, (T)-3617 / 10670622842880000};
+  const T weights[8] = {(T)1 / 12,
+                        (T)-1 / 720,
+                        (T)1 / 30240,
+                        (T)-1 / 1209600,
+                        (T)1 / (T)47900160,
+                        (T)-691 / (T)1307674368000,
+                        (T)1 / (T)74724249600,
+                        (T)-3617 / (T)10670622842880000};
   const T count = ceil(fmax(10 + 2 * s - x, (T)0));
   const T end = x + count;
   T total = 0;
