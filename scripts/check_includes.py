@@ -56,7 +56,7 @@ STANDARD_HEADER = re.compile(r"[a-z_]+")
 # Weft's dependencies, and the compiler's intrinsics. Any other header that is not standard C++ is the system's.
 LIBRARY_HEADER = re.compile(
     r"(aarch64|CL|CLI|dlpack|Eigen|fmt|hwy|nlohmann|protozero|xbyak)/.*"  # aarch64/ is VIXL's
-    r"|(backtrace|clblast|cublas_v2|cuda|cudnn|mpi|nvrtc|xmmintrin|zip|zlib)\.h"
+    r"|(backtrace|clblast|cublas_v2|cuda|cudnn|mpi|nccl|nvrtc|xmmintrin|zip|zlib)\.h"
 )
 
 

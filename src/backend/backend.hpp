@@ -3,6 +3,7 @@
 // What a kind of hardware must provide. Everything else, from single ops to training steps, arrives as a Plan.
 
 #include <chrono>
+#include <functional>
 #include <span>
 
 #include "compiler/compile.hpp"
@@ -40,6 +41,22 @@ class Runner {
 /// Whether to spend time preparing a Plan so that it runs faster.
 enum class Effort : std::uint8_t { single_op, replayed };
 
+/// The processes of one job, as one of them sees them.
+struct Ranks {
+  int own;
+  int count;
+  /// Gives every rank the bytes of rank 0.
+  std::function<void(std::span<std::byte>)> broadcast;
+};
+
+/// Joins a device of each rank, so that data passes between them without the host.
+class Collective {
+ public:
+  virtual ~Collective() = default;
+  /// Gives every rank the sum over all. The arrays are contiguous, and float32 or float64.
+  virtual void sum(const Array& source, const Array& destination) = 0;
+};
+
 /// One device. Its work happens in the order that it was asked for. Errors are thrown, and leave it usable.
 class Backend {
  public:
@@ -55,6 +72,10 @@ class Backend {
   virtual void upload(const std::byte* source, Binding destination, std::int64_t bytes) = 0;
   virtual void download(Binding source, std::byte* destination, std::int64_t bytes) = 0;
   virtual void synchronize() = 0;
+
+  virtual bool has_collective() const { return false; }
+  /// All ranks call this together, and only if all have a collective.
+  virtual std::unique_ptr<Collective> connect(const Ranks& /*ranks*/) { return nullptr; }
 
   virtual MemoryStats memory_stats() = 0;
   virtual void reset_peak_memory() = 0;

@@ -131,9 +131,14 @@ Array compute_by_plan(Op op, const Spec& result, std::span<const Array* const> o
 
 std::vector<Array> call_host(const HostDefinition& host, std::span<const Array* const> operands) {
   std::vector<Array> inputs;
-  for (const Array* operand : operands) inputs.push_back(contiguous(transfer(*operand, Device::cpu())));
+  const Device device = host.takes_device_memory ? host.results[0].device : Device::cpu();
+  for (const Array* operand : operands) inputs.push_back(contiguous(transfer(*operand, device)));
   std::vector<Array> results;
-  for (const Spec& spec : host.results) results.push_back(Array::on_host(spec.shape, spec.dtype));
+  for (const Spec& spec : host.results) {
+    results.push_back({{spec.shape, spec.dtype, device},
+                       {contiguous_strides(spec.shape)},
+                       backend_for(device).allocate(bytes_of(spec))});
+  }
   host.function(inputs, results);
   for (Array& result : results) result = transfer(result, host.results[0].device);
   return results;

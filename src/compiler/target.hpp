@@ -1,6 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <span>
+
+#include "ir/compound.hpp"
 
 namespace weft::detail {
 
@@ -46,6 +50,8 @@ struct Target {
   std::int64_t most_own_bytes = 0;
   /// Whether hundreds of element-wise ops cost less than a call of a routine on small matrices.
   bool expands_routines = false;
+  /// Gives ordinary ops and loops for any other routine, or nothing if the CPU had better run it. It may be null.
+  std::optional<Program> (*lower_routine)(const HostDefinition& routine, std::span<const Spec> operands) = nullptr;
   /// The bytes in a vector of the machine code that the back end generates, or 0 if it generates none. With such code,
   /// small axes are unrolled, and Regions may be large and may have totals, concats and scatters.
   int generated_vector_bytes = 0;

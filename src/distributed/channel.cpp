@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <sstream>
 
+#include "backend/eager.hpp"
 #include "core/fail.hpp"
 #include "platform/hash.hpp"
 #include "platform/version.hpp"
@@ -151,9 +152,9 @@ void Channel::fail_together(const std::string& message) {
   std::rethrow_exception(known_to_all_);
 }
 
-double Channel::meet(const Agenda& agenda, double number) {
+double Channel::meet(const Agenda& agenda, double number, Device device) {
   if (why_closed_.empty()) {
-    send({Greeting::present, agenda.hash, stamp_, number});
+    send({Greeting::present, agenda.hash, stamp_, number, backend_for(device).has_collective() ? device.index() : -1});
     await_greetings();
   }
   if (!why_closed_.empty()) fail("{}: {}, so the ranks cannot meet.", agenda.caller, why_closed_);
@@ -217,9 +218,29 @@ void Channel::reduce(std::span<std::byte> bytes, MPI_Datatype type, MPI_Op op, s
   });
 }
 
+void Channel::sum(const Array& source, const Array& destination, std::optional<int> root) {
+  if (source.bytes() == 0) return;
+  Backend& backend = backend_for(destination.spec.device);
+  std::vector<std::int64_t> devices;
+  for (const Greeting& greeting : greetings_) devices.push_back(greeting.device);
+  if (std::ranges::min(devices) >= 0) {
+    std::unique_ptr<Collective>& collective = collectives_[devices];
+    if (collective == nullptr)
+      collective = backend.connect({rank_, size(), [&](std::span<std::byte> bytes) { broadcast(bytes, 0); }});
+    return collective->sum(source, destination);
+  }
+  const bool is_on_cpu = destination.spec.device.is_cpu();
+  const Array staged = is_on_cpu ? destination : Array::on_host(source.spec.shape, source.spec.dtype);
+  if (!is_same_memory(source, staged)) copy_to_host(source, staged.data(), source.spec.dtype);
+  reduce({staged.data(), static_cast<std::size_t>(staged.bytes())},
+         staged.spec.dtype == DType::f32 ? MPI_FLOAT : MPI_DOUBLE, MPI_SUM, root);
+  if (!is_on_cpu) backend.upload(staged.data(), binding_of(destination), staged.bytes());
+}
+
 void Channel::leave() noexcept {
   if (!why_closed_.empty()) return;
   why_closed_ = "MPI has been finalised";
+  collectives_.clear();
   own_.kind = Greeting::leaving;
   MPI_Iallgather(&own_, sizeof(own_), MPI_BYTE, greetings_.data(), sizeof(own_), MPI_BYTE, communicator_, &request_);
 }

@@ -6,8 +6,10 @@
 
 #include <mpi.h>
 
+#include <map>
 #include <span>
 
+#include "backend/backend.hpp"
 #include "optim/team.hpp"
 
 namespace weft::detail {
@@ -35,13 +37,17 @@ class Channel {
   int rank() const { return rank_; }
   int size() const { return static_cast<int>(greetings_.size()); }
 
-  /// The handshake. Throws unless all ranks have the same agenda, and returns the sum of their `number`s.
-  double meet(const Agenda& agenda, double number = 0);
+  /// The handshake. Throws unless all ranks have the same agenda, and returns the sum of their `number`s. `device` is
+  /// that of the values that `sum` is about to get.
+  double meet(const Agenda& agenda, double number = 0, Device device = Device::cpu());
   /// Implements `Team::guard`.
   void guard(const std::function<void()>& action, std::size_t stamp = 0);
 
   // Call these only after `meet`.
   void broadcast(std::span<std::byte> bytes, int root);
+  /// Of contiguous float32 or float64 arrays, which may be the same. It goes through the CPU, unless the device of
+  /// every rank has a Collective. Only `root` needs the result, or all ranks if there is none.
+  void sum(const Array& source, const Array& destination, std::optional<int> root);
   /// Reduces in place. The result goes to `root`, or to all ranks if there is none.
   void reduce(std::span<std::byte> bytes, MPI_Datatype type, MPI_Op op, std::optional<int> root);
 
@@ -53,6 +59,8 @@ class Channel {
     std::uint64_t hash = 0;
     std::uint64_t stamp = 0;
     double number = 0;
+    /// The index of a device that has a Collective, or -1.
+    std::int64_t device = -1;
   };
 
   explicit Channel(MPI_Comm parent);
@@ -75,6 +83,8 @@ class Channel {
   int rank_ = 0;
   Greeting own_{};
   std::vector<Greeting> greetings_;
+  /// By the devices of all ranks, so that all ranks connect anew if one changes its device.
+  std::map<std::vector<std::int64_t>, std::unique_ptr<Collective>> collectives_;
   MPI_Request request_ = MPI_REQUEST_NULL;
   std::string why_closed_;  // empty while it is open
   bool is_owned_ = true;

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include <cstring>
 #include "backend/backend.hpp"
 #include "backend/eager.hpp"
 #include "core/fail.hpp"
@@ -19,8 +18,6 @@ using distributed::Reduction;
 namespace {
 
 std::span<std::byte> bytes_in(const Array& array) { return {array.data(), static_cast<std::size_t>(array.bytes())}; }
-
-MPI_Datatype mpi_type(DType dtype) { return dtype == DType::f32 ? MPI_FLOAT : MPI_DOUBLE; }
 
 /// The dtype in which the values are sent: float64 if any of them has that precision, and otherwise float32.
 DType widest(const std::vector<Tensor*>& values) {
@@ -106,17 +103,40 @@ void reduce_mixed(Channel& channel, const std::vector<Tensor*>& inexact, const s
   if (reduction != Reduction::sum) flip_unsigned(exact);
 }
 
-/// The leaves as plain tensors on the CPU, where MPI can read them.
-Leaves on_host(std::string_view caller, Leaves leaves) {
+/// The GPU that has all the leaves, if they are all inexact. Otherwise the CPU.
+Device device_for_sums(const Leaves& leaves) {
+  std::optional<Device> device;
+  for (const Tensor& leaf : leaves) {
+    if (!leaf.defined()) continue;
+    if (!is_inexact(leaf.dtype()) || device.value_or(leaf.device()) != leaf.device()) return Device::cpu();
+    device = leaf.device();
+  }
+  return device.value_or(Device::cpu());
+}
+
+/// The leaves as plain tensors on the CPU, where MPI can read them, or else on the GPU that they are on.
+Leaves plain_on(Device device, std::string_view caller, Leaves leaves) {
   for (Tensor& leaf : leaves) {
     if (!leaf.defined()) continue;
     if (!node_of(leaf).has_data()) {
       fail("{}: ranks cannot meet inside jit, vmap or a loop. To average gradients there, use distributed::Average.",
            caller);
     }
-    leaf = wrap(host_values(caller, leaf));
+    leaf = wrap(device.is_cpu() ? host_values(caller, leaf) : node_of(leaf).value);
   }
   return leaves;
+}
+
+/// A share of 0 gives zeros, whatever the values. On the CPU, the result is written to `room`.
+Array scaled(const Array& values, double share, const Array& room) {
+  if (!room.spec.device.is_cpu()) return contiguous(node_of(mul_or_zero(wrap(values), share)).value);
+  const auto scale = [&]<class T>(T) {
+    const auto* from = reinterpret_cast<const T*>(values.data());
+    std::transform(from, from + values.spec.shape[0], reinterpret_cast<T*>(room.data()),
+                   [&](T x) { return share > 0 ? static_cast<T>(x * share) : 0; });
+  };
+  values.spec.dtype == DType::f32 ? scale(float{}) : scale(double{});
+  return room;
 }
 
 Leaves back_on_devices(Leaves leaves, const Leaves& like) {
@@ -128,14 +148,14 @@ Leaves back_on_devices(Leaves leaves, const Leaves& like) {
 
 }  // namespace
 
-void MpiTeam::meet(std::string_view caller, const NamedLeaves& tree, std::optional<int> root) {
+void MpiTeam::meet(std::string_view caller, const NamedLeaves& tree, std::optional<int> root, Device device) {
   if (root && (*root < 0 || *root >= size()))
     fail("{}: the root is {}, but the ranks are 0 to {}.", caller, *root, size() - 1);
-  channel_->meet({caller, join(Facts{{"the root", root ? std::to_string(*root) : "none"}}, facts_of(tree))});
+  channel_->meet({caller, join(Facts{{"the root", root ? std::to_string(*root) : "none"}}, facts_of(tree))}, 0, device);
 }
 
 Leaves MpiTeam::broadcast(std::string_view caller, const NamedLeaves& tree, int root) {
-  Leaves leaves = on_host(caller, tree.leaves);
+  Leaves leaves = plain_on(Device::cpu(), caller, tree.leaves);
   std::vector<std::byte> message;
   for (const Tensor& leaf : leaves) {
     if (!leaf.defined()) continue;
@@ -157,7 +177,8 @@ Leaves MpiTeam::reduce(const NamedLeaves& tree, Reduction reduction, std::option
   constexpr std::array kCallers{"World::sum", "World::mean", "World::reduce by min", "World::reduce by max"};
   const char* caller = kCallers.at(static_cast<std::size_t>(reduction));
   const bool adds = reduction == Reduction::sum || reduction == Reduction::mean;
-  Leaves leaves = on_host(caller, tree.leaves);
+  const Device device = adds ? device_for_sums(tree.leaves) : Device::cpu();
+  Leaves leaves = plain_on(device, caller, tree.leaves);
   std::vector<Tensor*> inexact;
   std::vector<Tensor*> exact;
   for (Tensor& leaf : leaves) {
@@ -165,10 +186,10 @@ Leaves MpiTeam::reduce(const NamedLeaves& tree, Reduction reduction, std::option
     if (!adds) refuse_complex(caller, leaf.dtype());
     (is_inexact(leaf.dtype()) ? inexact : exact).push_back(&leaf);
   }
-  meet(caller, tree, root);
+  meet(caller, tree, root, device);
   if (adds && exact.empty()) {
-    const Array flat = copy_of(node_of(pack(inexact, widest(inexact))).value);
-    channel_->reduce(bytes_in(flat), mpi_type(flat.spec.dtype), MPI_SUM, root);
+    const Array flat = copy_of(node_of(pack(inexact, widest(inexact)).to(device)).value);
+    channel_->sum(flat, flat, root);
     unpack(reduction == Reduction::mean ? wrap(flat) / size() : wrap(flat), inexact);
   } else {
     reduce_mixed(*channel_, inexact, exact, reduction, root);
@@ -182,24 +203,18 @@ Tensor MpiTeam::average(std::string_view caller, const Shares& shares, const Ten
   exchange.name = "distributed::Average";
   const DType wide = widest_float(flat.device());
   exchange.results = {flat.spec(), {{}, wide}};
+  exchange.takes_device_memory = true;
   exchange.function = [channel = channel_, agenda = Agenda(caller, shares.facts)](std::span<const Array> in,
                                                                                   std::span<const Array> out) {
     channel->guard([&] {
-      const auto own = in[1].first().as<double>();
+      const Device device = out[0].spec.device;
+      const auto own = transfer(in[1], Device::cpu()).first().as<double>();
       if (!(own >= 0) || std::isinf(own))
         fail("{}: a rank's weight must be finite and not negative, but is {}.", agenda.caller, own);
-      const double total = channel->meet(agenda, own);
-      std::memcpy(out[1].data(), Scalar(total).to(out[1].spec.dtype).bytes(), out[1].bytes());
-      const double share = own / total;
-      const auto scale = [&]<class T>(const T* from, T* to) {
-        std::transform(from, from + in[0].spec.shape[0], to,
-                       [&](T x) { return own > 0 ? static_cast<T>(x * share) : 0; });
-      };
-      const DType dtype = in[0].spec.dtype;
-      dtype == DType::f32
-          ? scale(reinterpret_cast<const float*>(in[0].data()), reinterpret_cast<float*>(out[0].data()))
-          : scale(reinterpret_cast<const double*>(in[0].data()), reinterpret_cast<double*>(out[0].data()));
-      channel->reduce(bytes_in(out[0]), mpi_type(dtype), MPI_SUM, {});
+      const double total = channel->meet(agenda, own, device);
+      backend_for(device).upload(Array::filled({}, Scalar(total).to(out[1].spec.dtype)).data(), binding_of(out[1]),
+                                 out[1].bytes());
+      channel->sum(scaled(in[0], own > 0 ? own / total : 0, out[0]), out[0], {});
     });
   };
   const Leaves results = apply_host(std::move(exchange), join(Leaves{flat, weight.to(wide)}, first));

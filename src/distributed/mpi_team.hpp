@@ -22,7 +22,7 @@ class MpiTeam final : public Team {
   Leaves reduce(const NamedLeaves& tree, distributed::Reduction reduction, std::optional<int> root);
 
  private:
-  void meet(std::string_view caller, const NamedLeaves& tree, std::optional<int> root);
+  void meet(std::string_view caller, const NamedLeaves& tree, std::optional<int> root, Device device = Device::cpu());
 
   std::shared_ptr<Channel> channel_;
 };

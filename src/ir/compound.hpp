@@ -77,6 +77,8 @@ struct HostDefinition final : Definition {
   using Function = std::function<void(std::span<const Array> operands, std::span<const Array> results)>;
 
   Function function;
+  /// Whether `function` gets the arrays where they are, and not copies on the CPU.
+  bool takes_device_memory = false;
   /// Only for Weft's own. `function` then prepares and runs it.
   std::optional<Routine> routine;
 };

@@ -1,4 +1,4 @@
-# Both ways out of Weft need this, and a program that takes neither never loads it.
+# Both ways out of Weft need this, and so do GPUs. A program that uses none of them never loads it.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(weft_portable OBJECT EXCLUDE_FROM_ALL ${sources})
 weft_compile_by_folder(weft_portable)

@@ -24,3 +24,8 @@ if(TARGET fashion_mnist_mpi)
   add_test(NAME ranks_fashion_mnist COMMAND ${mpirun} 2 $<TARGET_FILE:fashion_mnist_mpi> --epochs 1)
   set_tests_properties(ranks_fashion_mnist PROPERTIES PASS_REGULAR_EXPRESSION "test accuracy 8[1-9]")
 endif()
+if(TARGET weft_cuda)
+  add_test(NAME rank_through_nccl COMMAND ${mpirun} 1 $<TARGET_FILE:weft_distributed_tests> --gtest_filter=Devices.*)
+  set_tests_properties(rank_through_nccl PROPERTIES LABELS cuda ENVIRONMENT WEFT_CUDA_UNTRIED=on
+    SKIP_REGULAR_EXPRESSION "SKIPPED")
+endif()

@@ -29,7 +29,10 @@ endif()
 
 if(TARGET weft_cuda)
   add_test(NAME cuda COMMAND weft_gpu_tests cuda WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(cuda PROPERTIES LABELS cuda SKIP_RETURN_CODE 77 ENVIRONMENT WEFT_CACHE_DIR=${cache}-cuda)
+  add_test(NAME cuda_untried COMMAND weft_gpu_tests cuda WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(cuda cuda_untried PROPERTIES LABELS cuda SKIP_RETURN_CODE 77)
+  set_tests_properties(cuda PROPERTIES ENVIRONMENT "WEFT_CACHE_DIR=${cache}-cuda;GTEST_FILTER=-ResidentLoops.*:Routines.*:Threads.*")
+  set_tests_properties(cuda_untried PROPERTIES ENVIRONMENT "WEFT_CACHE_DIR=${cache}-cuda;WEFT_CUDA_UNTRIED=on")
 endif()
 
 if(TARGET weft_cuda AND TARGET weft_opencl)

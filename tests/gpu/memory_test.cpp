@@ -34,5 +34,17 @@ TEST(DeviceMemory, TakesAViewAsItWasAndCopiesBack) {
   EXPECT_TRUE(holds(there, {1, 2, 3, 4, 5, 6}));
 }
 
+TEST(Attention, TakesMemoryThatGrowsWithTheLengthAlone) {
+  const auto bytes_for = [](std::int64_t length) {
+    const auto loss = [](const Tensor& x) { return sum(square(nn::scaled_dot_product_attention(x, x, x))); };
+    const auto slope = [&](const Tensors& in) { return Tensors{grad(loss)(in[0])}; };
+    const std::vector<Spec> specs{{{2, length, 32}, DType::f32, gpu()}};
+    return detail::compile(detail::trace(slope, specs).program, {},
+                           detail::backend_for(gpu()).target(detail::Effort::replayed))
+        .arena_bytes;
+  };
+  EXPECT_LT(bytes_for(1 << 17), 2 * bytes_for(1 << 15));
+}
+
 }  // namespace
 }  // namespace weft::test

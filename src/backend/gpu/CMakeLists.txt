@@ -9,6 +9,7 @@ endif()
 file(GLOB sources CONFIGURE_DEPENDS *.cpp generator/*.cpp)
 add_library(weft_gpu STATIC EXCLUDE_FROM_ALL ${sources})
 weft_compile_by_folder(weft_gpu)
+target_sources(weft_gpu PRIVATE $<TARGET_OBJECTS:weft_portable>)
 target_include_directories(weft_gpu PUBLIC ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(weft_gpu PUBLIC fmt::fmt)
 
@@ -35,6 +36,14 @@ if(WEFT_BUILD_GPU AND CUDAToolkit_FOUND)
   if(WEFT_CUDNN)
     target_sources(weft_cuda PRIVATE cuda/cudnn.cpp)
     target_link_libraries(weft_cuda PRIVATE ${WEFT_CUDNN})
+  endif()
+
+  # Without NCCL, or with -DWEFT_NCCL=OFF, ranks exchange their tensors through the CPU.
+  find_library(WEFT_NCCL nccl HINTS ${CUDAToolkit_LIBRARY_DIR})
+  target_compile_definitions(weft_cuda PRIVATE WEFT_HAS_NCCL=$<BOOL:${WEFT_NCCL}>)
+  if(WEFT_NCCL)
+    target_sources(weft_cuda PRIVATE cuda/nccl.cpp)
+    target_link_libraries(weft_cuda PRIVATE ${WEFT_NCCL})
   endif()
 endif()
 

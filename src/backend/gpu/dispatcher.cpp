@@ -36,8 +36,26 @@ void run_loop(Driver& driver, const PlanLoop& repeat, const Dispatcher& body, Sl
   }
 }
 
+void call_on_device_memory(Device device, const HostCall& call, Slots slots) {
+  const auto arrays_of = [&](const std::vector<HostCall::Argument>& arguments) {
+    std::vector<Array> arrays;
+    for (const auto& [spec, access] : arguments) {
+      const Address address = bytes_of(spec) > 0 ? address_of({access.slot, access.offset}, slots) : Address();
+      const auto buffer = std::make_shared<Buffer>();
+      buffer->data = address.base;
+      buffer->bytes = address.offset + bytes_of(spec);
+      arrays.push_back({{spec.shape, spec.dtype, device},
+                        {contiguous_strides(spec.shape), address.offset / size_of(spec.dtype)},
+                        buffer});
+    }
+    return arrays;
+  };
+  call.definition->function(arrays_of(call.operands), arrays_of(call.results));
+}
+
 void call_host(Driver& driver, const HostCall& call, Slots slots) {
   if (has_failed(driver, slots)) return;
+  if (call.definition->takes_device_memory) return call_on_device_memory(driver.facts().device, call, slots);
   const auto address = [&](const Access& access) { return address_of({access.slot, access.offset}, slots); };
   std::vector<Array> operands;
   for (const auto& [spec, access] : call.operands) {

@@ -39,6 +39,10 @@ struct DeviceFacts {
   Libraries libraries{};
   bool has_float64 = true;
   std::int64_t largest_allocation = std::numeric_limits<std::int64_t>::max();
+  /// Whether loops and small simulations become one kernel, and routines become kernels.
+  bool stays_on_device = true;
+  bool has_collective = false;
+  Device device = Device::cpu();
 };
 
 class Driver {
@@ -57,6 +61,8 @@ class Driver {
   virtual std::shared_ptr<Module> build(const Source& source) = 0;
   virtual std::unique_ptr<Sequence> prepare(std::shared_ptr<Module> module, std::vector<Launch> launches,
                                             Effort effort) = 0;
+
+  virtual std::unique_ptr<Collective> connect(const Ranks& /*ranks*/) { return nullptr; }
 
   /// Two int64, zero at first, that kernels write and the host can read without stopping the queue.
   using Report = std::array<std::int64_t, 2>;

@@ -2,6 +2,7 @@
 
 #include "backend/gpu/dispatcher.hpp"
 #include "backend/gpu/memory_pool.hpp"
+#include "backend/gpu/routines.hpp"
 #include "weft/core/error.hpp"
 
 namespace weft::detail::gpu {
@@ -21,6 +22,7 @@ class GpuBackend final : public Backend {
 
   Target target(Effort /*effort*/) const override {
     const Dialect& dialect = driver_->facts().dialect;
+    const bool stays = driver_->facts().stays_on_device;
     // A few arguments are left for the flag, the report and partial sums.
     const auto accesses =
         static_cast<int>(std::min<std::int64_t>(dialect.parameter_bytes / dialect.buffer_bytes - 4, 124));
@@ -29,8 +31,9 @@ class GpuBackend final : public Backend {
             .concurrent_kernels = true,
             .alignment = 256,
             .multiplies_halves = true,
-            .resident_groups = 2 * driver_->facts().units,
-            .expands_routines = true};
+            .resident_groups = stays ? 2 * driver_->facts().units : 0,
+            .expands_routines = stays,
+            .lower_routine = stays ? lower_routine : nullptr};
   }
 
   bool has_float64() const override { return driver_->facts().has_float64; }
@@ -50,6 +53,9 @@ class GpuBackend final : public Backend {
     if (bytes > 0) driver_->download(address_of(source), destination, bytes);
   }
   void synchronize() override { driver_->synchronize(); }
+
+  bool has_collective() const override { return driver_->facts().has_collective; }
+  std::unique_ptr<Collective> connect(const Ranks& ranks) override { return driver_->connect(ranks); }
 
   MemoryStats memory_stats() override {
     const std::scoped_lock lock(running_);

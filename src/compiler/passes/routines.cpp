@@ -35,6 +35,21 @@ bool holds_routines(const Program& program) {
   });
 }
 
+/// A body may have no constants, so those of a lowered routine become captures of its loop.
+void replace_body(Instruction& instruction, const Program& body, Program& outer) {
+  const LoopDefinition& loop = instruction.attributes.definition<LoopDefinition>();
+  auto operands = LoopOperands<ValueId>::split(loop, instruction.operands);
+  std::vector<ValueId> inputs;
+  for (ValueId id = 0; id < body.size(); ++id) {
+    if (id < body.input_count || body[id].op == Op::constant) inputs.push_back(id);
+    if (body[id].op == Op::constant)
+      operands.captures.push_back(outer.add_constant(body.constants[body[id].attributes.as<Ordinal>().number]));
+  }
+  instruction.operands = operands.joined();
+  instruction.attributes =
+      SharedDefinition(loop.with_body(cut(body, inputs, body.outputs), loop.carry_count, loop.scanned_count));
+}
+
 }  // namespace
 
 std::optional<Program> expand_routines(const Program& program, const Target& target) {
@@ -47,18 +62,21 @@ std::optional<Program> expand_routines(const Program& program, const Target& tar
       return expanded[program[id].operands[0]][attributes.as<Ordinal>().number];
     if (const LoopDefinition* loop = loop_of(op, attributes)) {
       if (const std::optional<Program> body = expand_routines(loop->body, target))
-        attributes = SharedDefinition(loop->with_body(simplify(*body), loop->carry_count, loop->scanned_count));
+        replace_body(instruction, simplify(*body), result);
     } else if (const Routine* routine = routine_of(op, attributes)) {
       RoutineSpecs specs{{}, attributes.definition().results};
       for (const ValueId operand : operands) {
         specs.operands.push_back({result[operand].spec.shape, result[operand].spec.dtype, specs.results[0].device});
       }
-      if (const auto plain = target.expands_routines && routine->expand ? routine->expand(specs) : std::nullopt) {
+      std::optional<Program> plain = target.expands_routines && routine->expand ? routine->expand(specs) : std::nullopt;
+      if (!plain && routine->has_optional_results && !needs_all.contains(id))
+        attributes = with_first_result_only(attributes.definition<HostDefinition>());
+      if (!plain && target.lower_routine != nullptr)
+        plain = target.lower_routine(attributes.definition<HostDefinition>(), specs.operands);
+      if (plain) {
         expanded[id] = result.append(*plain, operands);
         return ValueId{-1};
       }
-      if (routine->has_optional_results && !needs_all.contains(id))
-        attributes = with_first_result_only(attributes.definition<HostDefinition>());
     }
     return result.add(std::move(instruction));
   });

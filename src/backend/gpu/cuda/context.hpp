@@ -58,4 +58,7 @@ class Context {
   CUstream capture_stream_ = nullptr;
 };
 
+inline constexpr bool kHasNccl = WEFT_HAS_NCCL;
+std::unique_ptr<Collective> start_nccl(Context& context, const Ranks& ranks);
+
 }  // namespace weft::detail::gpu::cuda

@@ -1,13 +1,24 @@
+#include <cstdlib>
 #include <utility>
 
 #include "backend/gpu/cuda/module.hpp"
 #include "backend/gpu/cuda/nvrtc.hpp"
 #include "backend/gpu/cuda/sequence.hpp"
+#include "core/fail.hpp"
 #include "platform/version.hpp"
+#include "weft/backend/threads.hpp"
 
 namespace weft::detail::gpu::cuda {
 
 namespace {
+
+/// Whether to use the kernels and the libraries that have never run on an NVIDIA GPU.
+bool wants_untried() {
+  const char* setting = std::getenv("WEFT_CUDA_UNTRIED");
+  const std::string_view choice = setting != nullptr && *setting != '\0' ? setting : "off";
+  if (choice != "on" && choice != "off") fail("WEFT_CUDA_UNTRIED must be on or off, but is \"{}\".", choice);
+  return choice == "on";
+}
 
 class CudaDriver final : public Driver {
  public:
@@ -19,6 +30,9 @@ class CudaDriver final : public Driver {
               kCuda,
               context_.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
               {.multiply_halves = context_.architecture() >= 80, .convolve = kHasCudnn}};
+    facts_.device = Device::cuda(index);
+    facts_.stays_on_device = is_untried_;
+    facts_.has_collective = kHasNccl && is_untried_;
 
     // The report is host memory that the device writes directly, so reading it puts no copy in the stream.
     const Context::Use use(context_);
@@ -63,12 +77,17 @@ class CudaDriver final : public Driver {
   }
 
   std::shared_ptr<Module> build(const Source& source) override {
-    return std::make_shared<CudaModule>(context_, source);
+    return std::make_shared<CudaModule>(context_, source, is_untried_ ? num_threads() : 1);
   }
 
   std::unique_ptr<Sequence> prepare(std::shared_ptr<Module> module, std::vector<Launch> launches,
                                     Effort effort) override {
     return make_sequence(context_, std::move(module), std::move(launches), effort);
+  }
+
+  std::unique_ptr<Collective> connect([[maybe_unused]] const Ranks& ranks) override {
+    if constexpr (kHasNccl) return start_nccl(context_, ranks);
+    return nullptr;
   }
 
   Address report_address() const override { return {reinterpret_cast<std::byte*>(device_report_)}; }
@@ -83,6 +102,7 @@ class CudaDriver final : public Driver {
   }
 
  private:
+  bool is_untried_ = wants_untried();
   Context context_;
   DeviceFacts facts_{};
   Report* report_ = nullptr;

@@ -5,11 +5,10 @@
 #include <future>
 
 #include "backend/gpu/cuda/nvrtc.hpp"
-#include "weft/backend/threads.hpp"
 
 namespace weft::detail::gpu::cuda {
 
-CudaModule::CudaModule(Context& context, const Source& source) : context_(context) {
+CudaModule::CudaModule(Context& context, const Source& source, int threads) : context_(context) {
   struct Job {
     std::string text;
     Owned<CUmodule, cuModuleUnload>* kernel;
@@ -32,7 +31,7 @@ CudaModule::CudaModule(Context& context, const Source& source) : context_(contex
       });
     }
   };
-  std::vector<std::future<void>> helpers(std::clamp<std::size_t>(jobs.size(), 1, num_threads()) - 1);
+  std::vector<std::future<void>> helpers(std::clamp<std::size_t>(jobs.size(), 1, threads) - 1);
   for (std::future<void>& helper : helpers) helper = std::async(std::launch::async, work);
   work();
   for (std::future<void>& helper : helpers) helper.get();

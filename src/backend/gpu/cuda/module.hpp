@@ -9,7 +9,7 @@ namespace weft::detail::gpu::cuda {
 /// Each kernel is compiled and cached on its own, and as many at once as Weft has threads.
 class CudaModule final : public Module {
  public:
-  CudaModule(Context& context, const Source& source);
+  CudaModule(Context& context, const Source& source, int threads);
   ~CudaModule() override;
 
   /// The context must be in use.

@@ -62,7 +62,9 @@ class OpenClDriver final : public Driver {
                has_float64(queue_),
                static_cast<std::int64_t>(device_info<cl_ulong>(queue_.device, CL_DEVICE_MAX_MEM_ALLOC_SIZE))},
         device_report_{reinterpret_cast<std::byte*>(create("clCreateBuffer", clCreateBuffer, queue_.context,
-                                                           CL_MEM_COPY_HOST_PTR, sizeof(Report), report_.data()))} {}
+                                                           CL_MEM_COPY_HOST_PTR, sizeof(Report), report_.data()))} {
+    facts_.device = Device::opencl(index);
+  }
 
   const DeviceFacts& facts() const override { return facts_; }
 
