@@ -1,4 +1,6 @@
+#include "backend/backend.hpp"
 #include "gpu/device.hpp"
+#include "transform/trace.hpp"
 
 namespace weft::test {
 namespace {

@@ -36,7 +36,7 @@ std::vector<std::pair<std::string, OfMatrix>> matrix_functions() {
       {"eigh",
        [](A a) {
          const auto [values, vectors] = eigh(a + conjugated(a));
-         return Tensors{values, abs(vectors), eigvalsh(ones_like(a))};
+         return Tensors{values, abs(vectors), eigvalsh(a * 0 + 1)};
        }},
       {"svd",
        [](A a) {
