@@ -24,7 +24,7 @@ TEST(Routines, StayOnTheDeviceAndGiveTheCpusResults) {
   for (const auto& [name, f, inputs] : routine_table()) {
     if (!tries_everything() && name != "cholesky" && name != "sort") continue;
     EXPECT_EQ(visits_host(f, inputs), name.ends_with("eig")) << name;
-    EXPECT_TRUE(jit_matches_cpu(f, inputs, 1e-8)) << name;
+    EXPECT_TRUE(jit_matches_cpu(f, inputs, tolerance_of(inputs[0].dtype()))) << name;
   }
 }
 
