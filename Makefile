@@ -209,7 +209,7 @@ bench-ensembles: ## Time small simulations on 65,536 examples beside JAX and Dif
 	$(call require,$(BUILD_PACKAGES) python3-venv)
 	$(call compile,src/all weft_bench_ensembles)
 	$(call virtualenv,.venv,bench/requirements.txt)
-	.venv/bin/python bench/ensembles.py $(BUILD)/bench/weft_bench_ensembles $(ARGS)
+	WEFT_CUDA_UNTRIED=on .venv/bin/python bench/ensembles.py $(BUILD)/bench/weft_bench_ensembles $(ARGS)
 
 bench-programs: ## Time fourteen simulations beside hand-written C++, and JAX or CasADi. ARGS names some, and ISA=avx2 limits all
 	$(call require,$(BUILD_PACKAGES) python3-venv)

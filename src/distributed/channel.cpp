@@ -199,6 +199,8 @@ void Channel::guard(const std::function<void()>& action, std::size_t stamp) {
   stamp_ = outer;
 }
 
+bool Channel::has_devices() const { return std::ranges::max(greetings_, {}, &Greeting::device).device >= 0; }
+
 void Channel::broadcast(std::span<std::byte> bytes, int root) {
   for_each_part(bytes, [&](std::byte* part, int count) {
     check_mpi(MPI_Bcast(part, count, MPI_BYTE, root, communicator_), "MPI_Bcast");

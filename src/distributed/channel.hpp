@@ -44,6 +44,8 @@ class Channel {
   void guard(const std::function<void()>& action, std::size_t stamp = 0);
 
   // Call these only after `meet`.
+  /// Whether any rank's device has a Collective.
+  bool has_devices() const;
   void broadcast(std::span<std::byte> bytes, int root);
   /// Of contiguous float32 or float64 arrays, which may be the same. It goes through the CPU, unless the device of
   /// every rank has a Collective. Only `root` needs the result, or all ranks if there is none.

@@ -103,7 +103,7 @@ void reduce_mixed(Channel& channel, const std::vector<Tensor*>& inexact, const s
   if (reduction != Reduction::sum) flip_unsigned(exact);
 }
 
-/// The GPU that has all the leaves, if they are all inexact. Otherwise the CPU.
+/// The GPU that has all the leaves, if they are all inexact and it has a Collective. Otherwise the CPU.
 Device device_for_sums(const Leaves& leaves) {
   std::optional<Device> device;
   for (const Tensor& leaf : leaves) {
@@ -111,7 +111,7 @@ Device device_for_sums(const Leaves& leaves) {
     if (!is_inexact(leaf.dtype()) || device.value_or(leaf.device()) != leaf.device()) return Device::cpu();
     device = leaf.device();
   }
-  return device.value_or(Device::cpu());
+  return device && backend_for(*device).has_collective() ? *device : Device::cpu();
 }
 
 /// The leaves as plain tensors on the CPU, where MPI can read them, or else on the GPU that they are on.
@@ -186,12 +186,14 @@ Leaves MpiTeam::reduce(const NamedLeaves& tree, Reduction reduction, std::option
     if (!adds) refuse_complex(caller, leaf.dtype());
     (is_inexact(leaf.dtype()) ? inexact : exact).push_back(&leaf);
   }
-  meet(caller, tree, root, device);
   if (adds && exact.empty()) {
+    // Whatever may fail comes before the handshake, which tells the other ranks.
     const Array flat = copy_of(node_of(pack(inexact, widest(inexact)).to(device)).value);
+    meet(caller, tree, root, device);
     channel_->sum(flat, flat, root);
     unpack(reduction == Reduction::mean ? wrap(flat) / size() : wrap(flat), inexact);
   } else {
+    meet(caller, tree, root);
     reduce_mixed(*channel_, inexact, exact, reduction, root);
   }
   return root && root != rank() ? tree.leaves : back_on_devices(std::move(leaves), tree.leaves);
@@ -203,7 +205,7 @@ Tensor MpiTeam::average(std::string_view caller, const Shares& shares, const Ten
   exchange.name = "distributed::Average";
   const DType wide = widest_float(flat.device());
   exchange.results = {flat.spec(), {{}, wide}};
-  exchange.takes_device_memory = true;
+  exchange.takes_device_memory = backend_for(flat.device()).has_collective();
   exchange.function = [channel = channel_, agenda = Agenda(caller, shares.facts)](std::span<const Array> in,
                                                                                   std::span<const Array> out) {
     channel->guard([&] {
@@ -214,7 +216,10 @@ Tensor MpiTeam::average(std::string_view caller, const Shares& shares, const Ten
       const double total = channel->meet(agenda, own, device);
       backend_for(device).upload(Array::filled({}, Scalar(total).to(out[1].spec.dtype)).data(), binding_of(out[1]),
                                  out[1].bytes());
-      channel->sum(scaled(in[0], own > 0 ? own / total : 0, out[0]), out[0], {});
+      const Array share = scaled(in[0], own > 0 ? own / total : 0, out[0]);
+      // On a device that may have failed, for want of memory.
+      if (channel->has_devices()) channel->meet(agenda, own, device);
+      channel->sum(share, out[0], {});
     });
   };
   const Leaves results = apply_host(std::move(exchange), join(Leaves{flat, weight.to(wide)}, first));

@@ -72,7 +72,10 @@ Tensor fourier_sums(const Tensor& x, bool is_inverse) {
 }
 
 Tensor whole_spectrum(const Tensor& half, std::int64_t length) {
-  return concat({half, conj(flip(slice(half, -1, 1, (length + 1) / 2), -1))}, -1);
+  // The first term and the middle one are real, whatever is stored there.
+  const Tensor k = iota({half.size(-1)}, DType::i64, half);
+  return concat(
+      {where(k == 0 || 2 * k == length, real(half), half), conj(flip(slice(half, -1, 1, (length + 1) / 2), -1))}, -1);
 }
 
 }  // namespace weft::detail::portable

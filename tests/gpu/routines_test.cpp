@@ -6,6 +6,7 @@
 #include "gpu/device.hpp"
 #include "ir/compound.hpp"
 #include "support/routine_table.hpp"
+#include "tensor/compound.hpp"
 #include "transform/leaves.hpp"
 #include "transform/trace.hpp"
 
@@ -35,6 +36,24 @@ TEST(Routines, TakeTheirTablesIntoLoops) {
   };
   EXPECT_FALSE(visits_host(f, {sample({2, 24})}));
   EXPECT_TRUE(jit_matches_cpu(f, {sample({2, 24})}, 1e-4));
+}
+
+TEST(HostOps, MayTakeTheDevicesOwnMemory) {
+  const auto f = [](const Tensor& x) {
+    detail::HostDefinition host;
+    host.name = "doubled";
+    host.results = {x.spec()};
+    host.takes_device_memory = true;
+    host.function = [](std::span<const detail::Array> in, std::span<const detail::Array> out) {
+      EXPECT_EQ(in[0].spec.device, gpu());
+      const detail::Array twice = detail::host_values("A test", 2 * detail::wrap(in[0]));
+      detail::backend_for(gpu()).upload(twice.data(), binding_of(out[0]), twice.bytes());
+    };
+    return detail::apply_host(host, Tensors{x + 1})[0] + x;
+  };
+  const Tensor x = tensor<float>({1, 2}).to(gpu());
+  EXPECT_TRUE(holds(f(x), {5, 8}));
+  EXPECT_TRUE(holds(jit(f)(x), {5, 8}));
 }
 
 TEST(Routines, LeaveOneLargeMatrixToTheCpu) {

@@ -66,7 +66,8 @@ std::vector<RoutineCase> make_routine_table() {
   }
   const auto filtered = [](const Tensors& in) {
     const auto through = [&](std::int64_t n) { return fft::irfft(sin(fft::rfft(in[0], {.n = n}) / 30), {.n = n}); };
-    return Tensors{through(64), through(45), through(1)};
+    const Tensor ends_unused = make_complex(in[0], where(remainder(arange(50), 49) == 0, kNaN, in[0]));
+    return Tensors{through(64), through(45), through(1), fft::irfft(ends_unused)};
   };
   table.push_back({"rfft", filtered, {sample({3, 50})}});
   const auto ordered = [](const Tensors& in) {

@@ -8,7 +8,7 @@ struct SortOptions {
   bool descending = false;
 };
 
-// In either direction, equal elements keep their order and NaN comes last. The order is found on the CPU.
+// In either direction, equal elements keep their order and NaN comes last. Eagerly, the order is found on the CPU.
 
 /// Each element takes its gradient with it.
 Tensor sort(const Tensor& x, std::int64_t axis = -1, SortOptions options = {});

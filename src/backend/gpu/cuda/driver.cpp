@@ -4,7 +4,6 @@
 #include "backend/gpu/cuda/module.hpp"
 #include "backend/gpu/cuda/nvrtc.hpp"
 #include "backend/gpu/cuda/sequence.hpp"
-#include "core/fail.hpp"
 #include "platform/version.hpp"
 #include "weft/backend/threads.hpp"
 
@@ -15,9 +14,8 @@ namespace {
 /// Whether to use the kernels and the libraries that have never run on an NVIDIA GPU.
 bool wants_untried() {
   const char* setting = std::getenv("WEFT_CUDA_UNTRIED");
-  const std::string_view choice = setting != nullptr && *setting != '\0' ? setting : "off";
-  if (choice != "on" && choice != "off") fail("WEFT_CUDA_UNTRIED must be on or off, but is \"{}\".", choice);
-  return choice == "on";
+  const std::string_view choice = setting != nullptr ? setting : "";
+  return !choice.empty() && choice != "off" && choice != "0";
 }
 
 class CudaDriver final : public Driver {
