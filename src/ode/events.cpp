@@ -180,10 +180,10 @@ class EventFinder {
     const Tensor interval = argmax((has_crossed || isfinite(shorter)).to(DType::i64));
     const Tensor length = nearest_row(shorter, interval);
     const Tensor retries = tried.is_accepted && isfinite(length) && length > 4 * StepSizer::smallest(to);
-    const Tensor first = argmax(has_crossed.to(DType::i64));
+    const Tensor crossed = argmax(has_crossed.to(DType::i64));
     return {either(retries, StepperState{state.now, StepSize::of(length)}, tried.next), segment,
-            tried.is_accepted && !retries && any(has_crossed), nearest_row(times, first),
-            nearest_row(times, first + 1)};
+            tried.is_accepted && !retries && any(has_crossed), nearest_row(times, crossed),
+            nearest_row(times, crossed + 1)};
   }
 
   const AdaptiveProblem& problem_;
