@@ -312,7 +312,7 @@ TEST(OptimiserState, ItsScalarWorkDoesNotGrowWithTheNumberOfParameters) {
     step(setup(Adam{}, params), params, params);
     return step.stats().kernels;
   };
-  EXPECT_EQ(kernels(12), kernels(2) + 10);
+  EXPECT_EQ(kernels(30), kernels(20) + 10);
 }
 
 }  // namespace
